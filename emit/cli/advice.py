@@ -3,9 +3,9 @@
 from typer import Exit
 
 from emit.cli.options import NowOption, existing_data_dir, parse_now, settings_from, with_settings
-from emit.cli.summary import counted
 from emit.cli.terminal import PlainProgress, complain, say
-from emit.farm.roles import require_decisions
+from emit.jobs.farm.roles import require_decisions
+from emit.output.summary import counted
 from logpipe.errors import Failure
 from logpipe.settings.load import Options
 
@@ -13,8 +13,8 @@ from logpipe.settings.load import Options
 @with_settings
 def doctor(options: Options, now: NowOption = None) -> None:
     """Check the installation, from the log to the served sitemap. Changes nothing."""
-    from emit.doctor.check import Check, Verdict
-    from emit.doctor.examine import examine
+    from emit.tools.doctor.check import Check, Verdict
+    from emit.tools.doctor.examine import examine
 
     verdicts = []
 
@@ -31,7 +31,7 @@ def doctor(options: Options, now: NowOption = None) -> None:
 @with_settings
 def suggest(options: Options) -> None:
     """Propose lines for normalization.txt and disallow.txt. Edits nothing."""
-    from emit.suggest.advise import advise
+    from emit.tools.suggest.advise import advise
 
     settings = settings_from(options)
     require_decisions(settings)

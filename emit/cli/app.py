@@ -9,8 +9,8 @@ from typing import Annotated
 from typer import Argument, Exit, Option, Typer
 
 from emit.cli import advice, pipeline, questions, report, service, setup
-from emit.cli.summary import counted
 from emit.cli.terminal import complain, say
+from emit.output.summary import counted
 from logpipe import __version__
 from logpipe.errors import Failure, UsageError, describe
 
@@ -52,7 +52,7 @@ def _top(
 @app.command(epilog="Example: traffic-sitemap validate out/trafficbasedsspsitemap.xml")
 def validate(file: Annotated[Path, Argument(help="A sitemap or an index; may be gzip.")]) -> None:
     """Check a sitemap, or an index and the parts beside it, against the protocol."""
-    from emit.validate import validate
+    from emit.tools.validate import validate
 
     if not file.is_file():
         raise UsageError(f"{file}: no such file. Check the path.")

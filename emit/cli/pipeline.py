@@ -11,7 +11,6 @@ from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Exit, Option
 
-from emit.cli import summary
 from emit.cli.options import (
     NowOption,
     Quiet,
@@ -21,8 +20,9 @@ from emit.cli.options import (
     with_settings,
 )
 from emit.cli.terminal import PlainProgress, complain, hushed, say, showing_progress
-from emit.context import Now, Run
-from emit.farm.roles import in_farm, only_ships, require_decisions
+from emit.core.context import Now, Run
+from emit.jobs.farm.roles import in_farm, only_ships, require_decisions
+from emit.output import summary
 from logpipe.datadir import DataDir, become
 from logpipe.errors import UsageError
 from logpipe.files import MIB
@@ -31,8 +31,8 @@ from logpipe.settings.load import Options, require_data_dir
 from logpipe.settings.schema import Settings
 
 if TYPE_CHECKING:
-    from emit.farm.rounds import Round
-    from emit.results import Generation
+    from emit.jobs.farm.rounds import Round
+    from emit.output.results import Generation
     from logpipe.sources.ingest import Ingest
 
 _LOGS = Argument(metavar="LOG...", help="Log files, folders, or - for stdin.")
@@ -121,7 +121,7 @@ def build(
 
 def prepare(settings: Settings, *, create: bool) -> None:
     """A folder named on the command line is made; one missing from config.ini is a mistake."""
-    from emit.generation import check_sites
+    from emit.jobs.generation import check_sites
 
     for site in settings.sites:
         if create and site.wwwroot and not site.wwwroot.exists():
@@ -181,9 +181,9 @@ def _ingest(settings: Settings, data: DataDir, logs: list[Path], now: Now) -> "I
 def _emit(
     settings: Settings, data: DataDir, now: Now, *, force: bool, ingested: "Ingest | None" = None
 ) -> bool:
-    from emit.farm.rounds import Farm
-    from emit.generation import generate
-    from emit.remote.upload import upload_generation
+    from emit.jobs.farm.rounds import Farm
+    from emit.jobs.generation import generate
+    from emit.jobs.upload import upload_generation
 
     become(settings.user, data)
     if only_ships(settings):
@@ -200,7 +200,7 @@ def _emit(
 
 
 def _ship(run: Run) -> bool:
-    from emit.farm.rounds import Farm
+    from emit.jobs.farm.rounds import Farm
 
     done = Farm().round(run)
     say(f"Shipped {summary.counted(done.shipped, 'segment')}.")
@@ -219,7 +219,7 @@ def report_round(done: "Round") -> None:
 
 
 def _dry_run(settings: Settings, now: Now, *, force: bool) -> bool:
-    from emit.explain.dry_run import differences
+    from emit.jobs.dry_run import differences
 
     require_decisions(settings)
     would_publish = True

@@ -16,7 +16,7 @@ from emit.cli.options import (
     with_settings,
 )
 from emit.cli.terminal import say
-from emit.farm.roles import require_decisions
+from emit.jobs.farm.roles import require_decisions
 from logpipe.errors import UsageError
 from logpipe.files import replace_file
 from logpipe.settings.load import Options
@@ -33,8 +33,8 @@ def explain(
     as_json: Json = False,
 ) -> None:
     """Say why a URL is in the sitemap or not, and how to change that."""
-    from emit.explain.url import Explainer, locate, other_host
-    from emit.workspace import side_workspace
+    from emit.core.workspace import side_workspace
+    from emit.tools.explain.url import Explainer, locate, other_host
 
     settings = settings_from(options)
     require_decisions(settings)
@@ -62,8 +62,8 @@ def status(
     quiet: Quiet = False,
 ) -> None:
     """Show the processes, the ring and each site. Exits with 1 if anything needs attention."""
-    from emit.explain import status_text
-    from emit.explain.status import read_status
+    from emit.tools.explain import status_text
+    from emit.tools.explain.status import read_status
 
     settings, clock = settings_from(options), parse_now(now)
     found = read_status(settings, existing_data_dir(settings), clock)

@@ -7,8 +7,8 @@ from typer import Option
 
 from emit.cli.options import NowOption, existing_data_dir, parse_now, settings_from, with_settings
 from emit.cli.terminal import say, showing_progress
-from emit.context import Run
-from emit.farm.roles import require_decisions
+from emit.core.context import Run
+from emit.jobs.farm.roles import require_decisions
 from logpipe.datadir import become
 from logpipe.settings.load import Options
 
@@ -21,9 +21,9 @@ Out = Annotated[
 @with_settings
 def report(options: Options, out: Out = None, now: NowOption = None) -> None:
     """Write a page on what is listed, what is not and why, and every URL as CSV."""
-    from emit.merge.overview import survey_ring
-    from emit.report.write import PAGE_NAME, report_folder, write_on_demand
-    from emit.workspace import side_workspace
+    from emit.core.workspace import side_workspace
+    from emit.output.report.write import PAGE_NAME, report_folder, write_on_demand
+    from emit.traffic.overview import survey_ring
 
     settings, clock = settings_from(options), parse_now(now)
     require_decisions(settings)

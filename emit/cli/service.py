@@ -10,16 +10,16 @@ from typer import Option
 from emit.cli.options import settings_from, with_settings
 from emit.cli.pipeline import prepare, report_generation, report_round
 from emit.cli.terminal import PlainProgress, say
-from emit.context import Run
-from emit.farm.roles import only_ships
+from emit.core.context import Run
+from emit.jobs.farm.roles import only_ships
 from logpipe import messagelog
 from logpipe.datadir import become
 from logpipe.settings.load import Options, load_settings, require_data_dir
 from logpipe.settings.schema import Site
 
 if TYPE_CHECKING:
-    from emit.refresh import Refreshed
-    from emit.results import Generation
+    from emit.jobs.refresh import Refreshed
+    from emit.output.results import Generation
 
 _REPEAT_SEC = 3600
 
@@ -30,7 +30,7 @@ def run(
     log_file: Annotated[Path | None, Option(metavar="FILE", help=messagelog.HELP)] = None,
 ) -> None:
     """Run as a service: a generation every SitemapGenerationPeriodHours, the delta in between."""
-    from emit.service.loop import Service
+    from emit.jobs.service.loop import Service
 
     messagelog.send_messages_to(log_file, "traffic-sitemap run")
     settings = settings_from(options)

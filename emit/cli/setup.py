@@ -14,7 +14,7 @@ from logpipe.settings import values
 from logpipe.settings.load import SYSTEM_CONFIG
 
 if TYPE_CHECKING:
-    from emit.install.changes import Changes
+    from emit.tools.install.changes import Changes
 
 install = Typer(no_args_is_help=True, help="Set up beside a web server.")
 uninstall = Typer(no_args_is_help=True, help="Undo an installation.")
@@ -47,8 +47,8 @@ def install_apache(
 ) -> None:
     """Write the settings, import the logs, and add the log pipe and the service."""
     changes = _changes(dry_run=dry_run)
-    from emit.install.apache import install
-    from emit.install.plan import Request
+    from emit.tools.install.apache import install
+    from emit.tools.install.plan import Request
 
     switches = {"WriteToRobots": write_to_robots, "PingSearchEngines": ping_search_engines}
     request = Request(
@@ -73,7 +73,7 @@ def uninstall_apache(
 ) -> None:
     """Remove the log pipe, the service and the programs. Keeps the data."""
     changes = _changes(dry_run=dry_run)
-    from emit.install.removal import uninstall
+    from emit.tools.install.removal import uninstall
 
     uninstall(config.absolute(), changes, purge=purge)
 
@@ -83,7 +83,7 @@ def _changes(*, dry_run: bool) -> "Changes":
         raise UsageError("This command is for Linux. For IIS, run install/install-iis.ps1.")
     if os.geteuid() != 0:
         raise UsageError("Apache's settings are root's. Run this with sudo.")
-    from emit.install.changes import STOP_SIGNALS, Changes
+    from emit.tools.install.changes import STOP_SIGNALS, Changes
 
     os.umask(0o022)
     for number in STOP_SIGNALS:  # So that a dropped connection rolls back.

@@ -6,7 +6,7 @@ import time
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext, redirect_stdout
 
-from emit.progress import Progress
+from emit.core.progress import Progress
 from logpipe.errors import printable
 
 _REPEAT_SEC = 3600

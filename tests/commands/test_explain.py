@@ -6,8 +6,8 @@ import re
 
 import pytest
 
-from emit.explain.url import Explainer
-from emit.workspace import side_workspace
+from emit.core.workspace import side_workspace
+from emit.tools.explain.url import Explainer
 from logpipe.datadir import DataDir
 from logpipe.rules.spelling import undo_log_escapes
 from logpipe.settings.load import Options, load_settings

@@ -6,7 +6,7 @@ from email.utils import formatdate
 
 import pytest
 
-from emit.sources import imports
+from emit.pages.sources import imports
 from tests.support import sitemaps
 from tests.support.in_process import emit, run
 from tests.support.logs import DAY, NOON, SITE, iso

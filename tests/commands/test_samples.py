@@ -5,7 +5,7 @@ import re
 import shlex
 import shutil
 
-from emit.notify.outbox import open_outbox
+from emit.output.notify.outbox import open_outbox
 from tests.support import sitemaps
 from tests.support.commands import traffic_sitemap
 from tests.support.in_process import QuickProject

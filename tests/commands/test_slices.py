@@ -4,7 +4,7 @@ import random
 
 import pytest
 
-from emit.merge import slices
+from emit.core import slices
 from tests.support.in_process import emit, run
 from tests.support.logs import line
 from tests.support.project import Project

@@ -10,7 +10,7 @@ import pytest
 from typer.testing import CliRunner
 
 from emit.cli.app import app
-from emit.report import history, queries, write
+from emit.output.report import history, queries, write
 from logpipe.errors import UsageError
 from logpipe.files import DRAFT_SUFFIX, locked
 from tests.support.clocked import ClockedSite

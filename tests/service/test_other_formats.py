@@ -11,13 +11,13 @@ from pathlib import Path
 import feedparser
 import pytest
 
-from emit.install.removal import remove_published
-from emit.publish.bundle import published_files
-from emit.publish.folder import PartKind, SitemapFolder
-from emit.publish.publisher import publishing
-from emit.remote.folder import open_remote
-from emit.remote.mirror import pull, push
-from emit.write import atom, stylesheet, xml
+from emit.output.publish.bundle import published_files
+from emit.output.publish.folder import PartKind, SitemapFolder
+from emit.output.publish.publisher import publishing
+from emit.output.remote.folder import open_remote
+from emit.output.remote.mirror import pull, push
+from emit.output.write import atom, stylesheet, xml
+from emit.tools.install.removal import remove_published
 from logpipe.errors import Failure
 from logpipe.settings.schema import Site
 from logpipe.settings.values import address

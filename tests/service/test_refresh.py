@@ -4,8 +4,8 @@ import random
 
 import pytest
 
-from emit.generation import emitting
-from emit.merge.tidy import tidy_ring
+from emit.jobs.generation import emitting
+from emit.traffic.tidy import tidy_ring
 from logpipe.errors import Failure
 from tests.support import sitemaps
 from tests.support.clocked import ClockedSite
@@ -89,7 +89,7 @@ def test_compaction_for_another_site_does_not_make_a_visit_count_twice(site):
 
 
 def test_on_a_large_site_only_the_part_of_a_withdrawn_page_is_rewritten(site, monkeypatch):
-    monkeypatch.setattr("emit.refresh._SMALL_SITE_URLS", 3)
+    monkeypatch.setattr("emit.jobs.refresh._SMALL_SITE_URLS", 3)
     site.configure(MaxUrlsPerSitemap=2)
     site.start(*FILES)
     before = {part: part.read_bytes() for part in sitemaps.parts(site.www)}

@@ -2,7 +2,7 @@
 
 import pytest
 
-from emit.service.schedule import Schedule, Step
+from emit.jobs.service.schedule import Schedule, Step
 from tests.support.logs import DAY
 
 

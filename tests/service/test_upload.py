@@ -6,14 +6,14 @@ from itertools import count
 
 import pytest
 
-from emit.publish.bundle import published_files
-from emit.publish.folder import SitemapFolder
-from emit.remote import ftp as ftp_backend
-from emit.remote.folder import RemoteError, open_remote
-from emit.remote.ftp import PASSWORD_VARIABLE
-from emit.remote.mirror import push
-from emit.remote.upload import upload
-from emit.service.loop import Service
+from emit.jobs.service.loop import Service
+from emit.jobs.upload import upload
+from emit.output.publish.bundle import published_files
+from emit.output.publish.folder import SitemapFolder
+from emit.output.remote import ftp as ftp_backend
+from emit.output.remote.folder import RemoteError, open_remote
+from emit.output.remote.ftp import PASSWORD_VARIABLE
+from emit.output.remote.mirror import push
 from tests.support import in_process, sitemaps
 from tests.support.clocked import ClockedSite
 from tests.support.ftp import PASSWORD, USER, FtpServer, certificate

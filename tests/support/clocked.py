@@ -1,11 +1,11 @@
 """A static site whose generations and refreshes run in this process, on a clock of its own."""
 
-from emit.catalog import Catalog
-from emit.context import Run
-from emit.generation import generate
-from emit.notify.changes import deliver
-from emit.progress import Progress
-from emit.refresh import refresh
+from emit.core.catalog import Catalog
+from emit.core.context import Run
+from emit.core.progress import Progress
+from emit.jobs.generation import generate
+from emit.jobs.refresh import refresh
+from emit.output.notify.changes import deliver
 from logpipe.files import MIB
 from logpipe.ring.room import Room
 from logpipe.settings.load import Options, load_settings, require_data_dir

@@ -5,10 +5,10 @@ from contextlib import contextmanager
 
 import pytest
 
-from emit.farm import rounds
-from emit.farm.record import read_record
-from emit.farm.rounds import Farm
-from emit.merge.tidy import tidy_ring
+from emit.jobs.farm import rounds
+from emit.jobs.farm.record import read_record
+from emit.jobs.farm.rounds import Farm
+from emit.traffic.tidy import tidy_ring
 from tests.support import in_process
 from tests.support.clocked import ClockedSite
 from tests.support.logs import iso

@@ -2,9 +2,9 @@
 
 import duckdb
 
-from emit.context import Run
-from emit.generation import generate
-from emit.progress import Progress
+from emit.core.context import Run
+from emit.core.progress import Progress
+from emit.jobs.generation import generate
 from logpipe.ring.room import Room
 from logpipe.settings.load import Options, load_settings, require_data_dir
 from logpipe.sources.ingest import Ingest

@@ -6,7 +6,7 @@ import sys
 
 import pytest
 
-from emit.merge import dispatch, partitions
+from emit.traffic import dispatch, partitions
 from logpipe.errors import Failure
 from tests.support import in_process
 from tests.support.apache import free_port

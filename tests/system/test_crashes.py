@@ -23,8 +23,13 @@ pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="needs fork and 
 KILLS = 50
 # With what the programs import late. A name that does not exist is passed over.
 PRELOADED = [
-    *("emit.cli.app", "emit.generation", "typer._adapters", "typer._click.decorators"),
-    *("emit.farm.merger", "emit.farm.rounds", "emit.report.render", "logpipe.sources.ingest"),
+    *("emit.cli.app", "emit.jobs.generation", "typer._adapters", "typer._click.decorators"),
+    *(
+        "emit.jobs.farm.merger",
+        "emit.jobs.farm.rounds",
+        "emit.output.report.render",
+        "logpipe.sources.ingest",
+    ),
     *("logpipe.cli", "logpipe.arguments", "logpipe.sources.consumer", __name__),
 ]
 
@@ -92,10 +97,10 @@ def ingest_in_small_steps(config, log):
 
 
 def compact(config):
-    from emit.context import Run
-    from emit.generation import emitting
-    from emit.merge.tidy import tidy_ring
-    from emit.progress import Progress
+    from emit.core.context import Run
+    from emit.core.progress import Progress
+    from emit.jobs.generation import emitting
+    from emit.traffic.tidy import tidy_ring
     from logpipe.datadir import DataDir
     from logpipe.settings.load import Options, load_settings
 

@@ -10,7 +10,7 @@ from pathlib import Path
 
 import pytest
 
-from emit.install.receipt import Receipt
+from emit.tools.install.receipt import Receipt
 from tests.support import needs, sitemaps
 from tests.support.debian import HOSTS, Debian
 from tests.support.machine import tree

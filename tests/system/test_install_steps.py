@@ -7,13 +7,13 @@ import signal
 
 import pytest
 
-from emit.install.changes import Changes
+from emit.tools.install.changes import Changes
 from tests.support import needs
 
 
 def test_a_grant_takes_no_right_away_that_a_group_gave(tmp_path):
     needs.root("give a folder to another group")
-    from emit.install import access
+    from emit.tools.install import access
 
     shutil.chown(tmp_path, group="daemon")
     tmp_path.chmod(0o750)

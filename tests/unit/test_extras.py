@@ -7,12 +7,12 @@ import random
 import pytest
 from lxml import etree
 
-from emit.inspect.addresses import Addresses
-from emit.inspect.extras import News, Video, load_extras
-from emit.inspect.locate import Locator
-from emit.inspect.page import read_html
-from emit.write import xml
-from emit.write.extensions import with_extensions
+from emit.output.write import xml
+from emit.output.write.extensions import with_extensions
+from emit.pages.addresses import Addresses
+from emit.pages.extras import News, Video, load_extras
+from emit.pages.locate import Locator
+from emit.pages.page import read_html
 from logpipe.rules.site import SiteRules
 from logpipe.settings.hosts import Hosts
 from logpipe.settings.load import Options, load_settings

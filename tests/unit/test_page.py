@@ -7,8 +7,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from emit.inspect.page import parse_date, read_html
-from emit.inspect.static import MAX_PAGE_BYTES
+from emit.pages.page import parse_date, read_html
+from emit.pages.static import MAX_PAGE_BYTES
 
 CANONICAL = '<link rel="canonical" href="/café">'
 WRITTEN_AT = 1_735_787_045  # 2025-01-02 03:04:05 UTC

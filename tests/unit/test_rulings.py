@@ -8,7 +8,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from emit.select.rulings import worth_asking
+from emit.decide.rulings import worth_asking
 from logpipe.rules.content import Kind
 from logpipe.rules.robots import parse_disallow
 from logpipe.rules.site import SiteRules

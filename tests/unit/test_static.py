@@ -6,8 +6,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from emit.inspect.page import read_html
-from emit.inspect.static import MAX_PAGE_BYTES, StaticFiles
+from emit.pages.page import read_html
+from emit.pages.static import MAX_PAGE_BYTES, StaticFiles
 from logpipe.rules.content import Kind
 
 PUBLIC, SECRET = b"<title>Public</title>", b"<title>Secret</title>"

@@ -4,7 +4,7 @@ import gzip
 
 import pytest
 
-from emit.validate import validate
+from emit.tools.validate import validate
 
 XMLNS = 'xmlns="http://www.sitemaps.org/schemas/sitemap/0.9"'
 

@@ -1,0 +1,141 @@
+"""A DuckDB database for one run, which spills to a scratch folder and is then thrown away."""
+
+import os
+import tempfile
+from collections.abc import Iterable, Iterator
+from contextlib import closing, contextmanager
+from dataclasses import replace
+from itertools import count
+from pathlib import Path
+from typing import Any
+
+import duckdb
+
+from logpipe.errors import Failure
+from logpipe.files import MIB
+from logpipe.ring.room import low_disk, spare_bytes
+from logpipe.settings.schema import Settings
+
+# MergeCacheMemoryMB covers the whole process; DuckDB's own limit covers only its buffers.
+_OUTSIDE_DUCKDB_MB = 110
+_DUCKDB_SHARE = 0.62
+_MB_PER_THREAD = 110
+_BATCH_ROWS = 8192
+
+
+def literal(value: object) -> str:
+    """A path or a name as an SQL string, for the places that take no parameter."""
+    return "'" + str(value).replace("'", "''") + "'"
+
+
+def parquet(*paths: Path) -> str:
+    return f"read_parquet([{', '.join(map(literal, paths))}], hive_partitioning = false)"
+
+
+class Workspace:
+    def __init__(self, db: duckdb.DuckDBPyConnection, folder: Path, settings: Settings) -> None:
+        self.folder = folder
+        self.settings = settings
+        self.cuts: list[str] = []  # see emit/core/slices.py
+        self._db = db
+        self._numbers = count()
+
+    def run(self, sql: str, *parameters: object) -> None:
+        self._db.execute(sql, parameters)
+
+    def table(self, name: str, query: str, *parameters: object) -> None:
+        self.run(f"CREATE OR REPLACE TABLE {name} AS {query}", *parameters)
+
+    def view(self, name: str, query: str) -> None:
+        self.run(f"CREATE OR REPLACE VIEW {name} AS {query}")
+
+    def rows(self, query: str, *parameters: object) -> list[tuple[Any, ...]]:
+        return self._db.execute(query, parameters).fetchall()
+
+    def records(self, query: str) -> list[dict[str, Any]]:
+        result = self._db.execute(query)
+        names = [column[0] for column in result.description]
+        return [dict(zip(names, row, strict=True)) for row in result.fetchall()]
+
+    def value(self, query: str, *parameters: object) -> Any:
+        return self.rows(query, *parameters)[0][0]
+
+    def stream(self, query: str, *parameters: object) -> Iterator[tuple[Any, ...]]:
+        with closing(self._db.cursor()) as cursor:
+            cursor.execute(query, parameters)
+            while batch := cursor.fetchmany(_BATCH_ROWS):
+                yield from batch
+
+    def load(self, name: str, columns: str, lines: Iterable[str]) -> None:
+        """Make a table from tab-separated lines, in which an empty value is NULL."""
+        path = self.new_file(".tsv")
+        with path.open("w", encoding="utf-8", newline="") as file:
+            file.writelines(lines)
+        self.run(f"CREATE OR REPLACE TABLE {name} ({columns})")
+        if path.stat().st_size:
+            options = "DELIMITER '\t', QUOTE '', ESCAPE '', HEADER false, AUTO_DETECT false"
+            self.run(f"COPY {name} FROM {literal(path)} ({options}, BUFFER_SIZE {4 * MIB})")
+        path.unlink()
+
+    def parquet(self, query: str) -> Path:
+        self.require_room(1)
+        path = self.new_file(".parquet")
+        # A row group is held in memory until it is whole.
+        options = "FORMAT parquet, ROW_GROUP_SIZE 32768, ROW_GROUP_SIZE_BYTES '16MB'"
+        self.run(f"COPY ({query}) TO {literal(path)} ({options})")
+        return path
+
+    def joined_parquet(self, queries: Iterable[str]) -> Path:
+        """One file with each query's rows, which mostly stay together."""
+        pieces = list(map(self.parquet, queries))
+        if len(pieces) == 1:
+            return pieces[0]
+        joined = self.parquet(f"FROM {parquet(*pieces)}")
+        for piece in pieces:
+            piece.unlink()
+        return joined
+
+    def new_file(self, suffix: str) -> Path:
+        return self.folder / f"{next(self._numbers)}{suffix}"
+
+    def require_room(self, size: int, folder: Path | None = None) -> None:
+        if spare_bytes(folder or self.folder, self.settings) < size:
+            raise low_disk(folder or self.folder, self.settings)
+
+
+@contextmanager
+def side_workspace(settings: Settings) -> Iterator[Workspace]:
+    """Outside DataDir, for commands that only read."""
+    with (
+        tempfile.TemporaryDirectory(prefix="traffic-sitemap-") as folder,
+        open_workspace(Path(folder), replace(settings, disk_min_free_mb=0)) as work,
+    ):
+        yield work
+
+
+@contextmanager
+def open_workspace(folder: Path, settings: Settings) -> Iterator[Workspace]:
+    limit_mb = int((settings.merge_memory_mb - _OUTSIDE_DUCKDB_MB) * _DUCKDB_SHARE)
+    config: dict[str, Any] = {
+        "memory_limit": f"{limit_mb}MiB",
+        # The web server needs some of the cores.
+        "threads": max(1, min(limit_mb // _MB_PER_THREAD, max(2, (os.cpu_count() or 1) // 2))),
+        "temp_directory": str(folder / "spill"),
+        "max_temp_directory_size": f"{max(0, spare_bytes(folder, settings))}B",
+        "preserve_insertion_order": False,
+        "autoinstall_known_extensions": False,
+        "autoload_known_extensions": False,
+    }
+    try:
+        with duckdb.connect(config=config) as db:
+            db.execute("SET enable_progress_bar = false")
+            db.execute("SET partitioned_write_flush_threshold = 65536")
+            yield Workspace(db, folder, settings)
+    except duckdb.OutOfMemoryException as error:
+        if "max_temp_directory_size" in str(error):
+            raise low_disk(folder, settings) from error
+        raise Failure(
+            f"The merge does not fit in MergeCacheMemoryMB={settings.merge_memory_mb}. Raise it."
+        ) from error
+    except duckdb.IOException as error:
+        raise Failure(f"{error}. Check the disk that holds DataDir.") from error

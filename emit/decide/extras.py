@@ -1,0 +1,125 @@
+"""Which of the extras that were read from listed pages are published. Needs `urls`, `inspected`."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from typing import NamedTuple
+
+from emit.core.slices import between
+from emit.core.workspace import Workspace
+from emit.pages.extras import X_DEFAULT, Extras, Video, load_extras
+from logpipe.reasons import Reason
+from logpipe.ring.rows import DAY_SEC
+from logpipe.rules.paths import excluded_by_path
+from logpipe.rules.site import SiteRules
+
+_NEWS_SEC = 2 * DAY_SEC
+# A time without a zone is read as UTC, and may be this far ahead of it.
+_ZONE_SEC = 14 * 3600
+_PRIVATE = (Reason.ADMIN, Reason.ACCOUNT, Reason.LOGIN)
+
+
+class _Link(NamedTuple):
+    """An alternate on the site, which is listed as `target`."""
+
+    href: str
+    target: str
+    code_back: str | None  # what that page calls this one
+
+
+def in_news(now: int) -> str:
+    return f"""url IN (SELECT url FROM inspected WHERE starts_with(extras, '{{"news"')
+        AND (extras ->> '$.news[0]')::BIGINT BETWEEN {now - _NEWS_SEC} AND {now + _ZONE_SEC})"""
+
+
+class ChosenExtras:
+    """Of the listed pages that `where` holds for. Only the latest instance may be used."""
+
+    def __init__(self, work: Workspace, rules: SiteRules, where: str, wanted: Iterable[str]):
+        self._work, self._rules, self._wanted = work, rules, set(wanted)
+        work.table(
+            "extras",
+            f"""SELECT url, extras FROM inspected
+            SEMI JOIN (SELECT url FROM urls WHERE {where}) USING (url) WHERE extras IS NOT NULL""",
+        )
+        if "hreflang" in self._wanted:
+            self._follow_alternates()
+
+    def between(self, first: str, last: str) -> dict[str, Extras]:
+        within = between(first, last + "!")  # No character of a URL comes before this one.
+        links = defaultdict(list)
+        if "hreflang" in self._wanted:
+            query = f"FROM alternates WHERE {within} ORDER BY ALL"
+            for url, *link in self._work.rows(query):
+                links[url].append(_Link(*link))
+        return {
+            url: self._chosen(url, load_extras(stored), links[url])
+            for url, stored in self._work.rows(f"FROM extras WHERE {within}")
+        }
+
+    def _follow_alternates(self) -> None:
+        """Make the table `alternates`: a url and a _Link."""
+        work = self._work
+        work.table("declared", self._declared("extras"))
+        targets = "(FROM inspected WHERE url IN (SELECT target FROM declared))"
+        work.table(
+            "alternates",
+            f"""SELECT DISTINCT declared.url, declared.href, declared.target, back.code
+            FROM declared LEFT JOIN ({self._declared(targets)}) AS back
+                ON back.url = declared.target AND back.target = declared.url""",
+        )
+
+    def _declared(self, pages: str) -> str:
+        key = "{0}"
+        if self._rules.ignore_case:
+            key = "lower(split_part({0}, '?', 1)) || regexp_extract({0}, '[?].*')"
+        return f"""SELECT url, pair[1] AS code, pair[2] AS href, target FROM (
+                SELECT url, unnest((extras -> '$.alternates')::VARCHAR[][]) AS pair FROM {pages}
+            ) JOIN (
+                SELECT url AS spelling, url AS target FROM urls WHERE reason IS NULL
+                UNION ALL SELECT url, coalesce(page, location) AS target FROM urls
+                LEFT JOIN (SELECT url, location FROM inspected WHERE location IS NOT NULL)
+                    USING (url)
+                WHERE reason IS NOT NULL AND target IN (SELECT url FROM urls WHERE reason IS NULL)
+            ) ON {key.format("pair[2]")} = {key.format("spelling")}"""
+
+    def _chosen(self, url: str, read: Extras, links: Sequence[_Link]) -> Extras:
+        wanted = self._wanted
+        videos = map(self._open_video, read.videos if "video" in wanted else ())
+        return Extras(
+            news=read.news if "news" in wanted else None,
+            alternates=_versions(url, read, links) if "hreflang" in wanted else (),
+            videos=tuple(video for video in videos if video.is_complete),
+            images=tuple(filter(self._open, read.images)) if "image" in wanted else (),
+        )
+
+    def _open_video(self, video: Video) -> Video:
+        thumbnail, content, player = map(self._open, (video.thumbnail, video.content, video.player))
+        return video._replace(thumbnail=thumbnail, content=content, player=player)
+
+    def _open(self, address: str) -> str:
+        """The address of a file, or nothing if the site's rules shut it."""
+        rules = self._rules
+        if not address.startswith("/"):
+            return address
+        if any(one.blocks(address) for one in (*rules.robots.values(), rules.disallow)):
+            return ""
+        found = excluded_by_path(address.partition("?")[0], is_typed=True)
+        return "" if found and found[0] in _PRIVATE and not rules.is_allowed(address) else address
+
+
+def _versions(url: str, read: Extras, links: Sequence[_Link]) -> tuple[tuple[str, str], ...]:
+    """The page itself and its alternates, or nothing if either is missing."""
+    mutual = {link.href: link.target for link in links if link.code_back}
+    named = {href for code, href in read.alternates if code.lower() != X_DEFAULT}
+    versions = {}
+    for code, href in read.alternates:
+        target = mutual.get(href) if href.startswith("/") else href
+        # A translation that is folded into another one, as by a canonical, is no version.
+        if target and (target == href or target not in named or code.lower() == X_DEFAULT):
+            versions[code.lower()] = code, target
+    if all(target != url for _, target in versions.values()):
+        codes = [link.code_back for link in links if link.code_back] or [read.language or ""]
+        versions |= {c.lower(): (c, url) for c in codes if c and c.lower() not in versions}
+    targets = {target for _, target in versions.values()}
+    is_whole = url in targets and len(targets) > 1
+    return tuple(pair for _, pair in sorted(versions.items())) if is_whole else ()

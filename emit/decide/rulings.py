@@ -1,0 +1,49 @@
+"""Asks the site's URL rules about many URLs at once."""
+
+import re
+from collections.abc import Iterable, Iterator
+
+from emit.core.workspace import Workspace, literal
+from emit.pages.sources.named import IS_MEANT_WHOLE
+from emit.traffic.traffic import KIND
+from logpipe.rules import paths, secrets
+from logpipe.rules.content import PAGE_EXTENSIONS, Kind
+from logpipe.rules.site import SiteRules
+
+_MAX_EXPRESSION_CHARS = 50_000
+
+
+def rule_on(work: Workspace, rules: SiteRules, name: str, table: str) -> None:
+    """From a table with `url`, `typed` and `named`, make the table `name` (url, page, rule).
+
+    `page` is the URL with only its significant parameters, and `rule` is why the URL is excluded.
+    A URL that is its own page and is not excluded has no row.
+    """
+    columns = f"url, {KIND} AS kind, named {IS_MEANT_WHOLE}"
+    urls = work.stream(f"SELECT {columns} FROM {table} WHERE {worth_asking(rules)}")
+    work.load(name, "url VARCHAR, page VARCHAR, rule VARCHAR", _rulings(rules, urls))
+
+
+def worth_asking(rules: SiteRules) -> str:
+    """SQL that is false only for a `url` and `kind` on which the rules have nothing to say.
+
+    It decides nothing, and a property test holds it to that. It spares Python most of a site.
+    """
+    escapes = "" if rules.ignore_case else "|%[89A-F][0-9A-F]|%20"
+    plain = rf"(?:[\w~/-]{escapes})*(?:\.(?:{'|'.join(sorted(PAGE_EXTENSIONS))}))?"
+    telltales = {
+        text for one in (*rules.robots.values(), rules.disallow) for text in one.telltales()
+    }
+    words = "|".join([paths.SUSPECT, *map(re.escape, sorted(telltales))])
+    if rules.includes.text or len(words) > _MAX_EXPRESSION_CHARS:
+        return "true"
+    return f"""kind NOT IN ('', '{Kind.PAGE}') OR NOT regexp_full_match(url, {literal(plain)})
+        OR regexp_matches(lower(url), {literal(words)})
+        OR regexp_matches(url, {literal(secrets.SUSPECT)})"""
+
+
+def _rulings(rules: SiteRules, urls: Iterable[tuple[str, ...]]) -> Iterator[str]:
+    for url, kind, is_whole in urls:
+        page, rule = url if is_whole else rules.page_of(url), rules.exclusion(url, kind)
+        if rule or page != url:
+            yield f"{url}\t{'' if page == url else page}\t{rule or ''}\n"

@@ -1,0 +1,48 @@
+"""A site's sitemaps from the merger into the store, and from there into each node's wwwroot."""
+
+from dataclasses import replace
+
+from emit.core.catalog import Catalog
+from emit.core.context import Run
+from emit.core.workspace import Workspace
+from emit.jobs.farm.store import MANIFEST, sitemaps_of
+from emit.output.publish.bundle import published_files
+from emit.output.publish.site import name_in_robots, sitemap_folder
+from emit.output.remote import mirror
+from emit.output.remote.folder import Remote
+from emit.pages.robots import Robots, read_robots
+from logpipe.settings.schema import Site
+
+_GENERATED, _NAMED = "robots_may_be_generated", "robots_names_index"
+
+
+def push_site(run: Run, remote: Remote, site: Site) -> bool:
+    """Whether the store now holds what this machine serves."""
+    catalog, folder = Catalog(run.data.catalog(site.key)), sitemap_folder(run.data, site)
+    files = published_files(folder, catalog.state.indexnow_key)
+    # Until it has generated, a new merger has only a copy, which may be older than the store's.
+    if not (files and catalog.state.generated_at):
+        return False
+    robots = read_robots(site, catalog.robots)
+    # What the origin answers is no program's work if there is a file, such as one that we made.
+    generated = robots.may_be_generated and not (folder.folder / "robots.txt").exists()
+    named = generated and any(_index_url(site) in text for text in robots.texts.values())
+    notes = {_GENERATED: generated, _NAMED: named}
+    mirror.push(files, remote, sitemaps_of(site.key), MANIFEST, notes)
+    return True
+
+
+def pull_site(run: Run, work: Workspace, remote: Remote, site: Site) -> mirror.Pulled | None:
+    folder = sitemap_folder(run.data, site)
+    pulled = mirror.pull(remote, sitemaps_of(site.key), MANIFEST, folder, work.require_room)
+    if pulled and site.write_to_robots:
+        # The merger may have no copy of the site, and so not see its scripts.
+        own = read_robots(replace(site, origin=None), Catalog(run.data.catalog(site.key)).robots)
+        generated = own.may_be_generated or pulled.notes.get(_GENERATED) is not False
+        texts = {"the merger": _index_url(site)} if pulled.notes.get(_NAMED) else {}
+        name_in_robots(site, folder, Robots(texts, True, generated), run.progress)
+    return pulled
+
+
+def _index_url(site: Site) -> str:
+    return f"{site.url}/{site.sitemap_name}.xml"

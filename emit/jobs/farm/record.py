@@ -1,0 +1,66 @@
+"""What the last round saw, kept for `status` and for the next round."""
+
+import json
+from dataclasses import asdict, dataclass, field, replace
+from pathlib import Path
+
+from emit.jobs.farm.store import Heartbeat
+from logpipe.datadir import DataDir
+from logpipe.files import replace_file
+
+_VERSION = 1
+
+
+@dataclass(frozen=True, slots=True)
+class Sighting:
+    """A node as the merger knows it. The times are by the merger's clock."""
+
+    serial: int
+    changed_at: int  # when the serial was seen to be new
+    read_at: int
+    unshipped_sec: int
+    merges: bool  # only once it has been seen alive
+    skew_sec: int  # the least by which its clock is ahead, or if negative behind
+
+    def lag_sec(self, now: int) -> int:
+        return max(0, now - self.changed_at) + self.unshipped_sec
+
+
+def sighted(before: Sighting | None, beat: Heartbeat, now: int) -> Sighting:
+    if before and before.serial == beat.serial:
+        return replace(before, read_at=now)
+    # It was written at some time between the two readings.
+    behind = min(0, beat.clock - before.read_at) if before else 0
+    skew = max(0, beat.clock - now) or behind
+    return Sighting(beat.serial, now, now, beat.unshipped_sec, beat.merges and bool(before), skew)
+
+
+@dataclass(slots=True)
+class Record:
+    node: str = ""
+    round_at: int | None = None
+    unshipped_since: int | None = None
+    copied_at: dict[str, int] = field(default_factory=dict)  # by site
+    nodes: dict[str, Sighting] = field(default_factory=dict)
+    failures: list[str] = field(default_factory=list)  # of this machine's work
+    refusals: list[str] = field(default_factory=list)  # of what other machines stored
+
+    def save(self, data: DataDir) -> None:
+        replace_file(
+            record_path(data), [json.dumps({"version": _VERSION, **asdict(self)}).encode()]
+        )
+
+
+def read_record(data: DataDir) -> Record:
+    try:
+        fields = json.loads(record_path(data).read_bytes())
+        nodes = {name: Sighting(**seen) for name, seen in fields["nodes"].items()}
+        return (
+            Record(**fields | {"nodes": nodes}) if fields.pop("version") == _VERSION else Record()
+        )
+    except (FileNotFoundError, ValueError, TypeError, KeyError, AttributeError):
+        return Record()  # It is only a cache.
+
+
+def record_path(data: DataDir) -> Path:
+    return data.root / "farm.json"

@@ -1,0 +1,132 @@
+"""One round with the store: every machine ships, the merger gathers, and sitemaps are copied."""
+
+import time
+from collections.abc import Iterator
+from contextlib import AbstractContextManager, contextmanager
+from dataclasses import dataclass, field
+from functools import partial
+
+from emit.core.context import Run
+from emit.core.workspace import Workspace
+from emit.jobs.farm.copies import pull_site, push_site
+from emit.jobs.farm.health import concerns
+from emit.jobs.farm.merger import WORTH_COMPACTING, Merger, first_day
+from emit.jobs.farm.record import Record, read_record, record_path
+from emit.jobs.farm.shipping import beat, ship, unshipped_sec
+from emit.jobs.farm.store import Store
+from emit.jobs.generation import emitting
+from emit.output.remote.folder import open_remote
+from emit.output.remote.mirror import Pulled
+from emit.traffic.farm_ledger import FarmLedger, ledger_path, open_farm_ledger
+from emit.traffic.tidy import compact_ring, sweep_ring
+from logpipe.datadir import DataDir
+from logpipe.errors import Failure, describe
+from logpipe.ring.segments import list_segments
+from logpipe.settings.schema import Site
+
+# Each compaction rewrites the day so far, so a node waits until it saves this many files.
+_WORTH_COMPACTING_ON_NODE = 50
+_REPEAT_SEC = 3600
+
+
+@dataclass(slots=True)
+class Round:
+    failures: list[str] = field(default_factory=list)
+    shipped: int = 0
+    copied: dict[Site, Pulled] = field(default_factory=dict)
+
+    @contextmanager
+    def attempt(self) -> Iterator[None]:
+        """The other steps go on: a store that is full can still be read."""
+        try:
+            yield
+        except (Failure, OSError) as error:
+            self.failures.append(describe(error))
+
+
+class Farm:
+    """This machine's part. Make a new one when the settings change."""
+
+    def __init__(self) -> None:
+        self._merger = Merger()
+        self._warned_at: float | None = None
+
+    def round(self, run: Run, *, thorough: bool = False) -> Round:
+        """A `thorough` one takes no heartbeat's word for what the store holds."""
+        done, settings = Round(), run.settings
+        self._merger.lists_all |= thorough
+        with emitting(run) as work, _ledger_of_this_ring(run.data) as ledger:
+            record = read_record(run.data)
+            sweep_ring(run, _clock(run))
+            with done.attempt(), open_remote(str(settings.store)) as remote:
+                store = Store(remote)
+                # To a machine that has used it, an empty store is more likely a bare mount point.
+                store.check(may_be_new=not ledger.serial)
+                if record.node not in ("", ledger.node) and not ledger.serial:
+                    store.remove_heartbeat(record.node)  # This machine's name before a reset.
+                self._exchange(run, work, ledger, store, record, done)
+            least = WORTH_COMPACTING if settings.merger else _WORTH_COMPACTING_ON_NODE
+            compact_ring(run, work, _clock(run), least_saved=least)
+
+            now, waited_sec = _clock(run), unshipped_sec(run.data, ledger)
+            days = [segment.day for segment in list_segments(run.data.ring)]
+            ledger.forget(before_day=min([first_day(run, now), *days]))
+            record.node, record.round_at, record.failures = ledger.node, now, done.failures
+            record.unshipped_since = None if waited_sec is None else now - waited_sec
+            record.save(run.data)
+        self._warn(run, record)
+        return done
+
+    def _exchange(
+        self,
+        run: Run,
+        work: Workspace,
+        ledger: FarmLedger,
+        store: Store,
+        record: Record,
+        done: Round,
+    ) -> None:
+        with done.attempt():
+            done.shipped = ship(run.data, ledger, store)
+        with done.attempt():
+            beat(run.data, ledger, store, _clock(run), merges=run.settings.merger)
+        if run.settings.merger:
+            with done.attempt():
+                self._merger.gather(run, work, ledger, store, record, partial(_clock, run))
+        for site in filter(lambda site: site.publish, run.settings.sites):
+            with done.attempt():
+                if run.settings.merger:
+                    if push_site(run, store.remote, site):
+                        record.copied_at[site.key] = _clock(run)
+                elif pulled := pull_site(run, work, store.remote, site):
+                    record.copied_at[site.key], done.copied[site] = _clock(run), pulled
+
+    def _warn(self, run: Run, record: Record) -> None:
+        now = time.monotonic()
+        if not record.failures:
+            self._warned_at = None
+        elif self._warned_at is None or now - self._warned_at >= _REPEAT_SEC:
+            # By time and not by text, which may name another file in each round.
+            self._warned_at = now
+            for failure in record.failures:
+                run.progress.warn(failure)
+        for concern in concerns(run.settings, record) if run.settings.merger else ():
+            run.progress.warn(concern)
+
+
+def _ledger_of_this_ring(data: DataDir) -> AbstractContextManager[FarmLedger]:
+    """A new ledger would ship again what an earlier round has shipped."""
+    if not ledger_path(data).exists() and record_path(data).exists():
+        last_round = record_path(data).stat().st_mtime
+        if any(segment.modified_at <= last_round for segment in list_segments(data.ring)):
+            raise Failure(
+                f"{ledger_path(data)}: missing, so visits would count twice. "
+                f"Delete {data.ring} too. What was shipped is safe in the store."
+            )
+    return open_farm_ledger(data)
+
+
+def _clock(run: Run) -> int:
+    """As in a generation, --now can hold expiry back but never hasten it."""
+    clock = int(time.time())
+    return min(clock, run.now) if isinstance(run.now, int) else clock

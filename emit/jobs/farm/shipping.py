@@ -1,0 +1,41 @@
+"""This machine's sealed segments into the store."""
+
+import time
+
+from emit.jobs.farm.store import Heartbeat, Shelf, Store
+from emit.traffic.farm_ledger import FarmLedger, Mark
+from logpipe.datadir import DataDir
+from logpipe.ring.reader import live_segments
+from logpipe.ring.segments import Segment, State
+
+
+def ship(data: DataDir, ledger: FarmLedger, store: Store) -> int:
+    """Returns how many segments."""
+    shipped = 0
+    for segment in _unshipped(data, ledger):
+        if segment.state is State.SEALED:
+            try:
+                content = segment.path.read_bytes()
+            except FileNotFoundError:
+                continue  # Retired since it was listed.
+            # First, or a crash could let compaction give uploaded rows a second id.
+            ledger.mark(segment.day, [segment.id], Mark.OFFERED)
+            store.put(Shelf(segment.day, ledger.node), segment.lane, segment.id, content)
+            ledger.mark_shipped(segment.day, segment.id)
+            shipped += 1
+    return shipped
+
+
+def beat(data: DataDir, ledger: FarmLedger, store: Store, now: int, *, merges: bool) -> None:
+    age = unshipped_sec(data, ledger) or 0
+    store.beat(ledger.node, Heartbeat(ledger.next_serial(), now, age, merges, ledger.shipped()))
+
+
+def unshipped_sec(data: DataDir, ledger: FarmLedger) -> int | None:
+    """Since the last write to the oldest segment that the store lacks, if there is one."""
+    oldest = min((segment.modified_at for segment in _unshipped(data, ledger)), default=None)
+    return None if oldest is None else max(0, int(time.time() - oldest))
+
+
+def _unshipped(data: DataDir, ledger: FarmLedger) -> list[Segment]:
+    return [s for s in live_segments(data.ring) if ledger.mark_of(s.id) is not Mark.SETTLED]

@@ -1,0 +1,159 @@
+"""The store's layout. Names of any other shape are left alone."""
+
+import hashlib
+import json
+import re
+from contextlib import suppress
+from dataclasses import asdict, dataclass
+from datetime import date
+from typing import Any, NamedTuple
+
+from emit.output.remote.folder import Remote
+from logpipe.errors import Failure
+from logpipe.ring.rows import Lane
+
+VERSION = 1
+MANIFEST = "manifest.json"
+_MARKER = "store.json"
+_WRITE_MARKER = f'write {{"version": {VERSION}}} into its {_MARKER}'
+_NODE = re.compile("[a-z0-9-]{1,64}")
+_SEGMENT = re.compile(r"(main|side)-([0-9a-f]{24})-([0-9a-f]{16})\.seg")
+_EPOCH = date(1970, 1, 1).toordinal()
+
+
+@dataclass(frozen=True, slots=True)
+class Heartbeat:
+    serial: int
+    clock: int
+    unshipped_sec: int  # the age of its oldest data that is not in the store, by its own clock
+    merges: bool
+    shipped: dict[int, int]  # segments, by day
+
+
+class Shelf(NamedTuple):
+    """The folder with one node's segments of one day."""
+
+    day: int
+    node: str
+
+    def __str__(self) -> str:
+        return f"segments/{_stamp(self.day)}/{self.node}"
+
+
+class Stored(NamedTuple):
+    shelf: Shelf
+    lane: Lane
+    id: str
+    digest: str
+
+    def __str__(self) -> str:
+        return f"{self.shelf}/{self.lane}-{self.id}-{self.digest}.seg"
+
+
+def digest_of(content: bytes) -> str:
+    return hashlib.sha256(content).hexdigest()[:16]
+
+
+def sitemaps_of(site_key: str) -> str:
+    return "sitemaps/" + re.sub(r"[^\w.-]", "_", site_key)
+
+
+class Store:
+    def __init__(self, remote: Remote) -> None:
+        self.remote = remote
+
+    def check(self, *, may_be_new: bool) -> None:
+        """Comes before any other use."""
+        if (content := self.remote.read(_MARKER)) is not None:
+            self._fields(_MARKER, content)
+        elif may_be_new:
+            self._write_fields(_MARKER, {})
+        else:
+            raise Failure(
+                f"{self.remote.label}: has no {_MARKER}, so nothing is shipped to it. Check that "
+                f"it is mounted. If the store is meant to be new, {_WRITE_MARKER}."
+            )
+
+    def beat(self, node: str, beat: Heartbeat) -> None:
+        shipped = {_stamp(day): count for day, count in beat.shipped.items()}
+        self._write_fields(_heartbeat_name(node), asdict(beat) | {"shipped": shipped})
+
+    def nodes(self) -> list[str]:
+        names = (name.rpartition(".") for name in self.remote.names("nodes"))
+        return sorted(n for n, _, suffix in names if suffix == "json" and _NODE.fullmatch(n))
+
+    def heartbeat(self, node: str) -> Heartbeat | None:
+        name = _heartbeat_name(node)
+        if (content := self.remote.read(name)) is None:
+            return None
+        fields = self._fields(name, content)
+        try:
+            serial, clock, age = (int(fields[key]) for key in ("serial", "clock", "unshipped_sec"))
+            shipped = {_day(stamp): int(count) for stamp, count in fields["shipped"].items()}
+            return Heartbeat(serial, clock, age, bool(fields["merges"]), shipped)
+        except (ValueError, TypeError, KeyError, AttributeError, OverflowError):
+            raise self._damaged(name) from None
+
+    def remove_heartbeat(self, node: str) -> None:
+        self.remote.remove(_heartbeat_name(node))
+
+    def days(self) -> list[int]:
+        found = []
+        for name in self.remote.names("segments"):
+            with suppress(ValueError):
+                found.append(_day(name))
+        return sorted(found)
+
+    def remove_day(self, day: int) -> None:
+        self.remote.remove(f"segments/{_stamp(day)}")
+
+    def shelves(self, day: int) -> list[Shelf]:
+        names = self.remote.names(f"segments/{_stamp(day)}")
+        return [Shelf(day, name) for name in names if _NODE.fullmatch(name)]
+
+    def segments(self, shelf: Shelf) -> list[Stored]:
+        matches = map(_SEGMENT.fullmatch, sorted(self.remote.names(str(shelf))))
+        return [Stored(shelf, Lane(m[1]), m[2], m[3]) for m in matches if m]
+
+    def put(self, shelf: Shelf, lane: Lane, id_: str, content: bytes) -> None:
+        self.remote.write(str(Stored(shelf, lane, id_, digest_of(content))), content)
+
+    def place(self, name: object) -> str:
+        return self.remote.place(str(name))
+
+    def newer(self, name: object, found: int, known: int) -> Failure:
+        return Failure(
+            f"{self.place(name)}: format version {found}, but this release knows {known}. "
+            "It was left as it is. Upgrade traffic-sitemap on this machine."
+        )
+
+    def _write_fields(self, name: str, fields: dict[str, Any]) -> None:
+        self.remote.write(name, json.dumps({"version": VERSION, **fields}).encode() + b"\n")
+
+    def _fields(self, name: str, content: bytes) -> dict[str, Any]:
+        try:
+            fields: dict[str, Any] = json.loads(content)
+            if fields["version"] > VERSION:
+                raise self.newer(name, fields["version"], VERSION)
+        except (ValueError, TypeError, KeyError, RecursionError):
+            raise self._damaged(name) from None
+        return fields
+
+    def _damaged(self, name: str) -> Failure:
+        if name == _MARKER:
+            return Failure(f"{self.place(name)}: damaged. To mend the store, {_WRITE_MARKER}.")
+        return Failure(f"{self.place(name)}: damaged. Delete it; it is written again.")
+
+
+def _heartbeat_name(node: str) -> str:
+    return f"nodes/{node}.json"
+
+
+def _stamp(day: int) -> str:
+    return date.fromordinal(_EPOCH + day).strftime("%Y%m%d")
+
+
+def _day(stamp: str) -> int:
+    if not re.fullmatch("[0-9]{8}", stamp):
+        raise ValueError(stamp)
+    return date.fromisoformat(stamp).toordinal() - _EPOCH

@@ -1,0 +1,22 @@
+"""Finds edited static pages by looking at them all, for what inotify can't see."""
+
+from emit.core.catalog import Catalog
+from emit.core.context import Run
+from emit.jobs.generation import emitting
+from emit.pages.static import StaticFiles
+from emit.pages.store import show_inspected
+from logpipe.settings.schema import Site
+
+
+def edited_urls(run: Run, site: Site) -> list[str]:
+    if site.wwwhost is None:
+        return []
+    files, catalog = StaticFiles(site.wwwhost), Catalog(run.data.catalog(site.key))
+    with emitting(run) as work:
+        show_inspected(work, catalog)
+        catalog.show(work, "urls")
+        known = work.stream("""SELECT url, file_stamp FROM inspected JOIN urls USING (url)
+            WHERE file_stamp IS NOT NULL AND reason IS NOT DISTINCT FROM finding""")
+        stamps = ((url, before, files.stamp(url)) for url, before in known)
+        # Only an origin can say what has become of a page whose file is gone.
+        return [url for url, before, stamp in stamps if stamp != before and (stamp or site.origin)]

@@ -1,0 +1,122 @@
+"""UploadUrl: copies what a site has published to the machine that serves it."""
+
+import hashlib
+import json
+import time
+from contextlib import suppress
+from dataclasses import asdict, dataclass
+from pathlib import Path
+
+from emit.core.catalog import Catalog
+from emit.core.context import Run
+from emit.jobs.generation import emitting
+from emit.output.notify.changes import deliver, published_key
+from emit.output.publish.bundle import published_files
+from emit.output.publish.site import sitemap_folder
+from emit.output.remote import mirror
+from emit.output.remote.folder import open_remote
+from emit.output.results import Generation
+from logpipe.errors import Failure, describe
+from logpipe.files import replace_file
+from logpipe.settings.schema import Site
+
+_FIRST_PAUSE_SEC = 30
+_LONGEST_PAUSE_SEC = 1800
+
+
+@dataclass(frozen=True, slots=True)
+class Record:
+    """Of the last attempt."""
+
+    arrived: str = ""  # a digest of the place, and of the files that are known to be there
+    problem: str | None = None
+    failures: int = 0
+    failed_at: int = 0
+
+    def is_resting(self, now: int) -> bool:
+        pause_sec = min(_LONGEST_PAUSE_SEC, _FIRST_PAUSE_SEC << max(0, self.failures - 1))
+        return bool(self.problem) and 0 <= now - self.failed_at < pause_sec
+
+
+@dataclass(frozen=True, slots=True)
+class Uploaded:
+    written: int = 0
+    notified: int = 0
+    failed: bool = False
+
+
+def upload_generation(run: Run, generation: Generation) -> bool:
+    """Completes each site's result. Returns whether all went well."""
+    failed = False
+    for result in generation.sites:
+        done = upload(run, result.site, result.now, thorough=bool(result.published))
+        result.uploaded = done.written
+        result.notified += done.notified
+        failed |= done.failed
+    return not failed
+
+
+def upload(run: Run, site: Site, now: int | None = None, *, thorough: bool = False) -> Uploaded:
+    """Then tells the engines. Unless `thorough`, connects only with news, and not while resting."""
+    if not (site.upload_url and site.publish):
+        return Uploaded()
+    clock = run.now if isinstance(run.now, int) else int(time.time())
+    with emitting(run):
+        catalog = Catalog(run.data.catalog(site.key))
+        last, written = read_record(catalog), 0
+        # Files that were found in wwwroot may be older than the remote ones.
+        if not catalog.state.generated_at:
+            return Uploaded()
+        if last.is_resting(clock) and not thorough:
+            return Uploaded(failed=True)
+        try:
+            files = published_files(sitemap_folder(run.data, site))
+            if not files:
+                return Uploaded()
+            key = published_key(run, site, catalog)
+            digest = _digest(site, key, files)
+            if thorough or digest != last.arrived:
+                run.progress.stage(f"Uploading {site.key}")
+                _save(catalog, Record("", last.problem, last.failures, last.failed_at))
+                written = _send(site, key, files)
+                _save(catalog, Record(digest))
+        except (Failure, OSError) as error:
+            problem = f"The upload failed. {describe(error)}"
+            run.progress.warn(problem)
+            with suppress(OSError):
+                _save(catalog, Record("", problem, last.failures + 1, clock))
+            return Uploaded(failed=True)
+        return Uploaded(written, deliver(run, site, catalog, now or clock, is_uploaded=True))
+
+
+def read_record(catalog: Catalog) -> Record:
+    try:
+        return Record(**json.loads(catalog.upload.read_bytes()))
+    except (FileNotFoundError, ValueError, TypeError):
+        return Record()  # It only saves work.
+
+
+def _send(site: Site, key: str | None, files: list[Path]) -> int:
+    place = site.upload_url
+    if isinstance(place, Path) and place.resolve() == files[-1].parent.resolve():
+        raise Failure(
+            f"{place}: UploadUrl is wwwroot itself. Name another place, or remove UploadUrl."
+        )
+    with open_remote(str(site.upload_url), public=True) as remote:
+        written = mirror.push(
+            files, remote, "", f"{site.sitemap_name}-manifest.json", {"site": site.key}
+        )
+        # Anyone can fetch the manifest, so it must not name the key.
+        if key and remote.read(f"{key}.txt") is None:
+            remote.write(f"{key}.txt", key.encode())
+            written += 1
+    return written
+
+
+def _digest(site: Site, key: str | None, files: list[Path]) -> str:
+    facts = [str(site.upload_url), key, [(path.name, mirror.file_hash(path)) for path in files]]
+    return hashlib.sha256(json.dumps(facts).encode()).hexdigest()
+
+
+def _save(catalog: Catalog, record: Record) -> None:
+    replace_file(catalog.upload, [json.dumps(asdict(record)).encode()])

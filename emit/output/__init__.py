@@ -1,0 +1,1 @@
+"""What leaves the emitter: sitemaps, their copies, notifications and the report."""

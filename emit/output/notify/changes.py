@@ -1,0 +1,136 @@
+"""Queues what a run changed, and delivers what is queued. A failure here is only ever a warning."""
+
+import secrets
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from functools import partial
+
+from emit.core.catalog import Catalog
+from emit.core.context import Run
+from emit.decide.evaluation import Evaluation, rules_digest
+from emit.output.notify.outbox import RESEND_SEC, Target, backed_off, open_outbox
+from emit.output.publish.publisher import WORLD_READABLE
+from emit.output.publish.site import in_delta
+from emit.pages.robots import read_robots
+from logpipe.errors import Failure, describe
+from logpipe.files import replace_file
+from logpipe.reasons import Reason
+from logpipe.rules.site import load_rules
+from logpipe.settings.schema import Site
+
+INDEXNOW = "IndexNow"
+_SEARCH_CONSOLE = "Search Console"
+_MAX_BATCH = 10_000
+_MIN_BATCH = 100
+_MAX_BATCHES_PER_RUN = 20
+# Worth an engine's visit, and already public. A URL that a rule now hides is never sent.
+_REMOVALS = tuple(
+    map(str, (Reason.GONE, Reason.REDIRECT, Reason.NOINDEX, Reason.DENIED, Reason.LOGIN_WALL))
+)
+
+
+@contextmanager
+def _warning_only(run: Run) -> Iterator[None]:
+    try:
+        yield
+    except (Failure, OSError) as error:
+        run.progress.warn(f"Search engines were not notified. {describe(error)}")
+
+
+def is_notifying(site: Site) -> bool:
+    return site.ping and site.publish
+
+
+def announce_changes(evaluation: Evaluation, table: str, *, sitemap_changed: bool) -> None:
+    """Compares the rows of `table` with those of `previous`."""
+    site, work = evaluation.site, evaluation.work
+    if not is_notifying(site):
+        return
+    with _warning_only(evaluation.run), open_outbox(evaluation.catalog.outbox) as outbox:
+        if site.indexnow_endpoint:
+            changed = f"""
+                SELECT url FROM (FROM {table} WHERE {in_delta(site, evaluation.now)})
+                ANTI JOIN (FROM previous WHERE reason IS NULL) USING (url, changed_at)
+                UNION ALL SELECT url FROM (FROM {table} WHERE reason IN {_REMOVALS})
+                SEMI JOIN (FROM previous WHERE reason IS NULL) USING (url)"""
+            work.load("queued", "url VARCHAR", (f"{url}\n" for url in outbox.queued()))
+            hidden = (
+                f"SELECT url FROM queued JOIN {table} USING (url) WHERE reason NOT IN {_REMOVALS}"
+            )
+            outbox.withdraw(url for (url,) in work.stream(hidden))
+            outbox.queue((url for (url,) in work.stream(changed)), evaluation.now)
+        for name in _index_targets(site):
+            if sitemap_changed or name not in outbox.targets():
+                outbox.save(outbox.target(name)._replace(is_owed=True))
+
+
+def deliver(run: Run, site: Site, catalog: Catalog, now: int, *, is_uploaded: bool = False) -> int:
+    """Returns how many URLs IndexNow took."""
+    if site.upload_url and not is_uploaded:  # An engine would find old files, and no key.
+        return 0
+    if not is_notifying(site) or not site.wwwroot or not catalog.outbox.exists():
+        return 0
+    from emit.output.notify import engines  # httpx is slow to import.
+
+    def attempt(target: Target, send: Callable[[], None]) -> bool:
+        try:
+            send()
+        except engines.Refused as refusal:
+            problem, wait_sec = str(refusal), refusal.retry_after_sec
+        except Exception as error:  # Such as an unusable proxy in the environment.
+            problem, wait_sec = f"was not told ({describe(error)}).", 0
+        else:
+            return True
+        outbox.save(backed_off(target, problem, now=now, retry_after_sec=wait_sec))
+        run.progress.warn(f"{target.name} {problem} It will be tried again later.")
+        return False
+
+    sent = 0
+    index_url = f"{site.url}/{site.sitemap_name}.xml"
+    with _warning_only(run), open_outbox(catalog.outbox) as outbox:
+        for target in map(outbox.target, _index_targets(site)):
+            send = partial(engines.ping, target.name, index_url, now)
+            if target.name == _SEARCH_CONSOLE and site.search_console_key_file:
+                key_file = site.search_console_key_file
+                send = partial(engines.submit_to_search_console, site, key_file, index_url, now)
+            if target.is_owed and target.retry_at <= now and attempt(target, send):
+                outbox.save(Target(target.name, retry_at=now + RESEND_SEC))
+        if site.indexnow_endpoint and (key := published_key(run, site, catalog)):
+            for _ in range(_MAX_BATCHES_PER_RUN):
+                target = outbox.target(INDEXNOW)
+                # 422 can mean too many URLs, so each failure halves the batch.
+                urls = outbox.ready(max(_MIN_BATCH, _MAX_BATCH >> target.failures), now)
+                if not urls or target.retry_at > now or _has_unapplied_rules(site, catalog):
+                    break
+                send = partial(engines.submit_urls, site, site.indexnow_endpoint, key, urls, now)
+                if not attempt(target, send):
+                    break
+                outbox.mark_sent(urls, now)
+                outbox.save(Target(INDEXNOW))
+                sent += len(urls)
+    return sent
+
+
+def _has_unapplied_rules(site: Site, catalog: Catalog) -> bool:
+    """They may hide a queued URL, so the queue waits for a generation to go through it."""
+    texts = read_robots(site, catalog.robots).texts
+    rules = load_rules(site, texts, ignore_case=catalog.state.ignore_case)
+    return rules_digest(rules) != catalog.state.rules_digest
+
+
+def _index_targets(site: Site) -> list[str]:
+    return [*site.ping_urls, *([_SEARCH_CONSOLE] if site.search_console_key_file else [])]
+
+
+def published_key(run: Run, site: Site, catalog: Catalog) -> str | None:
+    wwwroot = site.wwwroot
+    # Without a lasting DataDir nothing ever counts as changed, and each run would add a key.
+    if not (is_notifying(site) and site.indexnow_endpoint and wwwroot and run.settings.data_dir):
+        return None
+    if catalog.state.indexnow_key is None:
+        catalog.state.indexnow_key = secrets.token_hex(16)
+        catalog.save_state()
+    key = catalog.state.indexnow_key
+    if not (wwwroot / f"{key}.txt").exists():
+        replace_file(wwwroot / f"{key}.txt", [key.encode()], mode=WORLD_READABLE)
+    return key

@@ -1,0 +1,79 @@
+"""A prefix in an S3 bucket. The keys and the endpoint come from the usual AWS environment."""
+
+import posixpath
+from contextlib import suppress
+
+from botocore.exceptions import ClientError, HTTPClientError, NoCredentialsError
+from botocore.exceptions import ConnectionError as NoConnection
+from s3fs import S3FileSystem
+
+from emit.output.remote.backend import TIMEOUT_SEC, Backend
+
+_SLOWEST_BYTES_PER_SEC = 50_000
+# A bucket serves a file as the type that it was stored with.
+_TYPES = {
+    ".atom": "application/atom+xml",
+    ".css": "text/css",
+    ".gz": "application/gzip",
+    ".txt": "text/plain; charset=utf-8",
+    ".xml": "application/xml",
+}
+_KEYS = "Check AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY"
+
+
+class Bucket(Backend):
+    def __init__(self, bucket: str, prefix: str) -> None:
+        self._bucket, self._prefix = bucket, prefix.strip("/")
+        self.root = f"{bucket}/{self._prefix}".rstrip("/")
+
+    def connect(self) -> None:
+        self.fs = S3FileSystem(
+            skip_instance_cache=True,
+            use_listings_cache=False,
+            config_kwargs={
+                "connect_timeout": TIMEOUT_SEC / 2,
+                "read_timeout": TIMEOUT_SEC,
+                "retries": {"total_max_attempts": 1},
+            },
+        )
+        self.fs.retries = 2
+
+    def close(self) -> None:
+        self.fs = None  # s3fs closes its connections when the object goes.
+
+    def has_root(self) -> bool:
+        # A prefix needs no making. Listing it asks for no right beyond those needed anyway.
+        prefix = self._prefix and f"{self._prefix}/"
+        try:
+            self.fs.call_s3("list_objects_v2", Bucket=self._bucket, Prefix=prefix, MaxKeys=1)
+        except FileNotFoundError:
+            return False
+        return True
+
+    def store(self, name: str, data: bytes) -> None:
+        # One request, as the pieces of an upload that was cut off would stay and be billed.
+        # The library's own time-outs miss a server that stops reading.
+        self.fs.pipe_file(
+            self.path(name),
+            data,
+            ContentType=_TYPES.get(posixpath.splitext(name)[1], "application/octet-stream"),
+            chunksize=2**30,
+            timeout=2 * TIMEOUT_SEC + len(data) / _SLOWEST_BYTES_PER_SEC,
+        )
+
+    def remove_folder(self, path: str) -> None:
+        # On AWS it went with its last file, but some servers keep empty folders.
+        with suppress(OSError):
+            self.fs.call_s3("delete_object", Bucket=self._bucket, Key=f"{path.partition('/')[2]}/")
+
+    def explain(self, error: Exception) -> str:
+        if isinstance(error, NoCredentialsError):
+            return f"no credentials were found. {_KEYS}."
+        if isinstance(error, PermissionError):
+            return f"access was refused. {_KEYS}, their rights, and the clock."
+        if isinstance(error, NoConnection | HTTPClientError):
+            return "the server does not answer. Check it, the network and AWS_ENDPOINT_URL."
+        if isinstance(error.__cause__, ClientError):
+            status = error.__cause__.response.get("ResponseMetadata", {}).get("HTTPStatusCode")
+            return f"the server answered with status {status}. Look in its log."
+        return f"{type(error).__name__}. Check the server and the AWS variables of the environment."

@@ -1,0 +1,96 @@
+"""Works through tasks: politely on the origin, or as fast as the files can be read."""
+
+import multiprocessing
+import time
+from collections.abc import Iterator
+from concurrent.futures import ProcessPoolExecutor
+from functools import partial
+from itertools import islice
+from multiprocessing.pool import ThreadPool
+from queue import Empty, SimpleQueue
+
+from emit.pages.judge import Judge
+from emit.pages.looking import OriginLooks
+from emit.pages.origin import CONCURRENCY, FETCH_SEC, Origin, Unreachable
+from emit.pages.record import Sighting, Task
+from emit.pages.static import StaticFiles
+from logpipe.sources.parallel import start_worker
+
+_MAX_FAILURES_IN_A_ROW = 6
+_MAX_PAUSE_SEC = 10
+_FIRST_PAUSE_SEC = 0.1
+_MIN_FILES_FOR_WORKERS = 2000
+_FILE_BATCH = 2048
+
+
+class OriginStopped(Exception):
+    def __init__(self, cause: str, retry_after_sec: int = 0) -> None:
+        super().__init__(cause)
+        self.retry_after_sec = retry_after_sec
+
+
+def from_origin(
+    tasks: Iterator[Task], origin: Origin, looks: OriginLooks, judge: Judge, deadline: float
+) -> Iterator[tuple[Task, Sighting]]:
+    """Raises OriginStopped, after the looks under way, when the origin should be left alone."""
+    finished: SimpleQueue[tuple[Task, Sighting] | BaseException] = SimpleQueue()
+
+    def look(task: Task) -> tuple[Task, Sighting]:
+        # A file edited within the second of its Last-Modified would still get a 304.
+        conditional = task.file_stamp == task.previous.file_stamp
+        return task, looks.look(task.previous, conditional=conditional)
+
+    running = failures = 0
+    stop: OriginStopped | None = None
+    # Its threads are daemons, so that a response that trickles for ever can be left behind.
+    with ThreadPool(CONCURRENCY) as pool:
+        while True:
+            while not stop and running < (1 if failures else CONCURRENCY):
+                if time.monotonic() > deadline or (task := next(tasks, None)) is None:
+                    break
+                pool.apply_async(look, (task,), {}, finished.put, finished.put)
+                running += 1
+            if not running:
+                break
+            try:
+                result = finished.get(timeout=origin.longest_look_sec)
+            except Empty:
+                raise OriginStopped(f"takes over {FETCH_SEC} seconds to answer") from None
+            running -= 1
+            if isinstance(result, Unreachable):
+                stop = OriginStopped(f"cannot be reached ({result})")
+                continue
+            if isinstance(result, BaseException):
+                raise result
+            yield result
+            url, seen = result[0].previous.url, result[1]
+            failures = 0 if judge.is_answer(url, seen) else failures + 1
+            if failures:
+                pause = max(seen.retry_after_sec, _FIRST_PAUSE_SEC * 2**failures / 2)
+                if failures >= _MAX_FAILURES_IN_A_ROW or pause > _MAX_PAUSE_SEC:
+                    stop = OriginStopped(_complaint(judge, url, seen), seen.retry_after_sec)
+                else:
+                    origin.hold_off(pause)
+    if stop:
+        raise stop
+
+
+def _complaint(judge: Judge, url: str, seen: Sighting) -> str:
+    if judge.redirects_to_itself(url, seen):
+        return "redirects pages to their own public URL; set Origin to its HTTPS port"
+    return f"answers {seen.status}" if seen.status else "times out, or sends what cannot be read"
+
+
+def from_files(
+    tasks: Iterator[Task], count: int, files: StaticFiles, workers: int, deadline: float
+) -> Iterator[tuple[Task, Sighting]]:
+    # Not forked: DuckDB has threads running. The pool starts no process until it is used.
+    with ProcessPoolExecutor(workers, multiprocessing.get_context("spawn"), start_worker) as pool:
+        is_worth_it = workers > 1 and count >= _MIN_FILES_FOR_WORKERS
+        apply = partial(pool.map, chunksize=64) if is_worth_it else map
+        ahead: Iterator[tuple[Task, Sighting]] = iter(())
+        while time.monotonic() < deadline and (batch := list(islice(tasks, _FILE_BATCH))):
+            urls = [task.previous.url for task in batch]
+            behind, ahead = ahead, zip(batch, apply(files.look, urls), strict=True)
+            yield from behind
+        yield from ahead

@@ -1,0 +1,124 @@
+"""One look at a URL through the origin."""
+
+import re
+import threading
+import time
+
+from emit.pages.judge import Judge
+from emit.pages.origin import Fetched, Origin, retry_after_sec
+from emit.pages.page import parse_date, read_document, read_html
+from emit.pages.record import Record, Sighting
+from emit.pages.static import StaticFiles
+from logpipe.rules.content import INDEX_FILES, Kind, kind_of_type, says_nofollow, says_noindex
+from logpipe.rules.site import SiteRules
+
+PROBE_NAME = "traffic-sitemap-no-such-page"
+_MAX_PROBED_FOLDERS = 100
+# Not 500 or a hang-up, which are some sites' usual answer to an unknown URL.
+_BUSY = (429, 502, 503, 504)
+_LINK = re.compile(r'<([^<>]*)>((?:[^<"]|"[^"]*")*)')
+_REL_CANONICAL = re.compile(r';\s*rel\s*=\s*(?:"[^"]*)?\bcanonical\b', re.IGNORECASE)
+_REL_ALTERNATE = re.compile(r';\s*rel\s*=\s*(?:"[^"]*)?\balternate\b', re.IGNORECASE)
+_HREFLANG = re.compile(r';\s*hreflang\s*=\s*"?([^\s";,]+)', re.IGNORECASE)
+_BLANKS = b"\xef\xbb\xbf \t\r\n"  # with a byte order mark
+_SENDABLE = re.compile(r"[ -~]{1,200}")
+
+
+class OriginLooks:
+    def __init__(
+        self, origin: Origin, rules: SiteRules, judge: Judge, files: StaticFiles | None
+    ) -> None:
+        self._origin, self._rules, self._judge, self._files = origin, rules, judge, files
+        self._probes: dict[str, Sighting] = {}
+        self._probing = threading.Lock()
+
+    def look(self, known: Record, *, conditional: bool) -> Sighting:
+        url = known.url
+        conditional = conditional and {*self._rules.site.wanted_details} <= {
+            *(known.details or "").split()
+        }
+        validators = {"If-None-Match": known.etag, "If-Modified-Since": known.last_modified}
+        conditions = {name: value for name, value in validators.items() if value and conditional}
+        # Apache never matches the tag that it gave to a compressed page, only the plain one.
+        if "-gzip" in (etag := conditions.get("If-None-Match", "")):
+            conditions["If-None-Match"] = f"{etag}, {etag.replace('-gzip', '')}"
+        seen = self._sight(url, self._origin.get(url, conditions))
+        if seen.page is None:
+            return seen
+        if self._judge.differs(known, seen.page) and not seen.file_time and not known.doubt:
+            again = self._sight(url, self._origin.get(url))
+            if again.page is None:
+                return again
+            seen = seen._replace(is_unsteady=again.page.signature != seen.page.signature)
+        for probe in map(self._probe, _fallback_folders(url)):
+            if probe and probe.status in _BUSY:
+                return probe  # The page cannot be judged yet.
+            if probe and probe.page and seen.page and probe.page.signature == seen.page.signature:
+                return seen._replace(is_catch_all=True)
+        return seen
+
+    def _sight(self, url: str, fetched: Fetched) -> Sighting:
+        status, headers, body = fetched.status, fetched.headers, fetched.body
+        now = int(time.time())
+        kind = kind_of_type(headers.get("content-type"))
+        page = file_time = None
+        if status == 200 and body is None:
+            return Sighting(0, now)
+        # A blank answer is no page: a script has crashed, or has turned a stranger away.
+        if status == 200 and body and not body.isspace():
+            if kind is Kind.UNKNOWN:
+                kind = Kind.PAGE if body.lstrip(_BLANKS).startswith(b"<") else Kind.OTHER
+            if kind is Kind.PAGE:
+                page = read_html(body, url, fetched.charset, self._rules.site.wanted_details)
+            else:
+                page = read_document(body)
+            # The file's time is evidence only if the file is what was served.
+            found = self._files and self._files.find(url)
+            file_time = int(found[1].st_mtime) if found and found[1].st_size == len(body) else None
+        links = _LINK.findall(headers.get("link", ""))
+        return Sighting(
+            status,
+            now,
+            kind,
+            page,
+            location=headers.get("location") if 300 <= status < 400 else None,
+            header_canonicals=tuple(href for href, rest in links if _REL_CANONICAL.search(rest)),
+            header_alternates=tuple(
+                (code, href)
+                for href, rest in links
+                if _REL_ALTERNATE.search(rest)
+                for code in _HREFLANG.findall(rest)
+            ),
+            header_noindex=says_noindex(headers.get("x-robots-tag")),
+            header_nofollow=says_nofollow(headers.get("x-robots-tag")),
+            etag=_sendable(headers.get("etag")),
+            last_modified=_sendable(headers.get("last-modified")),
+            file_time=file_time,
+            retry_after_sec=retry_after_sec(headers, now),
+            served_at=parse_date(headers.get("date")),
+        )
+
+    def _probe(self, folder: str) -> Sighting | None:
+        """What a made-up URL in this folder gets."""
+        url = folder + PROBE_NAME
+        with self._probing:
+            if folder in self._probes:
+                return self._probes[folder]
+            if len(self._probes) >= _MAX_PROBED_FOLDERS or self._rules.exclusion(url):
+                return None
+            seen = self._sight(url, self._origin.get(url))
+            if seen.status not in _BUSY:
+                self._probes[folder] = seen
+            return seen
+
+
+def _fallback_folders(url: str) -> list[str]:
+    """The root and the URL's top folder, unless it is that folder's own page, which is real."""
+    path = url.partition("?")[0]
+    top, slash, _ = path[1:].partition("/")
+    folders = ("/", f"/{top}/") if slash else ("/",)
+    return [f for f in folders if path != f and path.removeprefix(f).lower() not in INDEX_FILES]
+
+
+def _sendable(value: str | None) -> str | None:
+    return value if value and _SENDABLE.fullmatch(value) else None

@@ -1,0 +1,162 @@
+"""What a page's bytes say about it. Pure."""
+
+import codecs
+import re
+from collections.abc import Collection
+from contextlib import suppress
+from email.utils import parsedate_to_datetime
+from typing import NamedTuple
+
+from selectolax.lexbor import LexborHTMLParser, LexborNode
+
+from emit.pages.extras import Extras, read_extras
+from emit.pages.signature import content_of, sign_bytes, sign_page
+from emit.pages.statements import Statements
+from logpipe.formats import times
+from logpipe.rules.content import says_nofollow, says_noindex
+
+_MODIFIED_NAMES = frozenset(
+    {
+        "article:modified_time",
+        "og:updated_time",
+        "datemodified",
+        "dcterms.modified",
+        "dc.date.modified",
+        "last-modified",
+    }
+)
+_DECLARATIONS = """meta[content], link[rel~=canonical i], base, title, script[type*="ld+json"],
+[itemprop=dateModified]"""
+_LINKS = """a[href], area[href], frame[src], iframe[src],
+link[href]:is([rel~=next i], [rel~=prev i], [rel~=up i], [rel~=index i], [rel~=search i],
+[rel~=author i], [rel~=copyright i], [rel~=license i], [rel~=help i], [hreflang]):not([type])"""
+_MAX_LINKS = 10_000
+_NAME_ATTRIBUTES = ("name", "property", "itemprop", "http-equiv")
+_JSON_MODIFIED = re.compile(r'"dateModified"\s*:\s*"([^"]{8,40})"')
+_INSTANT_REFRESH = re.compile(r"\s*0\s*[;,]\s*url\s*=", re.IGNORECASE)
+_LOGIN_WORDS = re.compile(
+    r"\b(?:log|sign)[ -]?(?:in|on)\b|password|protected|members only|restricted", re.IGNORECASE
+)
+_BARE_FORM_CHARS = 200
+_TITLED_FORM_CHARS = 2000
+# Parsing takes time in the square of the depth: hours, for megabytes of tags that never close.
+_MAX_DEPTH = 1000
+_FEW_TAGS = 5000
+# Any tag but those that need no end tag.
+_NESTING_TAG = re.compile(
+    rb"""<(/?)(?!(?:area|base|br|col|colgroup|d[dt]|embed|hr|img|input|li|link|meta|optgroup|option
+    |p|param|r[pt]|source|t[dhr]|tbody|tfoot|thead|track|wbr)\b)[a-z][^<>]*+(?<!/)>""",
+    re.IGNORECASE | re.VERBOSE,
+)
+_BYTE_ORDER_MARKS = (codecs.BOM_UTF8, codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)
+
+
+class Page(NamedTuple):
+    signature: str
+    canonicals: tuple[str, ...] = ()  # as written
+    base: str | None = None
+    noindex: bool = False
+    redirects: bool = False
+    is_login_form: bool = False
+    declared_at: int | None = None
+    links: tuple[str, ...] = ()  # as written; those that may be followed
+    extras: Extras | None = None
+
+
+def read_document(data: bytes) -> Page:
+    return Page(sign_bytes(data))
+
+
+def read_html(
+    data: bytes, url: str, charset: str | None = None, details: Collection[str] = ()
+) -> Page:
+    """`details` are those of Site.wanted_details."""
+    source: str | bytes
+    source = data = _until_too_deep(data)
+    if charset and not data.startswith(_BYTE_ORDER_MARKS):  # A mark overrules the header.
+        with suppress(LookupError, ValueError):  # An unknown charset is as good as none.
+            source = data.decode(charset, "replace")
+    # As a browser does. Without scripting, a tracking pixel in <noscript> would end the head.
+    tree = LexborHTMLParser(source, encoding=True, scripting=True)
+    canonicals, dates = [], []
+    base, title, noindex, nofollow, redirects = None, "", False, False, False
+    for node in tree.css(_DECLARATIONS):
+        tag, attributes = node.tag, node.attributes
+        if tag == "link":
+            # In the body it could be a visitor's comment; engines ignore it there too.
+            if "canonical" in (attributes.get("rel") or "").lower() and _in_head(node):
+                canonicals.append(attributes.get("href") or "")
+        elif tag == "base":
+            base = base or attributes.get("href")
+        elif tag == "title":
+            title = title or node.text()
+        elif tag == "script":
+            dates += _JSON_MODIFIED.findall(node.text())
+        else:
+            value = attributes.get("content") or attributes.get("datetime") or ""
+            names = {n.strip().lower() for n in map(attributes.get, _NAME_ATTRIBUTES) if n}
+            if names & {"robots", "googlebot", "bingbot"}:
+                noindex = noindex or says_noindex(value)
+                nofollow = nofollow or says_nofollow(value)
+            elif names & _MODIFIED_NAMES:
+                dates.append(value)
+            elif "refresh" in names and _in_head(node):
+                redirects = redirects or bool(_INSTANT_REFRESH.match(value))
+
+    links = _links(tree) if "links" in details and not nofollow else ()
+    # Before content_of, which removes the scripts.
+    stated = Statements(tree) if any(name != "links" for name in details) else None
+    content = content_of(tree)
+    extras = read_extras(stated, content, details) if stated else None
+    text = content.text(separator=" ") if content else ""
+    media = content.css("img, input[type=password i]") if content else []
+    images = [node.attributes.get("src") or "" for node in media if node.tag == "img"]
+    is_login_form = len(images) < len(media) and len(" ".join(text.split())) < (
+        _TITLED_FORM_CHARS if _LOGIN_WORDS.search(title) else _BARE_FORM_CHARS
+    )
+    declared_at = next(filter(None, map(parse_date, dates)), None)
+    signature = sign_page(title, text, images, url)
+    return Page(
+        signature,
+        tuple(canonicals),
+        base,
+        noindex,
+        redirects,
+        is_login_form,
+        declared_at,
+        links,
+        extras,
+    )
+
+
+def _links(tree: LexborHTMLParser) -> tuple[str, ...]:
+    found: dict[str, None] = {}
+    for node in tree.css(_LINKS):
+        attributes = node.attributes
+        if "nofollow" not in (attributes.get("rel") or "").lower():
+            found[(attributes.get("href") or attributes.get("src") or "").partition("#")[0]] = None
+    return tuple(filter(None, found))[:_MAX_LINKS]
+
+
+def _until_too_deep(data: bytes) -> bytes:
+    depth = 0
+    if len(data) > 5 * _FEW_TAGS and data.count(b"<") > _FEW_TAGS:
+        for tag in _NESTING_TAG.finditer(data):
+            depth = max(0, depth - 1) if tag[1] else depth + 1
+            if depth > _MAX_DEPTH:
+                return data[: tag.start()]
+    return data
+
+
+def _in_head(node: LexborNode) -> bool:
+    return node.parent is not None and node.parent.tag == "head"
+
+
+def parse_date(text: str | None) -> int | None:
+    """ISO 8601, or HTTP's notation."""
+    if text:
+        with suppress(ValueError, OverflowError):
+            return times.iso(text.strip())
+        with suppress(ValueError, OverflowError, TypeError):
+            return times.iso(parsedate_to_datetime(text).isoformat())
+    return None

@@ -1,0 +1,27 @@
+"""A site's sources, from its settings."""
+
+from collections.abc import Iterator
+from functools import partial
+
+from emit.decide.evaluation import Evaluation
+from emit.pages.sources.folder import read_folder
+from emit.pages.sources.listing import read_list
+from emit.pages.sources.named import Source, SourceKind, shown
+
+
+def sources_of(evaluation: Evaluation) -> Iterator[Source]:
+    site = evaluation.site
+    if folder := site.source_folder:
+        yield Source(SourceKind.FOLDER, str(folder), partial(read_folder, folder))
+    if listing := site.url_list:
+        yield Source(SourceKind.LIST, str(listing), partial(read_list, listing))
+    # These readers take long to import.
+    access = (site, evaluation.origin, evaluation.work.folder)
+    for place in dict.fromkeys(site.imports):
+        from emit.pages.sources.imports import read_import
+
+        yield Source(SourceKind.SITEMAP, shown(place), partial(read_import, place, *access))
+    if (query := site.solr_query) and (template := site.solr_template):
+        from emit.pages.sources.solr import read_solr
+
+        yield Source(SourceKind.SOLR, shown(query), partial(read_solr, query, template, *access))

@@ -1,0 +1,83 @@
+"""Reads a site's sources into lists in the catalog, which stand while a source fails."""
+
+import time
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from emit.core.workspace import parquet
+from emit.decide.evaluation import Evaluation
+from emit.pages.judge import EARLIEST_CREDIBLE
+from emit.pages.locate import Locator
+from emit.pages.signature import sign_bytes
+from emit.pages.sources.named import IS_NEW, Named, Source, named_sql
+from logpipe.errors import Failure, describe, printable
+from logpipe.reasons import Reason
+from logpipe.rules.site import SiteRules
+from logpipe.settings.hosts import Hosts
+
+
+@dataclass(slots=True)
+class Gathered:
+    traffic: list[str] = field(default_factory=list)  # queries, in the columns of `traffic`
+    discarded: Counter[str] = field(default_factory=Counter)
+    problems: list[str] = field(default_factory=list)
+
+
+def gather(evaluation: Evaluation, rules: SiteRules, sources: Iterable[Source]) -> Gathered:
+    """Raises if a source fails that has never been read: there is no telling what it would add."""
+    gathered, catalog, in_use = Gathered(), evaluation.catalog, set()
+    for source in sources:
+        stored = catalog.source_list(sign_bytes(ascii([source.kind, source.place]).encode()))
+        in_use.add(stored)
+        evaluation.run.progress.stage(f"Reading {printable(source.place, 60)}")
+        try:
+            gathered.discarded += _read(evaluation, rules, source, stored)
+        except (Failure, OSError) as error:
+            if not stored.exists():
+                raise Failure(describe(error)) from error
+            gathered.problems.append(f"{describe(error)} Its last good list stands.")
+        gathered.traffic.append(f"SELECT *, 0 AS visits, 0 AS crawls FROM {parquet(stored)}")
+    for file in set(catalog.folder.glob(catalog.source_list("*").name)) - in_use:
+        file.unlink()
+    return gathered
+
+
+def _read(evaluation: Evaluation, rules: SiteRules, source: Source, stored: Path) -> Counter[str]:
+    work, discarded = evaluation.work, Counter[str]()
+    locator = Locator(rules.site, Hosts(work.settings))
+    lines = _cleaned(source, locator, rules, discarded, int(time.time()))
+    work.load("just_named", "url VARCHAR, lastmod BIGINT", lines)
+    query = "SELECT url, max(lastmod) AS named_lastmod FROM just_named GROUP BY url"
+    is_new = "false"
+    if stored.exists():
+        query = f"({query}) LEFT JOIN (SELECT url, named AS was FROM {parquet(stored)}) USING (url)"
+        is_new = f"was IS NULL OR was {IS_NEW}"
+    rows = f"SELECT url, {named_sql(source.kind, is_new)} AS named, named_lastmod FROM ({query})"
+    evaluation.catalog.save_table(work.parquet(rows), stored)
+    work.run("DROP TABLE just_named")
+    return discarded
+
+
+def _cleaned(
+    source: Source, locator: Locator, rules: SiteRules, discarded: Counter[str], now: int
+) -> Iterator[str]:
+    elsewhere: Named | None = None
+    total = 0
+    for named in source.read():
+        total += 1
+        target = locator.resolve(named.loc, "/")
+        if target is None or isinstance(target, Reason):
+            elsewhere = elsewhere or named
+            discarded[Reason.OTHER_HOST] += 1
+        elif isinstance(cleaned := rules.clean(target), Reason):
+            discarded[cleaned] += 1
+        else:
+            is_credible = EARLIEST_CREDIBLE <= (named.lastmod or 0) <= now
+            yield f"{cleaned[0]}\t{named.lastmod if is_credible else ''}\n"
+    if elsewhere and total == discarded[Reason.OTHER_HOST]:
+        raise Failure(
+            f"{source.place}: none of its URLs is on {rules.site.url}; the first is "
+            f"{printable(elsewhere.loc, 100)}. Correct SiteUrl, or add that host to Aliases."
+        )

@@ -1,0 +1,131 @@
+"""The URLs of an existing sitemap or feed, and of all that an index leads to."""
+
+import re
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from contextlib import closing, suppress
+from pathlib import Path
+from typing import IO, NamedTuple
+from urllib.parse import unquote
+
+from emit.output.write.xml import MARK
+from emit.pages.origin import Origin
+from emit.pages.sources.dates import without_clock
+from emit.pages.sources.fetch import Fetcher
+from emit.pages.sources.listing import read_lines
+from emit.pages.sources.markup import Markup, is_markup
+from emit.pages.sources.named import Named, shown
+from emit.pages.sources.spool import MAX_FILE_MIB, chunks_of, head_of, spooled
+from logpipe.errors import Failure
+from logpipe.settings.schema import Site
+
+MAX_NESTING = 5
+MAX_FILES = 5000
+MAX_ENTRIES = 500_000  # Ten times what the protocol allows, which some generators ignore.
+_MARK_WITHIN_BYTES = 200
+_PLAIN_PATH = re.compile(r"(?i)https?://[^/?#]+/([^?#]+)")
+
+Place = Path | str
+
+
+class _Document(NamedTuple):
+    entries: list[Named]
+    is_index: bool
+
+
+def read_import(place: Place, site: Site, origin: Origin | None, scratch: Path) -> Iterator[Named]:
+    named = place if isinstance(place, str) else None
+    with closing(Fetcher(site, origin, named, scratch)) as fetcher:
+        yield from _Import(site, fetcher, scratch).walk(place, ())
+
+
+class _Import:
+    def __init__(self, site: Site, fetcher: Fetcher, scratch: Path) -> None:
+        self._site, self._fetcher, self._scratch = site, fetcher, scratch
+        self._children: set[Place] = set()
+
+    def walk(self, place: Place, indexes: tuple[Place, ...]) -> Iterator[Named]:
+        """`indexes` are those that led here."""
+        entries, is_index = self._open(place, shown(indexes[-1] if indexes else place))
+        if not is_index:
+            yield from entries
+            return
+        indexes = (*indexes, place)
+        if len(indexes) > MAX_NESTING:
+            raise Failure(f"{shown(place)}: indexes nest over {MAX_NESTING} deep. Flatten them.")
+        urls = list(dict.fromkeys(entry.loc for entry in entries))
+        if len(self._children) + len(urls) > MAX_FILES:
+            raise Failure(
+                f"{shown(indexes[0])}: leads to over {MAX_FILES:,} files. Split the index."
+            )
+        children = list(_beside(place, urls) if isinstance(place, Path) else urls)
+        if again := next((child for child in children if child in indexes), None):
+            raise Failure(
+                f"{shown(place)}: the index loops back to {shown(again)}. Remove that entry."
+            )
+        unread = [child for child in children if child not in self._children]
+        self._children.update(unread)
+        for child in unread:
+            yield from self.walk(child, indexes)
+
+    def _open(self, place: Place, named_by: str) -> _Document:
+        if isinstance(place, Path):
+            with place.open("rb") as raw, spooled(chunks_of(raw), shown(place), self._scratch) as f:
+                return _parse(f, shown(place), f"{self._site.url}/", ())
+        with self._fetcher.get(place, named_by) as answer:
+            answer.require_ok()
+            return _parse(answer.body, shown(answer.url), answer.url, answer.clocks)
+
+
+def _parse(file: IO[bytes], place: str, base: str, requests: tuple[range, ...]) -> _Document:
+    if MARK.encode() in head_of(file, _MARK_WITHIN_BYTES):
+        raise Failure(
+            f"{place}: written by traffic-sitemap, so importing it would keep its URLs for ever. "
+            "Import only the files of other generators."
+        )
+    if is_markup(file):
+        markup = Markup(place, base)
+        entries, is_index = _held(markup.read(file), place), markup.is_index
+    else:
+        entries, is_index = _held(read_lines(file, place), place), False
+        if not entries:
+            raise Failure(f"{place}: is empty. Check what writes it.")
+    return _Document(list(without_clock(entries, requests)), is_index)
+
+
+def _held(entries: Iterable[Named], place: str) -> list[Named]:
+    """A file's dates are judged together, so its entries are in memory at once."""
+    held, chars = list[Named](), 0
+    for entry in entries:
+        held.append(entry)
+        chars += len(entry.loc)
+        if len(held) > MAX_ENTRIES or chars > MAX_FILE_MIB * 2**20:
+            raise Failure(f"{place}: over {MAX_ENTRIES:,} or {MAX_FILE_MIB} MiB of URLs. Split it.")
+    return held
+
+
+def _beside(index: Path, urls: list[str]) -> Iterator[Place]:
+    """For each URL, its file in the index's folder, or else the URL."""
+    paths = {url: _segments(url) for url in urls}
+    names = Counter(path[-1] for path in paths.values() if path)
+    for url, path in paths.items():
+        files = [index.parent.joinpath(*path)] if path else []
+        # /en/sitemap.xml and /fr/sitemap.xml are not both the sitemap.xml here.
+        if path and names[path[-1]] == 1 and path[-1] != index.name:
+            files.append(index.parent / path[-1])
+        yield next(filter(_is_file, files), url)
+
+
+def _segments(url: str) -> list[str]:
+    """Empty if it has a query, or could lead out of a folder."""
+    match = _PLAIN_PATH.fullmatch(url)
+    path = unquote(match[1]) if match else ""
+    segments = path.split("/")
+    is_plain = all(one and not one.startswith(".") for one in segments)
+    return segments if is_plain and not re.search(r"[\\:]", path) else []
+
+
+def _is_file(path: Path) -> bool:
+    with suppress(OSError):  # Such as a name that is too long.
+        return path.is_file()
+    return False

@@ -1,0 +1,1 @@
+"""Answers to the operator's questions, and the installer."""

@@ -1,0 +1,122 @@
+"""`doctor`'s checks of this machine: permissions and disk."""
+
+import os
+import shlex
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import NamedTuple
+
+from emit.tools.doctor.check import Check, failure, ok, warning
+from logpipe.datadir import DataDir
+from logpipe.errors import UsageError
+from logpipe.files import MIB
+from logpipe.ring.room import low_disk, spare_bytes
+from logpipe.settings.schema import Settings, Site
+
+_TO_WRITE = os.R_OK | os.W_OK | os.X_OK
+
+
+class Account(NamedTuple):
+    name: str
+    was_root: bool = False  # and so makes DataDir before it becomes User
+    stands_in_for: str | None = None  # User, where we may not become it
+
+
+@contextmanager
+def acting_as(user: str | None) -> Iterator[Account]:
+    """Unlike `become`, this creates nothing and comes back."""
+    if sys.platform != "linux":
+        yield Account("this account", stands_in_for=user)
+        return
+    import pwd
+
+    try:
+        wanted = pwd.getpwnam(user) if user else None
+    except KeyError:
+        raise UsageError(f"User is {user!r}, but no such account exists. Create it.") from None
+    if wanted is None or os.getuid() != 0:
+        names = (entry.pw_name for entry in pwd.getpwall() if entry.pw_uid == os.getuid())
+        is_other = wanted is not None and wanted.pw_uid != os.getuid()
+        yield Account(next(names, str(os.getuid())), stands_in_for=user if is_other else None)
+        return
+    uids, gids, groups = os.getresuid(), os.getresgid(), os.getgroups()
+    try:
+        os.initgroups(wanted.pw_name, wanted.pw_gid)
+        # The real ids too, since access() goes by them.
+        os.setresgid(wanted.pw_gid, wanted.pw_gid, -1)
+        os.setresuid(wanted.pw_uid, wanted.pw_uid, 0)
+        yield Account(wanted.pw_name, was_root=True)
+    finally:
+        os.setresuid(*uids)
+        os.setresgid(*gids)
+        os.setgroups(groups)
+
+
+def check_data_dir(data: DataDir, account: Account) -> Iterator[Check]:
+    if account.stands_in_for:
+        yield warning(
+            "permissions",
+            f"checked as {account.name}, not as User={account.stands_in_for}. "
+            "Run doctor as that user, or as root.",
+        )
+    nearest = _nearest(data.root)
+    if not os.access(nearest, os.X_OK) and nearest != data.root:
+        yield failure("DataDir", f"{account.name} may not enter {nearest}. Open it to that user.")
+    elif nearest != data.root:
+        if account.was_root or os.access(nearest, _TO_WRITE):
+            yield warning("DataDir", f"{data.root} does not exist yet. The first visit makes it.")
+        else:
+            text = f"{account.name} cannot create {data.root}. Create it, owned by that user."
+            yield failure("DataDir", text)
+    elif not data.root.is_dir():
+        yield failure("DataDir", f"{data.root} is not a folder. Correct DataDir.")
+    elif closed := next(_closed_places(data), None):
+        command = shlex.join(["chown", "-R", account.name, str(data.root)])
+        yield failure("DataDir", f"{account.name} may not write to {closed}. Run: {command}")
+    else:
+        yield ok("DataDir", f"{account.name} may write to {data.root}")
+
+
+def _closed_places(data: DataDir) -> Iterator[Path]:
+    """A run as root without User leaves such places inside a folder that is open."""
+    if not os.access(data.root, _TO_WRITE):
+        yield data.root
+    ours = (data.ring.name, data.scratch.name, "catalog", "catalog/*", "*.lock", data.ledger.name)
+    for pattern in ours:
+        for path in data.root.glob(pattern):
+            if not os.access(path, _TO_WRITE if path.is_dir() else os.R_OK | os.W_OK):
+                yield path
+
+
+def check_wwwroot(site: Site, account: Account) -> Iterator[Check]:
+    subject, folder = f"{site.key} wwwroot", site.wwwroot
+    if not site.publish:
+        yield ok(subject, "not written to, with PublishSitemap=0")
+    elif folder is None or not folder.is_dir():
+        yield failure(subject, "not a folder. Set wwwroot to the site's document root.")
+    elif os.access(folder, _TO_WRITE):
+        yield ok(subject, f"{account.name} may write to {folder}")
+    else:
+        command = shlex.join(["setfacl", "-m", f"u:{account.name}:rwx", str(folder)])
+        yield failure(
+            subject,
+            f"{account.name} may not write to {folder}. Unless it is mounted read-only, "
+            f"run: {command}",
+        )
+
+
+def check_disk(settings: Settings, data: DataDir) -> Iterator[Check]:
+    places = [data.root, *(s.wwwroot for s in settings.sites if s.publish and s.wwwroot)]
+    by_device = {folder.stat().st_dev: folder for folder in map(_nearest, reversed(places))}
+    for folder in by_device.values():
+        if (spare := spare_bytes(folder, settings)) < MIB:
+            yield failure("disk", str(low_disk(folder, settings)))
+        else:
+            yield ok("disk", f"{spare // MIB:,} MB above DiskMinFreeMB at {folder}")
+
+
+def _nearest(path: Path) -> Path:
+    """The place itself, or the closest folder above it that can be seen."""
+    return next(place for place in (path, *path.parents) if os.access(place, os.F_OK))

@@ -1,0 +1,222 @@
+"""Checks of what is served: the home page, the sitemaps, robots.txt and the IndexNow key."""
+
+import gzip
+import shutil
+import tempfile
+from collections.abc import Iterator, Sequence
+from contextlib import closing, suppress
+from pathlib import Path
+from urllib.parse import urljoin, urlsplit
+
+from protego import Protego
+
+from emit.core.catalog import Catalog
+from emit.core.progress import Progress
+from emit.output.notify.changes import is_notifying
+from emit.output.publish.folder import PartKind, SitemapFolder
+from emit.output.publish.site import sitemap_folder
+from emit.pages.origin import Fetched, Origin, Unreachable
+from emit.pages.robots import fetch_robots, read_robots
+from emit.pages.static import MAX_PAGE_BYTES
+from emit.tools.doctor.check import Check, failure, ok, warning
+from logpipe.datadir import DataDir
+from logpipe.errors import Failure, printable
+from logpipe.rules.agents import OWN_NAME
+from logpipe.rules.robots import RobotsRules
+from logpipe.settings.schema import Site
+
+_NOT_ASKED = "not asked for, since no Origin answers. See the line on the origin."
+
+
+class _Heard(Progress):
+    def __init__(self) -> None:
+        self.warnings: list[str] = []
+
+    def warn(self, message: str) -> None:
+        self.warnings.append(message)
+
+
+def check_served(
+    site: Site, data: DataDir, catalog: Catalog, visited: Sequence[str]
+) -> Iterator[Check]:
+    """`visited` is a sample of the site's URLs, to try robots.txt on."""
+    subject = f"{site.key} origin"
+
+    def check_files(origin: Origin | None) -> Iterator[Check]:
+        folder = sitemap_folder(data, site)
+        yield _index(site, folder, origin)
+        yield from _robots(site, folder, catalog, origin, visited)
+        yield _key(site, catalog, origin)
+
+    if site.origin is None:
+        yield warning(
+            subject,
+            "none is set, so only files are checked. To check what is served, set Origin to the "
+            "server's address, or pass it once: --origin http://127.0.0.1",
+        )
+        yield from check_files(None)
+        return
+    with closing(Origin(site, site.origin)) as origin:
+        try:
+            home = origin.get("/")
+        except Unreachable as error:
+            yield _unreachable(subject, origin, error)
+            yield from check_files(None)
+            return
+        yield _home(site, origin, home)
+        try:
+            yield from check_files(origin if home.status else None)
+        except Unreachable as error:
+            yield _unreachable(subject, origin, error)
+
+
+def _unreachable(subject: str, origin: Origin, error: Unreachable) -> Check:
+    remedy = "Check that the server is up, and Origin's scheme and port."
+    return failure(subject, f"{origin.address} cannot be reached ({error}). {remedy}")
+
+
+def _home(site: Site, origin: Origin, home: Fetched) -> Check:
+    subject, status = f"{site.key} origin", home.status
+    text = f"{origin.address} {_answer(home)} for /"
+    if status == 0 or status >= 500:
+        return failure(subject, f"{text}. Check the scheme and port, and the server's error log.")
+    if 300 <= status < 400:
+        try:
+            target = urlsplit(urljoin(f"{site.url}/", home.headers.get("location", "")))
+        except ValueError:
+            return failure(subject, f"{text}, which is not a URL. Correct the redirect.")
+        there = f"{target.scheme}://{target.netloc}".lower()
+        if there not in (str(site.url), str(origin.address)):
+            return failure(subject, f"{text}. If that is where the site is, make it SiteUrl.")
+        if target.path in ("", "/") and not target.query:
+            remedy = "Set Origin to the server's final address, such as its HTTPS port."
+            return failure(subject, f"{text}. {remedy}")
+    elif status != 200:
+        remedy = f"Check that it serves {site.key}, and lets in the user agent {OWN_NAME}."
+        return warning(subject, f"{text}. {remedy}")
+    return ok(subject, text)
+
+
+def _answer(fetched: Fetched) -> str:
+    if 300 <= fetched.status < 400:
+        return f"redirects to {printable(fetched.headers.get('location', 'nowhere'), 200)}"
+    return f"answers {fetched.status}" if fetched.status else "gives no readable answer"
+
+
+def _index(site: Site, folder: SitemapFolder, origin: Origin | None) -> Check:
+    subject = f"{site.key} index"
+    if not site.publish:
+        return warning(subject, f"kept in {folder.folder}. To publish it, set PublishSitemap=1.")
+    try:
+        folder.require_own_index()
+    except Failure as error:
+        return failure(subject, str(error))
+    if not folder.has_index:
+        return warning(subject, f"{folder.index} does not exist yet. Run: traffic-sitemap emit")
+    if origin is None:
+        return warning(subject, _NOT_ASKED)
+    # A rule that spares the index may still hide its parts.
+    for path in (folder.index, *(part.path for part in folder.parts(PartKind.PAGES)[:1])):
+        if fault := _not_served(origin, path):
+            return failure(subject, fault)
+    return ok(subject, f"{site.url}/{folder.index.name} is served as written")
+
+
+def _not_served(origin: Origin, path: Path) -> str | None:
+    before = _contents(path)
+    fetched = origin.get(f"/{path.name}")
+    # The emitter may have replaced the file meanwhile.
+    if fetched.status == 200 and fetched.body in (*before, *_contents(path)):
+        return None
+    answer = "answers with other bytes than the file's" if fetched.status == 200 else None
+    remedy = (
+        "Let everyone read it: check the file's mode and the server's access rules."
+        if fetched.status in (401, 403)
+        else f"Check that {path.parent} is the site's document root, and that no rewrite rule or "
+        "cache takes the request. In Apache, put this before the other rules: "
+        f"RewriteRule ^/?{path.name.partition('-pages-')[0].rsplit('.', 1)[0]} - [END]"
+    )
+    return f"{origin.address} {answer or _answer(fetched)} for /{path.name}. {remedy}"
+
+
+def _contents(path: Path) -> list[bytes]:
+    """As much as a fetch reads. A server may send a .gz file as an encoding of what it holds."""
+    with path.open("rb") as file:
+        forms = [file.read(MAX_PAGE_BYTES)]
+    if path.suffix == ".gz":
+        with suppress(EOFError), gzip.open(path) as unpacked:
+            forms.append(unpacked.read(MAX_PAGE_BYTES))
+    return forms
+
+
+def _robots(
+    site: Site,
+    folder: SitemapFolder,
+    catalog: Catalog,
+    origin: Origin | None,
+    visited: Sequence[str],
+) -> Iterator[Check]:
+    subject, heard = f"{site.key} robots.txt", _Heard()
+    with tempfile.TemporaryDirectory(prefix="traffic-sitemap-") as scratch:
+        cache = Path(scratch) / "robots.txt"
+        if catalog.robots.exists():
+            shutil.copyfile(catalog.robots, cache)
+        if origin:
+            fetch_robots(origin, cache, heard)
+        texts = read_robots(site, cache).texts
+        is_current = origin is not None and not heard.warnings
+        served = [cache.read_text("utf-8-sig", "replace")] if is_current else [*texts.values()]
+    for text in heard.warnings:
+        yield warning(subject, text)
+
+    index, ignore_case = f"/{folder.index.name}", catalog.state.ignore_case
+    faults = (
+        _blocking(subject, source, text, index, visited, ignore_case=ignore_case)
+        for source, text in texts.items()
+    )
+    if found := [*filter(None, faults)]:
+        yield from found
+    elif texts or is_current:
+        yield ok(subject, "blocks neither the home page nor the index")
+    if not site.publish:
+        return
+    url = f"{site.url}{index}"
+    if any(url in Protego.parse(text).sitemaps for text in served):
+        yield ok(subject, "names the index")
+    else:
+        # Without WriteToRobots, the engines may have been told in another way.
+        verdict = failure if site.write_to_robots and folder.has_index and is_current else warning
+        how = "Add" if site.write_to_robots else "Set WriteToRobots=1, or add"
+        yield verdict(subject, f"does not name the index. {how} this line: Sitemap: {url}")
+
+
+def _blocking(
+    subject: str, source: str, text: str, index: str, visited: Sequence[str], *, ignore_case: bool
+) -> Check | None:
+    blocks = RobotsRules(text, ignore_case=ignore_case).blocks
+    if all(map(blocks, ("/", index, *(url for url in visited if url != "/robots.txt")))):
+        return failure(subject, f"{source} blocks everything. Remove its line 'Disallow: /'.")
+    if blocks(index):
+        stem = index.removesuffix(".xml")
+        return failure(subject, f"{source} blocks the index. Add this line: Allow: {stem}")
+    if blocks("/"):
+        return warning(subject, f"{source} blocks the home page. To list it, add: Allow: /$")
+    if RobotsRules(text, is_ours=True, ignore_case=ignore_case).blocks("/"):
+        remedy = "Check the groups for *, Googlebot and Bingbot."
+        return warning(subject, f"{source} shuts some crawlers out of the home page. {remedy}")
+    return None
+
+
+def _key(site: Site, catalog: Catalog, origin: Origin | None) -> Check:
+    subject, key = f"{site.key} IndexNow key", catalog.state.indexnow_key
+    if not (is_notifying(site) and site.indexnow_endpoint and site.wwwroot):
+        return ok(subject, "not needed, since IndexNow is off")
+    path = site.wwwroot / f"{key}.txt"
+    if key is None:
+        return warning(subject, "none yet. A generation makes it: traffic-sitemap emit")
+    if not path.exists():
+        return failure(subject, f"{path} is missing. To restore it, run: traffic-sitemap emit")
+    if origin is None:
+        return warning(subject, _NOT_ASKED)
+    fault = _not_served(origin, path)
+    return failure(subject, fault) if fault else ok(subject, "served as written")

@@ -1,0 +1,96 @@
+"""A status for people, and for Prometheus. Pure."""
+
+import json
+from collections import Counter
+from collections.abc import Iterator
+
+from emit.jobs.farm.health import FarmStatus
+from emit.output.summary import by_reason, counted
+from emit.tools.explain.status import Status
+from logpipe.files import MIB
+
+_SITE_GAUGES = {
+    "listed": "listed_urls",
+    "last_visit_at": "last_visit_timestamp_seconds",
+    "generated_at": "last_generation_timestamp_seconds",
+    "next_generation_at": "next_generation_timestamp_seconds",
+    "inspection_backlog": "inspection_backlog_urls",
+    "notifications_queued": "notification_queue_urls",
+}
+
+
+def relative(at: int | None, now: int) -> str:
+    if at is None:
+        return "never"
+    return f"{_span(now - at)} ago" if at <= now else f"in {_span(at - now)}"
+
+
+def _span(seconds: int) -> str:
+    units = ((86400, "day"), (3600, "hour"), (60, "minute"))
+    size, unit = next((u for u in units if seconds >= 2 * u[0]), (1, "second"))
+    return counted(seconds // size, unit)
+
+
+def for_people(status: Status) -> Iterator[str]:
+    now = status.at
+    yield f"Consumers running: {status.consumers}; last line: {relative(status.last_line_at, now)}"
+    yield f"Service: {'running' if status.service_running else 'not running'}"
+    yield (
+        f"Ring: {status.ring_bytes / MIB:,.1f} of {status.ring_cap_bytes / MIB:,g} MB, from "
+        f"{counted(status.lines, 'line')}"
+    )
+    yield from by_reason("Lines discarded", Counter(status.discarded))
+    yield f"Disk: {status.disk_spare_bytes // MIB:,} MB above DiskMinFreeMB"
+    if status.farm:
+        yield from _farm_lines(status.farm, now)
+    for site in status.sites:
+        yield f"{site.url}: {counted(site.listed, 'URL')} listed"
+        yield f"  Last visit: {relative(site.last_visit_at, now)}"
+        if status.farm and not status.farm.is_merger:
+            continue
+        due = (
+            relative(site.next_generation_at, now)
+            if (site.next_generation_at or 0) > now
+            else "now"
+        )
+        yield f"  Last generation: {relative(site.generated_at, now)}; next due: {due}"
+        yield f"  To inspect: {site.inspection_backlog:,}; to notify: {site.notifications_queued:,}"
+    yield from [f"Problem: {problem}" for problem in status.all_problems] or ["All is well."]
+
+
+def _farm_lines(farm: FarmStatus, now: int) -> Iterator[str]:
+    role = f"{'the merger' if farm.is_merger else 'a node'} {farm.node}".strip()
+    yield f"Farm: this is {role}; last round: {relative(farm.last_round_at, now)}"
+    yield f"  Own lag: {_span(farm.lag_sec)}; last copy: {relative(farm.last_copy_at, now)}"
+    for node in farm.nodes:
+        yield f"  Node {node.name}: lag {_span(node.lag_sec)}"
+
+
+def for_prometheus(status: Status) -> Iterator[str]:
+    gauges: dict[str, dict[str, int | None]] = {
+        "problems": {"": len(status.all_problems)},
+        "consumers": {"": status.consumers},
+        "service_running": {"": int(status.service_running)},
+        "last_line_timestamp_seconds": {"": status.last_line_at},
+        "ring_bytes": {"": status.ring_bytes},
+        "ring_cap_bytes": {"": status.ring_cap_bytes},
+        "disk_spare_bytes": {"": status.disk_spare_bytes},
+        "ring_lines": {"": status.lines},
+        "discarded_lines": {_label("reason", r): n for r, n in status.discarded.items()},
+    }
+    if farm := status.farm:
+        gauges |= {
+            "farm_lag_seconds": {"": farm.lag_sec},
+            "farm_last_round_timestamp_seconds": {"": farm.last_round_at},
+            "farm_last_copy_timestamp_seconds": {"": farm.last_copy_at},
+            "farm_node_lag_seconds": {_label("node", n.name): n.lag_sec for n in farm.nodes},
+        }
+    for field, name in _SITE_GAUGES.items():
+        gauges[name] = {_label("site", site.url): getattr(site, field) for site in status.sites}
+    for name, series in gauges.items():
+        yield f"# TYPE traffic_sitemap_{name} gauge\n"
+        yield from (f"traffic_sitemap_{name}{k} {v}\n" for k, v in series.items() if v is not None)
+
+
+def _label(name: str, value: str) -> str:
+    return f"{{{name}={json.dumps(value, ensure_ascii=False)}}}"

@@ -1,0 +1,248 @@
+"""`explain`: what the emitter decided on one URL, and why."""
+
+import time
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any
+from urllib.parse import urlsplit
+
+from emit.core.catalog import Catalog
+from emit.core.progress import Progress
+from emit.core.remedies import remedy
+from emit.core.workspace import Workspace, literal
+from emit.decide.evaluation import rules_digest
+from emit.decide.extras import ChosenExtras
+from emit.output.publish.folder import PartKind
+from emit.output.publish.site import sitemap_folder
+from emit.pages.extras import Extras
+from emit.pages.robots import read_robots
+from emit.pages.sources.named import DESCRIPTIONS, SourceKind
+from emit.pages.store import show_inspected
+from emit.tools.explain.places import parameter_places, rule_place
+from emit.traffic.overview import Overview
+from emit.traffic.traffic import KIND, LAST_STATUS
+from emit.traffic.visits import stage_visits
+from logpipe.datadir import DataDir
+from logpipe.errors import UsageError, printable
+from logpipe.reasons import Reason
+from logpipe.ring.frames import END_FRAME
+from logpipe.ring.reader import live_segments
+from logpipe.rules.content import Kind
+from logpipe.rules.site import load_rules
+from logpipe.rules.spelling import encode_text
+from logpipe.settings.hosts import Hosts
+from logpipe.settings.schema import Settings, Site
+
+NEVER_SEEN = "never seen"
+WAITING = "not decided yet"
+_KIND = f", {KIND} AS kind"
+_Row = dict[str, Any]
+
+
+@dataclass(slots=True)
+class Explanation:
+    url: str
+    is_listed: bool = False
+    reason: str | None = None
+    listed_as: str | None = None
+    facts: dict[str, str] = field(default_factory=dict)
+
+    def note(self, label: str, text: object) -> None:
+        if text:
+            self.facts[label] = str(text)
+
+
+def locate(text: str, settings: Settings) -> tuple[Site | None, str]:
+    """The site, and the path and query. A bare path belongs to the only site."""
+    text = text.strip()
+    if text.startswith("/"):
+        if len(settings.sites) > 1:
+            raise UsageError("There are several sites. Give the whole URL, or pass --site URL.")
+        return settings.sites[0], encode_text(text)
+    try:
+        parts = urlsplit(text if "://" in text else f"//{text}")
+        site = Hosts(settings).named(parts.netloc)
+        if not site and "://" not in text and "." not in parts.netloc:
+            raise ValueError(text)
+    except ValueError:
+        raise UsageError(f"'{printable(text, 200)}' is not a URL. Write it like /page.") from None
+    target = (parts.path or "/") + (f"?{parts.query}" if parts.query else "")
+    return site, encode_text(target)
+
+
+def other_host(text: str) -> Explanation:
+    return Explanation(
+        text, reason=Reason.OTHER_HOST, facts={"To change": remedy(Reason.OTHER_HOST)}
+    )
+
+
+def moment(seconds: int) -> str:
+    return time.strftime("%Y-%m-%d %H:%M:%S UTC", time.gmtime(seconds))
+
+
+class Explainer:
+    def __init__(self, work: Workspace, data: DataDir, site: Site) -> None:
+        self._work, self._data, self._site = work, data, site
+        self._catalog = catalog = Catalog(data.catalog(site.key))
+        texts = read_robots(site, catalog.robots).texts
+        self._rules = load_rules(site, texts, ignore_case=catalog.state.ignore_case)
+        self._folder = sitemap_folder(data, site)
+        catalog.show_latest(work, "urls")
+        show_inspected(work, catalog)
+
+    def explain(self, target: str) -> Explanation:
+        # The log may have called it a page, whatever its extension.
+        as_page, cleaned = self._rules.clean(target, Kind.PAGE), self._rules.clean(target)
+        row = None if isinstance(as_page, Reason) else self._row(as_page[0], more=_KIND)
+        url = row["url"] if row else target if isinstance(cleaned, Reason) else cleaned[0]
+        result = Explanation(f"{self._site.url}{url}")
+        result.note("Spelled", url != target and url)
+        if row:
+            self._decided(result, row)
+        elif isinstance(cleaned, Reason):
+            result.reason = cleaned
+            result.note("Visits", "not stored: the consumer discards such requests")
+        else:
+            self._undecided(result, url)
+        if result.reason and result.reason not in (NEVER_SEEN, WAITING):
+            config = self._work.settings.config_file
+            result.note("Rule", rule_place(result.reason, url, self._rules, config))
+            result.note("To change", remedy(result.reason))
+        result.note("Parameters kept by", ", ".join(parameter_places(url, self._rules)))
+        self._compare_with_files(result, url)
+        self._warn(result)
+        return result
+
+    def _row(self, url: str, table: str = "urls", more: str = "") -> _Row | None:
+        same = f"url = {literal(url)}"
+        found = self._work.records(f"SELECT *{more} FROM {table} WHERE {same}")
+        if not found and self._catalog.state.ignore_case:
+            path, mark, query = url.partition("?")
+            folded = f"lower(url[:{len(path)}]) || url[{len(path) + 1}:]"
+            same = f"{folded} = {literal(path.lower() + mark + query)}"
+            found = self._work.records(f"SELECT *{more} FROM {table} WHERE {same}")
+        return found[0] if found else None
+
+    def _decided(self, result: Explanation, row: _Row) -> None:
+        url, site = row["url"], self._site
+        # A rule that was written since the last generation will take a listed page out.
+        result.reason = row["reason"] or self._rules.exclusion(url, row["kind"])
+        status, alive_at = self._work.rows(f"""
+            SELECT max({LAST_STATUS}) FILTER (url = {literal(url)}), max(ok_at)
+            FROM (FROM urls WHERE url = {literal(url)}
+                UNION ALL FROM urls WHERE page = {literal(url)} AND reason = '{Reason.DUPLICATE}')
+            """)[0]
+        visits = f"{row['page_visits']:,} by people, {row['page_crawls']:,} by crawlers"
+        own = (row["visits"] or 0) + (row["crawls"] or 0)
+        merged = row["page_visits"] + row["page_crawls"] - own
+        result.note("Visits", visits + (f", {merged:,} of them to duplicates" if merged else ""))
+        result.note("Last status", status and f"{status} at {moment(row['answered'] // 1000)}")
+        if site.keeps_links:
+            depth = row["depth"]
+            result.note(
+                "Click depth", "no path from the home page" if depth is None else str(depth)
+            )
+        if row["named"]:
+            result.note("Named by", DESCRIPTIONS[SourceKind(row["named"] // 2)])
+        elif alive_at:
+            result.note("Expiry", f"{moment(alive_at + site.visit_timeout_sec)}, without a visit")
+        if looked := self._row(url, "inspected"):
+            source = f"the origin answered {looked['status'] or 'nothing'}"
+            source = source if site.origin else "its file was read"
+            result.note("Inspected", f"{moment(looked['checked_at'])}: {source}")
+            result.note("Canonical", looked["canonical"])
+            result.note("Redirects to", looked["location"])
+        if row["page"]:
+            self._stands_for(result, row["page"])
+        if result.reason is None:
+            none = "none: there is no evidence of when it changed"
+            result.note(
+                "lastmod",
+                f"{moment(row['lastmod'])} ({row['evidence']})" if row["lastmod"] else none,
+            )
+            if row["priority"] is not None:
+                cause = row["priority_rule"] or f"PriorityMethod={site.priority_method}"
+                result.note("Priority", f"{row['priority'] / 100:.2f} ({cause})")
+            if row["changefreq"]:
+                cause = row["changefreq_rule"] or "from the changes observed"
+                result.note("changefreq", f"{row['changefreq']} ({cause})")
+            if site.extensions:
+                result.note("Extensions", self._extensions(url))
+            result.note("To change", f"To leave it out, add Disallow: {url}$ to disallow.txt.")
+
+    def _extensions(self, url: str) -> str:
+        wanted = self._site.extensions
+        chosen = ChosenExtras(self._work, self._rules, f"url = {literal(url)}", wanted)
+        extras = chosen.between(url, url).get(url, Extras())
+        found = {
+            "image": len(extras.images),
+            "video": len(extras.videos),
+            "news": f"of {extras.news.date}" if extras.news else 0,
+            "hreflang": len(extras.alternates),
+        }
+        return ", ".join(f"{name} {count}" for name, count in found.items() if name in wanted)
+
+    def _stands_for(self, result: Explanation, page: str) -> None:
+        row = self._row(page)
+        if row and row["reason"] == Reason.DUPLICATE and row["page"]:
+            row = self._row(page := row["page"])
+        reason = row["reason"] if row else NEVER_SEEN
+        result.note(
+            "Stands for", f"{page}, which is {f'left out: {reason}' if reason else 'listed'}"
+        )
+        if reason is None:
+            result.listed_as = f"{self._site.url}{page}"
+
+    def _undecided(self, result: Explanation, url: str) -> None:
+        path, mark, query = url.partition("?")
+        near = (path.removesuffix("/") if path.endswith("/") else f"{path}/") + mark + query
+        if (page := self._rules.page_of(url)) != url:
+            self._stands_for(result, page)
+        elif (row := self._row(near)) and row["reason"] is None:
+            result.note("Similar", f"{near} is listed")
+        result.reason = self._rules.exclusion(url)
+        if hits := self._work.value(
+            f"SELECT sum(hits) FROM {self._arrived} WHERE url = {literal(url)}"
+        ):
+            result.reason = result.reason or WAITING
+            result.note("Visits", f"{hits:,} since the emitter last ran")
+            result.note("To change", "Run emit, or wait for the service.")
+        else:
+            result.reason = result.reason or NEVER_SEEN
+            result.note("Visits", "none stored. Only anonymous GET requests are")
+            result.note("To change", remedy(NEVER_SEEN if page == url else Reason.DUPLICATE))
+
+    @cached_property
+    def _arrived(self) -> str:
+        """The site's visits that the emitter has not read yet."""
+        segments, offsets = live_segments(self._data.ring), self._catalog.state.ring_offsets
+        if all(segment.size <= offsets.get(segment.id, 0) + len(END_FRAME) for segment in segments):
+            return "(SELECT '' AS url, 0 AS hits)"
+        stage_visits(self._work, segments, Progress(), offsets)
+        names = ", ".join(map(literal, Overview(self._work).stored_names(self._site))) or "NULL"
+        return f"(FROM visits WHERE site IN ({names}))"
+
+    def _compare_with_files(self, result: Explanation, url: str) -> None:
+        parts = {kind: self._folder.part_with(kind, str(self._site.url), url) for kind in PartKind}
+        result.is_listed = bool(parts[PartKind.PAGES] or parts[PartKind.DELTA])
+        result.note("Part", ", ".join(str(path) for path in parts.values() if path))
+        if result.reason is None and not result.is_listed:
+            result.reason = "not published yet"
+            if not self._site.wwwroot and self._site.publish:
+                result.reason = "wwwroot is not given"
+                result.note("To change", "Pass --wwwroot DIR, so that the sitemaps can be read.")
+            else:
+                result.note("To change", f"No sitemap in {self._folder.folder} has it. Run emit.")
+        elif result.reason and result.is_listed:
+            result.note("Due to go", f"{result.reason}, at the next generation")
+            result.reason = None
+
+    def _warn(self, result: Explanation) -> None:
+        state = self._catalog.state
+        result.note("Last generation", state.generated_at and moment(state.generated_at))
+        if state.problem:
+            result.note("Warning", f"The last generation published nothing. {state.problem}")
+        elif state.generated_at and state.rules_digest != rules_digest(self._rules):
+            result.note(
+                "Warning", "Settings or rules differ from that generation's. See emit --dry-run."
+            )

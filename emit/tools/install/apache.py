@@ -1,0 +1,204 @@
+"""`install apache`: all of it, or after a failure none of it."""
+
+import re
+import shutil
+import subprocess
+import time
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+
+from emit.output.publish.site import sitemap_folder
+from emit.tools.install import access, texts
+from emit.tools.install.changes import Changes, call
+from emit.tools.install.hosts import Host, hosts_of, read_hosts
+from emit.tools.install.plan import Plan, Request, make_plan
+from emit.tools.install.receipt import (
+    CRON_FILE,
+    SERVICE,
+    UNIT_FILE,
+    Receipt,
+    read_receipt,
+    receipt_file,
+)
+from emit.tools.install.removal import remove_published
+from emit.tools.install.server import Server, find_apachectl, has_systemd
+from logpipe.datadir import DataDir
+from logpipe.errors import Failure
+from logpipe.sources.follow import with_rotated
+
+# The service goes on with the pages that are left.
+_FIRST_INSPECTION_SEC = 30
+_PIPE = re.compile(r"\|.*sitemap-logpipe")
+
+
+def install(request: Request, changes: Changes) -> None:
+    before = read_receipt(request.config)
+    apachectl = request.apachectl or (before.apachectl if before else find_apachectl())
+    server = Server(apachectl)
+    config = server.config()
+    piped = [w for d in config.descendants() for w in d.words[:1] if _PIPE.match(w)]
+    if piped and not server.conf_files()[-1].exists():
+        raise Failure("Apache already pipes to sitemap-logpipe. Remove that directive first.")
+    if piped and not all(str(request.config) in command for command in piped):
+        raise Failure(f"Apache already runs `{piped[0][1:]}`. Pass the same --config.")
+    if before and before.prefix and not request.prefix and Path(before.prefix, "bin").exists():
+        request = replace(request, prefix=Path(before.prefix))
+    hosts = read_hosts(config)
+    plan = make_plan(request, hosts)
+    before = before or Receipt(apachectl)
+    # Once the pipe has run, the logs would repeat what it has delivered.
+    is_first = before.owes_first_sitemaps or not (piped or any(DataDir(plan.data).ring.glob("*")))
+    is_upgrade = request.programs.resolve() != request.own_programs.resolve()
+    must_restart = before.owes_restart or is_upgrade or not piped
+    receipt = replace(
+        before,
+        apachectl=apachectl,
+        program=str(request.programs / "sitemap-logpipe"),
+        prefix=str(request.prefix) if request.prefix else None,
+        user=plan.user,
+        created_user=(before.created_user and before.user == plan.user)
+        or access.user_id(plan.user) is None,
+        granted=sorted({*before.granted, *map(str, plan.grants)}),
+        owes_first_sitemaps=is_first,
+        owes_restart=must_restart,
+    )
+    with changes.all_or_nothing():
+        changes.folder(request.config.parent)
+        changes.write(receipt_file(request.config), receipt.text())
+        for path, text in plan.files.items():  # Early, since --purge finds the data by them.
+            changes.write(path, text)
+        _prepare_account(plan, changes)
+        if not changes.dry_run:
+            # configtest passes with a broken program, and any later reload then stops Apache.
+            call(request.own_programs / "sitemap-logpipe", "--config", request.config, bare=True)
+        if is_first and not piped:
+            _import_logs(request, plan, hosts, changes)
+        if is_upgrade and has_systemd() and UNIT_FILE.exists():  # Back to the release before.
+            changes.on_failure(partial(call, "systemctl", "restart", SERVICE))
+        _add_pipe(request, plan, server, changes, must_restart=must_restart)
+        if is_first and server.was_running:
+            _first_sitemaps(request, plan, changes)
+        _add_service(request, plan, changes, must_restart=must_restart)
+        if not changes.dry_run:
+            finished = replace(receipt, owes_first_sitemaps=False, owes_restart=False)
+            changes.write(receipt_file(request.config), finished.text())
+    for note in plan.notes:
+        changes.say(f"Note: {note}")
+    if not server.was_running:
+        changes.say("Note: Apache is not running, and was not started.")
+    if not changes.count:
+        changes.say("Already installed. Nothing to change.")
+    for site in plan.settings.sites:
+        changes.say(f"Sitemap of {site.url}: {site.url}/{site.sitemap_name}.xml")
+
+
+def _prepare_account(plan: Plan, changes: Changes) -> None:
+    user, data = plan.user, plan.data
+    if access.user_id(user) is None:
+        create, delete = partial(access.create_user, user), partial(access.delete_user, user)
+        changes.do(f"create the system user {user}", create, delete)
+    if not data.exists():
+
+        def create_data() -> None:
+            data.mkdir(mode=0o700)
+            shutil.chown(data, user)
+
+        changes.folder(data.parent)
+        delete_data = partial(shutil.rmtree, data, ignore_errors=True)
+        changes.do(f"create {data}, for {user} alone", create_data, delete_data)
+    elif data.stat().st_uid != access.user_id(user):
+        raise Failure(f"{data} belongs to another user. Choose a new folder, or give it to {user}.")
+    for path, rights in plan.grants.items():
+        letters = "".join(
+            letter for letter, bit in zip("rwx", (4, 2, 1), strict=True) if rights & bit
+        )
+        grant = partial(access.grant, path, user, rights)
+        changes.do(f"give {user} the rights {letters} to {path}", grant, access.restorer(path))
+
+
+def _run(request: Request, *words: object) -> None:
+    """An empty or odd log is explained by the command, and is no reason to undo anything."""
+    program = request.own_programs / "traffic-sitemap"
+    subprocess.call(
+        [program, *map(str, words), "--config", request.config], stdin=subprocess.DEVNULL
+    )
+
+
+def _import_logs(request: Request, plan: Plan, hosts: Sequence[Host], changes: Changes) -> None:
+    users: dict[tuple[Path, str], set[str]] = defaultdict(set)
+    for site in plan.settings.sites:
+        for host in hosts_of(site, hosts):
+            if host.log:
+                users[host.log].add(str(site.url))
+    since = time.time() - plan.settings.longest_timeout_sec
+    for (log, template), urls in users.items():
+        files = [f for f in with_rotated(log) if f.stat().st_mtime > since and f.stat().st_size]
+        # A shared log has to name the hosts itself.
+        options = [f"--set=LogFormat={template}", *(f"--site={u}" for u in urls if len(urls) == 1)]
+        if files:
+            names = ", ".join(map(str, files))
+            changes.do(f"import {names}", partial(_run, request, "ingest", *files, *options))
+
+
+def _add_pipe(
+    request: Request, plan: Plan, server: Server, changes: Changes, *, must_restart: bool
+) -> None:
+    program, reloaded = request.programs / "sitemap-logpipe", False
+
+    def reload() -> None:
+        nonlocal reloaded
+        reloaded = True
+        server.reload_into(program, plan.user)
+
+    def check() -> None:
+        if not any(str(program) in d.words[0] for d in server.config().all("globallog")):
+            raise Failure(f"Apache does not read {conf.parent}. Include it, or set up by hand.")
+
+    # Undoing runs backwards, so this follows the files' return.
+    changes.on_failure(lambda: server.reload_without(program) if reloaded else None)
+    if request.programs.resolve() != request.own_programs.resolve():
+        changes.folder(request.programs.parent)
+        changes.link(request.programs, request.own_programs)
+    conf, *links = server.conf_files()
+    changed = [changes.write(conf, texts.apache_conf(program, request.config))]
+    changed += [changes.link(link, Path("..", conf.parent.name, conf.name)) for link in links]
+    if must_restart or any(changed) or (server.was_running and not server.consumers(program)):
+        changes.do("check Apache's configuration", check)
+        if server.was_running:
+            changes.do("reload Apache gracefully", reload)
+
+
+def _first_sitemaps(request: Request, plan: Plan, changes: Changes) -> None:
+    data = DataDir(plan.data)
+    fresh = [site for site in plan.settings.sites if not sitemap_folder(data, site).has_index]
+    changes.do(
+        "write the first sitemaps",
+        partial(_run, request, "emit", f"--set=MaxInspectionSec={_FIRST_INSPECTION_SEC}"),
+        partial(remove_published, data, fresh),
+    )
+
+
+def _add_service(request: Request, plan: Plan, changes: Changes, *, must_restart: bool) -> None:
+    program = request.programs / "traffic-sitemap"
+    if not has_systemd():
+        changes.folder(CRON_FILE.parent)
+        changes.write(CRON_FILE, texts.cron_table(program, request.config, plan.user))
+        if not any(shutil.which(name, path="/usr/sbin:/sbin") for name in ("cron", "crond")):
+            plan.notes.append(f"There is neither systemd nor cron. Keep `{program} run` running.")
+        return
+    folders = [plan.data, *(site.wwwroot for site in plan.settings.sites if site.wwwroot)]
+    unit = texts.systemd_unit(program, request.config, plan.user, folders)
+    is_new = not UNIT_FILE.exists()
+
+    def start() -> None:
+        for words in (["daemon-reload"], ["enable", SERVICE], ["restart", SERVICE]):
+            call("systemctl", *words)
+
+    changes.on_failure(partial(call, "systemctl", "daemon-reload"))
+    if changes.write(UNIT_FILE, unit) or must_restart:
+        stop = partial(call, "systemctl", "disable", "--now", SERVICE) if is_new else None
+        changes.do(f"enable and start the service {SERVICE}", start, stop)
+    changes.remove([CRON_FILE])

@@ -1,0 +1,179 @@
+"""From Apache's virtual hosts to our sites. Pure."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from pathlib import Path
+from urllib.parse import quote
+
+from emit.tools.install.dump import Directive
+from logpipe.errors import UsageError
+from logpipe.formats.template import checked_template
+from logpipe.settings.schema import Site
+from logpipe.settings.values import Address, address, split_host
+
+_ANY_ADDRESS = ("", "*", "_default_", "0.0.0.0", "[::]")
+_BY_ADDRESS = ("local", "ip", "host", "forward-dns")
+
+
+@dataclass(frozen=True, slots=True)
+class Host:
+    url: Address | None  # None without a ServerName
+    aliases: tuple[str, ...]
+    wwwroot: Path | None
+    origin: Address
+    log: tuple[Path, str] | None  # with its format string
+    restricted: tuple[str, ...]  # paths that only some addresses may see
+    only_redirects: bool
+    uses_suexec: bool
+
+    @property
+    def names(self) -> tuple[str, ...]:
+        return (self.url.host, *self.aliases) if self.url else self.aliases
+
+
+def read_hosts(config: Directive) -> list[Host]:
+    hosts = [_host(section, config) for section in config.all("<virtualhost") or [config]]
+    ports = (listen.words[0].rpartition(":")[2] for listen in config.all("listen"))
+    spare = [port for port in ports if all(int(port) != host.origin.port for host in hosts)]
+    # Red Hat's main server answers HTTP beside ssl.conf's host. Its name is often a placeholder.
+    if spare and config.all("<virtualhost") and config.value("documentroot"):
+        hosts.append(replace(_host(replace(config, words=[f"*:{spare[0]}"]), config), url=None))
+    return hosts
+
+
+def hosts_of(site: Site, hosts: Sequence[Host]) -> list[Host]:
+    named = [host for host in hosts if site.url.host in host.names]
+    return named or [host for host in hosts if host.wwwroot == site.wwwroot]
+
+
+def choose_sites(hosts: Sequence[Host], wanted: Sequence[Address]) -> tuple[list[Host], list[str]]:
+    """One host for each site, and a note on each that is left out."""
+    by_preference = sorted(hosts, key=lambda h: (h.only_redirects, h.origin.scheme != "https"))
+    chosen: list[Host] = []
+    notes = []
+    for url in wanted:
+        named = [host for host in by_preference if url.host in host.names]
+        # Apache gives an unknown name to its first host.
+        found = named or sorted(
+            (host for host in by_preference if host.url is None),
+            key=lambda host: (host.only_redirects, host.origin.scheme != url.scheme),
+        )
+        if not found or found[0].wwwroot is None:
+            raise UsageError(f"--site {url}: no virtual host of that name has a DocumentRoot.")
+        chosen.append(replace(found[0], url=url, aliases=found[0].names))
+    for host in () if wanted else by_preference:
+        if host.url is None:
+            notes.append("A host has no ServerName. To include it, pass --site with its URL.")
+        elif any(host.url.host in other.names for other in chosen):
+            continue
+        elif host.only_redirects or host.wwwroot is None:
+            notes.append(f"{host.url} is left out: it only redirects, or has no DocumentRoot.")
+        else:
+            chosen.append(host)
+    if not chosen:
+        raise UsageError(
+            "No virtual host has both a ServerName and a DocumentRoot. "
+            "Pass --site with the public URL, such as --site https://www.example.com."
+        )
+    claimed = {host.names[0] for host in chosen}
+    for index, host in enumerate(chosen):
+        aliases = tuple(name for name in dict.fromkeys(host.aliases) if name not in claimed)
+        chosen[index] = replace(host, aliases=aliases)
+        claimed.update(aliases)
+    return chosen, list(dict.fromkeys(notes))
+
+
+def _host(section: Directive, config: Directive) -> Host:
+    root = Path(config.value("serverroot:") or "/")
+    bound, port = _address(section, config)
+    is_tls = (section.value("sslengine") or "").lower() == "on"
+    scheme = "https" if is_tls else "http"
+    origin = address(f"{scheme}://{bound}:{port}")
+    url = None
+    with suppress(ValueError):
+        name = section.value("servername") or ""
+        url = address(name if "://" in name else f"{scheme}://{name}")
+        if "://" not in name and split_host(name)[1] is None:
+            url = replace(url, port=origin.port)
+    aliases = []
+    for word in (word for alias in section.all("serveralias") for word in alias.words):
+        with suppress(ValueError):  # A wildcard.
+            aliases.append(split_host(word)[0])
+    folder = section.value("documentroot")
+    # A host without one usually proxies. On Red Hat, the HTTPS host inherits the server's.
+    if not folder and not section.all("proxypass"):
+        folder = config.value("documentroot:")
+    wwwroot = root / folder if folder else None
+    redirects = (d.words for name in ("redirect", "redirectpermanent") for d in section.all(name))
+    return Host(
+        url,
+        tuple(aliases),
+        wwwroot,
+        origin,
+        _log(section, config, root),
+        tuple(_restricted([*config.children, *section.children], wwwroot)),
+        only_redirects=any(words[-2:-1] == ["/"] for words in redirects),
+        uses_suexec=bool(section.value("suexecusergroup") or config.value("suexecusergroup")),
+    )
+
+
+def _address(section: Directive, config: Directive) -> tuple[str, str]:
+    """Loopback, unless the host answers only on another of this machine's addresses."""
+    listens = [listen.words[0].rpartition(":")[::2] for listen in config.all("listen")]
+    bound, colon, port = (section.words or ["*"])[0].rpartition(":")
+    if not colon or not port.isdecimal():
+        bound, port = (
+            bound if port == "*" else bound + colon + port,
+            listens[0][1] if listens else "80",
+        )
+    if bound in _ANY_ADDRESS:
+        on_port = [ip for ip, number in listens if number == port]
+        is_local = any(ip in (*_ANY_ADDRESS, "127.0.0.1") for ip in on_port)
+        bound = "127.0.0.1" if is_local or not on_port else on_port[0]
+    return bound, port
+
+
+def _log(section: Directive, config: Directive, root: Path) -> tuple[Path, str] | None:
+    defined = (*config.all("logformat"), *section.all("logformat"))
+    formats = {d.words[1]: d.words[0] for d in defined if len(d.words) > 1}
+    own = [*section.all("customlog"), *section.all("transferlog")]
+    # One is enough: a second log of a host would count its requests again.
+    for log in own or [*config.all("customlog"), *config.all("transferlog")]:
+        name = log.words[1] if len(log.words) > 1 else "common"
+        with suppress(ValueError):  # Such as a log of referrers.
+            template = checked_template(formats.get(name, name)) or "auto"
+            if not log.words[0].startswith("|"):
+                return root / log.words[0], template
+    return None
+
+
+def _restricted(sections: Sequence[Directive], wwwroot: Path | None) -> Iterator[str]:
+    """Our own fetches come from this machine, so such a path would look public."""
+    mounts = [("/", wwwroot)] if wwwroot else []
+    mounts += [
+        (alias.words[0], Path(alias.words[1]))
+        for alias in sections
+        if alias.name in ("alias", "scriptalias") and len(alias.words) == 2
+    ]
+    for section in sections:
+        if section.name in ("<location", "<directory") and any(
+            (rule.name == "require" and rule.words[0].lower() in _BY_ADDRESS)
+            or (rule.name == "deny" and rule.words[-1].lower() == "all")
+            for rule in section.descendants()
+            if rule.words
+        ):
+            place = section.words[0]
+            is_folder = section.name == "<directory"
+            for path in _paths_of(Path(place), mounts) if is_folder else [place]:
+                # A host that is closed as a whole hides its own sitemap too.
+                if path.startswith("/") and path.strip("/."):
+                    yield quote(path, safe="/*")
+
+
+def _paths_of(folder: Path, mounts: Sequence[tuple[str, Path]]) -> Iterator[str]:
+    for path, served in mounts:
+        if folder == served:
+            yield path
+        elif folder.is_relative_to(served):
+            yield f"{path.rstrip('/')}/{folder.relative_to(served).as_posix()}/"

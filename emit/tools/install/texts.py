@@ -1,0 +1,78 @@
+"""The text of the files that an installation writes, made from the shipped ones."""
+
+import re
+import shlex
+from collections.abc import Iterable, Mapping, Sequence
+from pathlib import Path
+from string import Template
+
+from emit.tools.install.hosts import Host
+
+_PACKAGE = Path(__file__).resolve().parents[2]
+
+
+def shipped(name: str) -> str:
+    """A wheel has conf/ and install/ inside the package, a checkout beside it."""
+    folder = _PACKAGE / "bundled" if (_PACKAGE / "bundled").is_dir() else _PACKAGE.parent
+    return (folder / name).read_text("utf-8")
+
+
+def with_settings(config: str, values: Mapping[str, object]) -> str:
+    """Set defaults in a config.ini, in place of their lines or commented lines."""
+    for name, value in values.items():
+        site = re.search(r"(?im)^\s*\[(?!default\])", config)
+        head, rest = (config[: site.start()], config[site.start() :]) if site else (config, "")
+        line = rf"(?im)^[ \t]*{{}}{name}[ \t]*[=:][^\r\n]*"
+        if found := re.search(line.format(""), head) or re.search(line.format("#"), head):
+            config = f"{head[: found.start()]}{name}={value}{head[found.end() :]}{rest}"
+        else:
+            config = f"{head.rstrip()}\n{name}={value}\n{rest}"
+    return config
+
+
+def config_ini(sites: Sequence[Host]) -> str:
+    text = shipped("conf/config.ini").partition("[example]")[0]
+    for index, site in enumerate(sites):
+        text += f"[{site.names[0]}]\nSiteUrl={site.url}\n"
+        text += f"Aliases={', '.join(site.aliases)}\n" if site.aliases else ""
+        text += f"wwwroot={site.wwwroot}\nOrigin={site.origin}\n"
+        if any(other.wwwroot == site.wwwroot for other in sites[:index]):
+            text += f"SitemapName=trafficbasedsspsitemap-{site.names[0][:70]}\n"
+        text += "\n"
+    return text.removesuffix("\n")
+
+
+def with_disallowed(text: str, paths: Iterable[str]) -> str:
+    """Add rules to a disallow.txt. One that was commented out stays so."""
+    present = re.findall(r"(?im)^[# \t]*disallow[ \t]*:[ \t]*([^\s#]+)", text)
+    rules = "".join(f"Disallow: {path}\n" for path in sorted(set(paths) - set(present)))
+    if not rules:
+        return text
+    # The file's last group may be for some other crawler.
+    group = "User-agent: *\n" if re.search(r"(?im)^\s*user-agent", text) else ""
+    return f"{text.rstrip()}\n\n# Apache shows these only to some addresses.\n{group}{rules}"
+
+
+def apache_conf(program: Path, config: Path) -> str:
+    text = shipped("conf/apache.conf")
+    text = "# Written by `traffic-sitemap install apache`.\n" + text[text.index("\n\n") :]
+    command = shlex.join([str(program), "--config", str(config)])
+    return re.sub(r'"\|[^"]*"', lambda _: f'"|{command}"', text)
+
+
+def systemd_unit(program: Path, config: Path, user: str, writable: Iterable[Path]) -> str:
+    def quoted(word: object) -> str:
+        return '"' + re.sub(r'["\\]', r"\\\g<0>", str(word)).replace("%", "%%") + '"'
+
+    return Template(shipped("install/traffic-sitemap.service")).substitute(
+        program=quoted(program),
+        config=quoted(config),
+        user=user,
+        # With a minus, a folder that has gone doesn't stop the other sites.
+        writable=" ".join(quoted(f"-{path}") for path in dict.fromkeys(writable)),
+    )
+
+
+def cron_table(program: Path, config: Path, user: str) -> str:
+    command = shlex.join([str(program), "emit", "--quiet", "--config", str(config)])
+    return f"# Written by `traffic-sitemap install apache`.\n23 * * * * {user} nice {command}\n"

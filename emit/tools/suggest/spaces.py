@@ -1,0 +1,199 @@
+"""Disallow lines for URL spaces that are faceted or endless, and for images without an extension.
+
+A detector is a query for suspect URLs, each with the patterns that would cover it, best first.
+A pattern is proposed if it covers enough suspects, and nearly nothing else that is listed.
+"""
+
+import re
+from collections.abc import Iterator
+from pathlib import Path
+from typing import NamedTuple
+
+from emit.core.workspace import Workspace
+from emit.output.summary import counted
+from emit.tools.suggest.suggestion import EXAMPLES, Suggestion
+from emit.traffic.traffic import KIND, PATH
+from logpipe.reasons import Reason
+from logpipe.rules.content import Kind
+from logpipe.rules.robots import parse_disallow
+from logpipe.rules.site import SiteRules
+
+# Listed, or about to be.
+IS_LISTED = f"(reason IS NULL OR reason = '{Reason.UNCONFIRMED}')"
+_MAX_TRIED_PATTERNS = 30
+# Suspects are looked for among this many URLs; what a line covers is counted among all.
+_MAX_EXAMINED = 200_000
+
+
+class _Detector(NamedTuple):
+    finding: str
+    query: str  # url, patterns
+    min_suspects: int = 20
+    max_other_share: float = 0.2  # of the listed URLs that a pattern covers
+
+
+def _folder(sql: str) -> str:
+    """A path prefix with its numbered folders as wildcards."""
+    return f"regexp_replace({sql}, '/[0-9]+/', '/*/', 'g')"
+
+
+# Titles hold commas too, as in Town,_State. In a folder of filters, most lists have items that
+# return in other lists, and some lists are longer than a pair.
+_LISTS = f"""WITH lists AS (
+        SELECT url, {_folder("regexp_extract(plain, '^([^,|]*/)', 1)")} AS folder,
+            regexp_extract(plain, '[^/]*[,|][^/]*') AS list, regexp_extract(plain, '[,|]') AS mark
+        FROM (SELECT url, replace(replace(path, '%2C', ','), '%7C', '|') AS plain FROM examined)
+        WHERE regexp_matches(plain, '[,|]')
+    ), items AS (
+        SELECT DISTINCT hash(list) AS id, hash(item) AS item
+        FROM (SELECT list, unnest(regexp_split_to_array(list, '[,|]')[:8]) AS item FROM lists)
+    ), recombined AS (
+        SELECT id FROM items SEMI JOIN (SELECT item FROM items GROUP BY item HAVING count(*) > 1)
+            USING (item)
+        GROUP BY id HAVING count(*) > 1
+    )
+    SELECT url, [folder, folder || '*' || mark, '/*' || mark] AS patterns
+    FROM lists
+    QUALIFY avg((hash(list) IN (FROM recombined))::INT) OVER (PARTITION BY folder) > 0.5
+        AND avg(regexp_matches(list, '[,|].*[,|]')::INT) OVER (PARTITION BY folder) > 0.1"""
+
+# In a hierarchy a name has one depth. A facet's depends on which others were chosen.
+_STACKED = """WITH segments AS (
+        SELECT url, section, unnest(names) AS name, generate_subscripts(names, 1) AS depth
+        FROM (SELECT url, split_part(path, '/', 2) AS section,
+            string_split(path, '/')[3:10] AS names FROM examined)
+    ), moving AS (
+        SELECT section, name FROM segments WHERE regexp_matches(name, '[a-zA-Z]')
+        GROUP BY ALL HAVING count(DISTINCT depth) >= 3
+    )
+    SELECT url, ['/' || section || repeat('/*', n) || '/' FOR n IN [1, 2, 3]] AS patterns
+    FROM segments SEMI JOIN moving USING (section, name)
+    GROUP BY url, section HAVING count(DISTINCT name) >= 2"""
+
+_QUERIES = """SELECT url, [path || '?*&*&'] AS patterns FROM examined
+    WHERE regexp_matches(url, '[?].*&.*&')
+    QUALIFY count(DISTINCT regexp_replace(url, '=[^&]*', '', 'g')) OVER (PARTITION BY path) >= 4"""
+
+_LOOPS = """SELECT url, ['/*' || name || '/*' || name || '/*' || name] AS patterns
+    FROM (SELECT url, unnest(string_split(path, '/')) AS name FROM examined)
+    WHERE regexp_matches(name, '[a-zA-Z].') GROUP BY url, name HAVING count(*) >= 3"""
+
+# An archive ends today, and a programme of events within a year or two.
+_DATE = "'^(.*?[/=])((?:19|2[0-9])[0-9]{2})[-/](?:0?[1-9]|1[0-2])(?:[-/&?]|$)'"
+_CALENDARS = f"""SELECT url, [before] AS patterns FROM (
+        SELECT url, regexp_extract(url, {_DATE}, 1) AS before,
+            regexp_extract(url, {_DATE}, 2)::INT AS year
+        FROM examined WHERE regexp_matches(url, {_DATE}))
+    QUALIFY 10 <= count_if(year > (SELECT 1972 + max(ok_at) // 31556952 FROM urls))
+        OVER (PARTITION BY before)"""
+
+_HAS_NO_EXTENSION = rf"NOT regexp_matches({PATH}, '(\.[A-Za-z0-9]{{1,5}}|/)$')"
+_IMAGE_FOLDER = "regexp_extract(url, '^(/[^/?]+/(?:[^/?0-9]+/)*)', 1)"
+_FILES = f"""SELECT url, [{_IMAGE_FOLDER}] AS patterns FROM urls
+    WHERE ok_at IS NOT NULL AND reason IN ('{Reason.ASSET}', '{Reason.NOT_A_PAGE}')
+        AND {_HAS_NO_EXTENSION} LIMIT {_MAX_EXAMINED}"""
+
+# Only where neither the log nor an inspection has told the type.
+_UNTYPED = f"""FROM urls ANTI JOIN (FROM inspected WHERE signature IS NOT NULL) USING (url)
+    WHERE {KIND} <> '{Kind.PAGE}' AND {_HAS_NO_EXTENSION}"""
+_SIZE = "[0-9]{2,4}x[0-9]{2,4}"
+_IMAGES = f"""SELECT DISTINCT coalesce(page, url) AS url,
+        [{_IMAGE_FOLDER}, {_IMAGE_FOLDER} || '*' || nullif(regexp_extract({PATH}, '/{_SIZE}'), '')]
+            AS patterns
+    {_UNTYPED} AND ({IS_LISTED} OR reason = '{Reason.DUPLICATE}')
+        AND regexp_matches(url, '(?i)([/=]{_SIZE}|=[^&]*[.](jpe?g|png|gif|webp|avif))([/?&]|$)')
+    LIMIT {_MAX_EXAMINED}"""
+
+_DETECTORS = (
+    _Detector("Faceted: lists of the same items in many combinations", _LISTS),
+    _Detector("Endless: a folder repeats, as broken relative links make it", _LOOPS, 5),
+    _Detector("Faceted: the same folders stacked in many ways", _STACKED),
+    _Detector("Faceted: three or more parameters in many combinations", _QUERIES),
+    _Detector("Endless: a calendar that goes on years into the future", _CALENDARS),
+    _Detector("Images or other files without an extension", _FILES, 10, 0),
+    _Detector("GUESS: images without an extension, by the sizes or names in them", _IMAGES, 10),
+)
+
+
+def suggest_spaces(work: Workspace, rules: SiteRules) -> list[Suggestion]:
+    """Needs `urls` and `inspected`. Makes the view `remaining`: the rows that no line covers."""
+    work.table(
+        "examined",
+        f"""SELECT url, {PATH} AS path FROM urls WHERE {IS_LISTED} AND hash(url) %
+            (SELECT 1 + count(*) // {_MAX_EXAMINED} FROM urls WHERE {IS_LISTED}) = 0""",
+    )
+    work.load("taken", "url VARCHAR", [])
+    work.view("remaining", "FROM urls ANTI JOIN taken USING (url)")
+    suggestions = []
+    for detector in _DETECTORS:
+        work.table("suspects", detector.query)
+        for pattern in _patterns(work, detector):
+            if _is_apt(work, detector, pattern, rules) and (
+                found := _weigh(work, detector, pattern, rules)
+            ):
+                work.run("INSERT INTO taken FROM covered")
+                # What the file blocks already is not proposed again.
+                if not all(map(rules.disallow.blocks, found.examples)):
+                    suggestions.append(found)
+    return suggestions
+
+
+def _patterns(work: Workspace, detector: _Detector) -> Iterator[str]:
+    ranked = work.rows(f"""SELECT pattern FROM (
+            SELECT unnest(patterns) AS pattern, generate_subscripts(patterns, 1) AS rank
+            FROM suspects)
+        WHERE trim(pattern, '/*') <> '' GROUP BY pattern HAVING count(*) >= {detector.min_suspects}
+        ORDER BY min(rank), count(*) DESC, pattern LIMIT {_MAX_TRIED_PATTERNS}""")
+    # Other characters could mean something in disallow.txt.
+    return (p for (p,) in ranked if re.fullmatch(r"/[\w/%.,|~*?&=+-]*\$?", p, re.ASCII))
+
+
+def _cover(work: Workspace, source: str, pattern: str, rules: SiteRules) -> int:
+    """Make `covered`: the URLs of `source` that the line would block, and no earlier line does."""
+
+    def rules_of(text: str) -> SiteRules:
+        disallow = parse_disallow(text, Path("disallow.txt"))
+        return SiteRules(rules.site, disallow=disallow, ignore_case=rules.ignore_case)
+
+    line = f"Disallow: {pattern}"
+    # An Allow line in the file may overrule it.
+    alone, pasted = rules_of(line).disallow, rules_of(f"{rules.disallow.text}\n{line}").disallow
+    # Only to spare time: a URL that lacks one of the pattern's words cannot match.
+    words = re.findall("[a-z0-9]+", re.sub("%..", " ", pattern.lower()))
+    likely = " AND ".join(["true", *(f"contains(lower(url), '{word}')" for word in words)])
+    rows = work.stream(
+        f"SELECT DISTINCT url FROM {source} ANTI JOIN taken USING (url) WHERE {likely}"
+    )
+    blocked = (f"{url}\n" for (url,) in rows if alone.blocks(url) and pasted.blocks(url))
+    work.load("covered", "url VARCHAR", blocked)
+    return int(work.value("SELECT count(*) FROM covered"))
+
+
+def _is_apt(work: Workspace, detector: _Detector, pattern: str, rules: SiteRules) -> bool:
+    if _cover(work, "suspects", pattern, rules) < detector.min_suspects:
+        return False
+    examined = _cover(work, "examined", pattern, rules)
+    others: int = work.value("SELECT count(*) FROM covered ANTI JOIN suspects USING (url)")
+    return others <= detector.max_other_share * examined
+
+
+def _weigh(
+    work: Workspace, detector: _Detector, pattern: str, rules: SiteRules
+) -> Suggestion | None:
+    _cover(work, "urls", pattern, rules)
+    listed, visits, crawls, files = work.rows(f"""SELECT count(*) FILTER ({IS_LISTED}),
+            coalesce(sum(visits), 0), coalesce(sum(crawls), 0),
+            count(*) FILTER (reason IN ('{Reason.ASSET}', '{Reason.NOT_A_PAGE}'))
+        FROM urls SEMI JOIN covered USING (url)""")[0]
+    if listed and not detector.max_other_share:
+        return None
+    evidence = [
+        f"{detector.finding}.",
+        f"Removes {counted(listed, 'listed URL')}. "
+        f"Requests here: {visits:,} by people, {crawls:,} by crawlers.",
+    ]
+    if files:
+        evidence.append(f"The built-in rules leave out {counted(files, 'URL')} here already.")
+    examples = work.rows(f"""SELECT url FROM suspects SEMI JOIN covered USING (url)
+        ORDER BY length(url) > 90, hash(url) LIMIT {EXAMPLES}""")
+    return Suggestion(f"Disallow: {pattern}", evidence, [url for (url,) in examples])

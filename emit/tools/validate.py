@@ -1,0 +1,181 @@
+"""Checks a sitemap or an index, ours or anyone's, against the sitemaps.org protocol."""
+
+import gzip
+import re
+import zlib
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from datetime import datetime
+from pathlib import Path
+from urllib.parse import unquote
+from xml.sax import SAXParseException
+from xml.sax.handler import ContentHandler, feature_namespaces
+from xml.sax.xmlreader import AttributesNSImpl, Locator
+
+from defusedxml import DefusedXmlException
+from defusedxml.expatreader import DefusedExpatParser
+
+from emit.output.write.xml import NAMESPACE
+from logpipe.errors import printable
+from logpipe.files import MIB
+from logpipe.rules.patterns import FREQUENCIES
+
+_MAX_BYTES = 50 * MIB
+_MAX_ENTRIES = 50_000
+_MAX_PROBLEMS = 20
+_MAX_DEPTH = 16
+_CHILDREN = {
+    "urlset": ["url"],
+    "sitemapindex": ["sitemap"],
+    "url": ["loc", "lastmod", "changefreq", "priority"],
+    "sitemap": ["loc", "lastmod"],
+}
+_URL = re.compile(r"https?://[^/?#\s]+(?:[A-Za-z0-9._~!$&'()*+,;=:@/?#-]|%[0-9A-Fa-f]{2})*")
+_DATE = re.compile(r"\d{4}-\d\d-\d\d(T\d\d:\d\d:\d\d(\.\d+)?(Z|[+-]\d\d:\d\d))?")
+
+
+@dataclass(slots=True)
+class Checked:
+    path: Path
+    is_index: bool = False
+    locs: dict[str, None] = field(default_factory=dict)
+    problems: list[str] = field(default_factory=list)
+
+
+class _Stop(Exception):
+    pass
+
+
+def validate(path: Path) -> Iterator[Checked]:
+    """The file and, for an index, the parts that it names, which are looked for beside it."""
+    checked = _check(path)
+    yield checked
+    for loc in checked.locs if checked.is_index else ():
+        part = path.parent / Path(unquote(loc.partition("?")[0]).replace("\0", "")).name
+        if not part.is_file():
+            yield Checked(part, problems=[f"{part}: named by the index, but not beside it."])
+            continue
+        inner = _check(part)
+        if inner.is_index:
+            inner.problems.append(f"{part}: an index inside an index. Name its parts directly.")
+        yield inner
+
+
+def _check(path: Path) -> Checked:
+    checked = Checked(path)
+    parser, handler = DefusedExpatParser(), _Handler(checked)
+    parser.setFeature(feature_namespaces, True)
+    parser.setContentHandler(handler)
+    handler.setDocumentLocator(parser)
+    size = 0
+    try:
+        with path.open("rb") as raw:
+            file = gzip.GzipFile(fileobj=raw) if raw.peek(2).startswith(b"\x1f\x8b") else raw
+            parser.feed(b"")
+            while data := file.read(MIB):
+                if (size := size + len(data)) > _MAX_BYTES:
+                    raise _Stop("larger than 50 MiB uncompressed. Split it")
+                parser.feed(data)
+            parser.close()
+    except SAXParseException as error:
+        line, cause = error.getLineNumber(), error.getMessage()
+        checked.problems.append(f"{path}:{line}: not well-formed XML: {cause}.")
+    except DefusedXmlException:
+        checked.problems.append(f"{path}: declares XML entities. Remove its DOCTYPE.")
+    except (gzip.BadGzipFile, EOFError, zlib.error) as error:
+        checked.problems.append(f"{path}: damaged gzip data ({error}).")
+    except (_Stop, LookupError, ValueError) as error:
+        checked.problems.append(f"{path}: {error}.")
+    return checked
+
+
+class _Handler(ContentHandler):
+    def __init__(self, checked: Checked) -> None:
+        super().__init__()
+        self._checked = checked
+        self._where = Locator()
+        self._open: list[str | None] = []  # None for an extension's element
+        self._seen: list[str] = []
+        self._text: list[str] = []
+        self._entries = 0
+        self._site: str | None = None
+
+    def setDocumentLocator(self, locator: Locator) -> None:
+        self._where = locator
+
+    def startElementNS(
+        self, name: tuple[str | None, str], qname: str | None, attrs: AttributesNSImpl
+    ) -> None:
+        namespace, tag = name
+        self._text = []
+        if not self._open:
+            if namespace != NAMESPACE or tag not in ("urlset", "sitemapindex"):
+                raise _Stop(
+                    f"not a sitemap: the root must be urlset or sitemapindex in {NAMESPACE}"
+                )
+            self._checked.is_index = tag == "sitemapindex"
+        elif len(self._open) >= _MAX_DEPTH:
+            raise _Stop(f"nested more than {_MAX_DEPTH} deep, which no sitemap is")
+        elif (parent := self._open[-1]) is None or namespace != NAMESPACE:
+            self._open.append(None)
+            return
+        elif tag not in (allowed := _CHILDREN.get(parent, [])):
+            self._report(f"<{tag}> does not belong in <{parent}>")
+            self._open.append(None)
+            return
+        elif len(self._open) == 1:
+            self._seen, self._entries = [], self._entries + 1
+            if self._entries > _MAX_ENTRIES:
+                raise _Stop("more than 50,000 entries. Split it")
+        else:
+            if self._seen and allowed.index(tag) <= allowed.index(self._seen[-1]):
+                self._report(f"<{tag}> is repeated or out of order ({', '.join(allowed)})")
+            self._seen.append(tag)
+        self._open.append(tag)
+
+    def characters(self, content: str) -> None:
+        self._text.append(content)
+
+    def endElementNS(self, name: tuple[str | None, str], qname: str | None) -> None:
+        tag, text = self._open.pop(), "".join(self._text).strip()
+        if tag in ("url", "sitemap") and "loc" not in self._seen:
+            self._report(f"<{tag}> has no <loc>")
+        elif not self._open and not self._entries:
+            self._report("no entries. An empty sitemap is invalid")
+        elif fault := self._loc_fault(text) if tag == "loc" else _value_fault(tag, text):
+            self._report(f"<{tag}> is '{printable(text, 100)}', {fault}")
+
+    def _loc_fault(self, loc: str) -> str | None:
+        if not _URL.fullmatch(loc):
+            return "not an absolute URL with its special characters percent-encoded"
+        if not 12 <= len(loc) < 2048:
+            return "not 12 to 2,047 characters long"
+        if loc in self._checked.locs:
+            return "which is listed twice"
+        self._checked.locs[loc] = None
+        site = "/".join(loc.lower().split("/", 3)[:3])
+        self._site = self._site or site
+        return None if site == self._site else f"not on {self._site} like the first"
+
+    def _report(self, problem: str) -> None:
+        checked = self._checked
+        checked.problems.append(f"{checked.path}:{self._where.getLineNumber()}: {problem}.")
+        if len(checked.problems) >= _MAX_PROBLEMS:
+            raise _Stop(f"stopped after {_MAX_PROBLEMS} problems")
+
+
+def _value_fault(tag: str | None, text: str) -> str | None:
+    if tag == "lastmod" and not _is_date(text):
+        return "not a date like 2025-01-31 or 2025-01-31T12:00:00+00:00"
+    if tag == "changefreq" and text not in FREQUENCIES:
+        return f"not one of {', '.join(FREQUENCIES)}"
+    if tag == "priority" and not re.fullmatch(r"0\.?|0?\.[0-9]+|1(\.0*)?", text):
+        return "not a number from 0.0 to 1.0"
+    return None
+
+
+def _is_date(text: str) -> bool:
+    try:
+        return bool(_DATE.fullmatch(text) and datetime.fromisoformat(text))
+    except ValueError:
+        return False

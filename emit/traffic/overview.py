@@ -1,0 +1,104 @@
+"""What the ring holds, by site and by reason."""
+
+import json
+import time
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+from emit.core.context import Now
+from emit.core.progress import Progress
+from emit.core.workspace import Workspace
+from emit.traffic.visits import Offsets, stage_visits
+from logpipe.datadir import DataDir
+from logpipe.files import replace_file
+from logpipe.reasons import Reason
+from logpipe.ring.reader import live_segments, replaced_ids
+from logpipe.settings.hosts import Hosts
+from logpipe.settings.schema import Site
+
+_VERSION = 1
+
+
+@dataclass(frozen=True, slots=True)
+class Lines:
+    """What became of the log lines in the ring."""
+
+    total: int
+    discarded: Counter[str]
+    other_hosts: Counter[str]
+
+
+class _Group(NamedTuple):
+    owner: Site | None
+    stored_name: str
+    discarded_as: str
+    other_host: str
+    hits: int
+    last_seen: int
+    from_iis: int
+
+
+class Overview:
+    """One pass over the visits, for what is needed before any site is merged."""
+
+    def __init__(self, work: Workspace, earlier: Iterable[Sequence[Any]] = ()) -> None:
+        hosts = Hosts(work.settings)
+        rows = work.rows("""
+            SELECT site, if(status = 0, kind, ''), if(status = 0, url, ''), sum(hits),
+                max(last_seen), max(from_iis)
+            FROM visits GROUP BY ALL""")
+        self._groups = [_Group(hosts.named(row[0]), *row) for row in (*earlier, *rows)]
+
+    def save(self, data: DataDir, offsets: Offsets) -> None:
+        """For `survey_ring`."""
+        groups = [group[1:] for group in self._groups]
+        text = json.dumps({"version": _VERSION, "offsets": offsets, "groups": groups})
+        replace_file(data.overview, [text.encode()])
+
+    def stored_names(self, site: Site) -> set[str]:
+        """Visits stored under an earlier SiteUrl count if that host is now an alias."""
+        return {group.stored_name for group in self._groups if group.owner == site}
+
+    def newest_visit(self, *sites: Site) -> int | None:
+        visited = (g for g in self._groups if g.owner in sites and not g.discarded_as)
+        return max((group.last_seen for group in visited), default=None)
+
+    def last_seen(self, reason: str | None = None) -> int | None:
+        """Of any line, or of those discarded for this reason. A discarded one has only its day."""
+        groups = (g for g in self._groups if reason in (None, g.discarded_as))
+        return max((group.last_seen for group in groups), default=None)
+
+    def time_for(self, now: Now, *sites: Site) -> int:
+        return (self.newest_visit(*sites) if now == "latest" else now) or int(time.time())
+
+    def is_iis(self, site: Site) -> bool:
+        return any(group.from_iis for group in self._groups if group.owner == site)
+
+    def lines(self) -> Lines:
+        discarded: Counter[str] = Counter()
+        other_hosts: Counter[str] = Counter()
+        for group in self._groups:
+            reason, host = group.discarded_as, group.other_host
+            if group.stored_name and group.owner is None:
+                reason, host = Reason.OTHER_HOST, group.stored_name
+            if reason:
+                discarded[reason] += group.hits
+            if host:
+                other_hosts[host] += group.hits
+        return Lines(sum(group.hits for group in self._groups), discarded, other_hosts)
+
+
+def survey_ring(work: Workspace, data: DataDir) -> Overview:
+    """Reads only what the last generation did not. The view `visits` then shows those rows."""
+    segments = live_segments(data.ring)
+    earlier, offsets = [], {}
+    with suppress(FileNotFoundError, ValueError, KeyError):  # It is only a cache.
+        saved = json.loads(data.overview.read_bytes())
+        unread = (segment for segment in segments if segment.id not in saved["offsets"])
+        if saved["version"] == _VERSION and not any(map(replaced_ids, unread)):
+            earlier, offsets = saved["groups"], saved["offsets"]
+    stage_visits(work, segments, Progress(), offsets)
+    return Overview(work, earlier)

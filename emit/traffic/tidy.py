@@ -1,0 +1,125 @@
+"""The emitter's care of the ring: sealing after dead writers, expiry, the caps and compaction."""
+
+import os
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from contextlib import nullcontext, suppress
+from itertools import groupby, islice
+from operator import itemgetter
+
+from emit.core.context import Run
+from emit.core.workspace import Workspace
+from emit.traffic.farm_ledger import FarmLedger, Mark, ledger_path, open_farm_ledger
+from emit.traffic.visits import stage_visits
+from logpipe.errors import NoRoom
+from logpipe.files import Busy, move_into_place, sync_folder, write_draft
+from logpipe.ring import frames
+from logpipe.ring.reader import MAX_REPLACED, live_segments
+from logpipe.ring.room import Room, ring_lock
+from logpipe.ring.rows import DAY_SEC, Lane, Packer, row_head
+from logpipe.ring.segments import Segment, State, list_segments, new_id, new_path, seal_if_abandoned
+from logpipe.sources.ledger import open_ledger
+
+_ROWS_AT_ONCE = 1024
+
+
+def tidy_ring(run: Run, work: Workspace, now: int) -> None:
+    sweep_ring(run, now)
+    compact_ring(run, work, now)
+
+
+def sweep_ring(run: Run, now: int) -> None:
+    data = run.data
+    with ring_lock(data):
+        Room(data, run.settings).make_for([], now=now)
+        live = {segment.id for segment in live_segments(data.ring)}
+        for segment in list_segments(data.ring):
+            if segment.id not in live:
+                _remove(segment)  # Left by a compaction that was cut short.
+            elif segment.state is State.OPEN:
+                with suppress(OSError):
+                    seal_if_abandoned(segment)
+    if data.ledger.exists():
+        with suppress(Busy), open_ledger(data, wait_sec=0):
+            pass  # Opening it recovers the segments of a dead `ingest`.
+
+
+def compact_ring(run: Run, work: Workspace, now: int, *, least_saved: int = 1) -> None:
+    """Only if the ring would have `least_saved` fewer files."""
+    data, max_bytes = run.data, Room(run.data, run.settings).compaction_bytes
+    segments = list_segments(data.ring)
+    if not run.settings.data_dir or len(segments) <= least_saved:
+        return
+    # A replacement that is compacted in turn would forget what it replaces.
+    if not {s.id for s in live_segments(data.ring)}.issuperset(s.id for s in segments):
+        return
+    # Also with no Store set just now: it may be set again.
+    with open_farm_ledger(data) if ledger_path(data).exists() else nullcontext() as ledger:
+        # A farm knows rows by their segment's id, so only those of one fate may share a new one.
+        by_mark: dict[Mark | None, list[Segment]] = defaultdict(list)
+        for segment in segments:
+            by_mark[ledger.mark_of(segment.id) if ledger else None].append(segment)
+        unshipped, settled = (
+            list(compaction_batches(by_mark[mark], max_bytes, now)) for mark in (None, Mark.SETTLED)
+        )
+        if sum(len(batch) - 1 for batch in unshipped + settled) >= least_saved:
+            with suppress(NoRoom):
+                for batch in unshipped:
+                    _compact(run, work, batch, None)
+                for batch in settled:
+                    _compact(run, work, batch, ledger)
+
+
+def compaction_batches(
+    segments: Sequence[Segment], max_bytes: int, now: int
+) -> Iterator[list[Segment]]:
+    """Sealed segments of one day and lane that are worth merging. Pure."""
+    groups: dict[tuple[int, Lane], list[Segment]] = defaultdict(list)
+    for segment in segments:
+        if segment.state is State.SEALED:
+            groups[segment.day, segment.lane].append(segment)
+    for (day, _), group in groups.items():
+        # Today's are merged in fours, or each run would rewrite the whole day.
+        least = 2 if day < now // DAY_SEC else 4
+        batches: list[list[Segment]] = [[]]
+        for segment in sorted(group, key=lambda segment: segment.size):
+            size = segment.size + sum(member.size for member in batches[-1])
+            if size > max_bytes or len(batches[-1]) == MAX_REPLACED:
+                batches.append([])
+            batches[-1].append(segment)
+        yield from (batch for batch in batches if len(batch) >= least)
+
+
+def _compact(run: Run, work: Workspace, batch: list[Segment], settle_in: FarmLedger | None) -> None:
+    """One rename commits it: from then on readers ignore the segments that it names."""
+    work.require_room(2 * sum(segment.size for segment in batch))
+    stage_visits(work, batch, run.progress, title="Compacting the ring")
+    day, lane, packer = batch[0].day, batch[0].lane, Packer()
+    rows = work.stream("""
+        SELECT (site, status, kind, agent, from_iis) AS head, url, sum(hits), max(last_seen),
+            coalesce(max(last_seen * 2147483648 + nullif(validator, 0)) & 2147483647, 0)
+        FROM visits GROUP BY ALL ORDER BY ALL""")
+    for head, same in groupby(rows, key=itemgetter(0)):
+        while chunk := [row[1:] for row in islice(same, _ROWS_AT_ONCE)]:
+            packer.add(day, lane, row_head(*head), chunk)
+    replaces = frames.frame(frames.REPLACES, " ".join(segment.id for segment in batch).encode())
+    body = (parcel.frame for parcel in packer.finish())
+    draft = write_draft(
+        work.new_file(".seg"), [frames.segment_header(), replaces, *body, frames.END_FRAME]
+    )
+    id_ = new_id()
+    if settle_in:
+        settle_in.mark(day, [id_], Mark.SETTLED)
+    elif run.settings.store:  # A node's lag is the age of this file.
+        os.utime(draft, (min(segment.modified_at for segment in batch),) * 2)
+    with ring_lock(run.data):
+        if all(segment.path.exists() for segment in batch):  # None was retired meanwhile.
+            move_into_place(draft, new_path(run.data.ring, day, lane, State.SEALED, id_))
+            sync_folder(run.data.ring)
+            for segment in batch:
+                _remove(segment)
+
+
+def _remove(segment: Segment) -> None:
+    with suppress(FileNotFoundError, PermissionError):
+        segment.path.unlink()
