@@ -20,7 +20,7 @@ from emit.cli.options import (
     with_settings,
 )
 from emit.cli.terminal import PlainProgress, complain, hushed, say, showing_progress
-from emit.core.context import Now, Run
+from emit.core.run import Now, Run
 from emit.jobs.farm.roles import in_farm, only_ships, require_decisions
 from emit.output import summary
 from logpipe.datadir import DataDir, become

@@ -7,7 +7,7 @@ from typer import Option
 
 from emit.cli.options import NowOption, existing_data_dir, parse_now, settings_from, with_settings
 from emit.cli.terminal import say, showing_progress
-from emit.core.context import Run
+from emit.core.run import Run
 from emit.jobs.farm.roles import require_decisions
 from logpipe.datadir import become
 from logpipe.settings.load import Options

@@ -10,7 +10,7 @@ from typer import Option
 from emit.cli.options import settings_from, with_settings
 from emit.cli.pipeline import prepare, report_generation, report_round
 from emit.cli.terminal import PlainProgress, say
-from emit.core.context import Run
+from emit.core.run import Run
 from emit.jobs.farm.roles import only_ships
 from logpipe import messagelog
 from logpipe.datadir import become

@@ -9,7 +9,7 @@ from dataclasses import asdict, dataclass, field
 from pathlib import Path
 
 from emit.core.workspace import Workspace, parquet
-from emit.traffic.traffic import COLUMNS
+from emit.traffic.merge import COLUMNS
 from logpipe.datadir import make_subfolder
 from logpipe.errors import Failure
 from logpipe.files import DRAFT_SUFFIX, move_into_place, replace_file

@@ -3,7 +3,7 @@
 from emit.core.workspace import Workspace
 from emit.decide.priority import Popularity, ranked
 from emit.pages.sources.named import IS_NEW
-from emit.traffic.traffic import COLUMNS
+from emit.traffic.merge import COLUMNS
 from logpipe.reasons import Reason
 from logpipe.rules.content import SCRIPT_EXTENSIONS
 from logpipe.rules.site import SiteRules

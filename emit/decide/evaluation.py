@@ -6,7 +6,7 @@ from contextlib import closing, contextmanager
 from typing import TYPE_CHECKING
 
 from emit.core.catalog import Catalog
-from emit.core.context import Run
+from emit.core.run import Run
 from emit.core.workspace import Workspace
 from emit.decide.inspector import Inspector
 from emit.decide.links import Crawl
@@ -14,7 +14,7 @@ from emit.decide.routing import Routing
 from emit.pages.robots import Robots, fetch_robots, read_robots
 from emit.pages.signature import sign_bytes
 from emit.pages.store import show_inspected
-from emit.traffic.traffic import merge_traffic
+from emit.traffic.merge import merge_traffic
 from logpipe.rules.site import SiteRules, load_rules
 from logpipe.settings.schema import Site
 

@@ -2,7 +2,7 @@
 
 from emit.core.workspace import Workspace
 from emit.decide.links import ONWARD
-from emit.traffic.traffic import INDEX_FILE, PATH, QUERY, folded
+from emit.traffic.merge import INDEX_FILE, PATH, QUERY, folded
 from logpipe.reasons import Reason
 
 _MAX_DEPTH = 100

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
 from emit.core.catalog import Catalog
-from emit.core.context import Run
+from emit.core.run import Run
 from emit.core.workspace import Workspace
 from emit.decide import plan
 from emit.decide.routing import Routing
@@ -19,7 +19,7 @@ from logpipe.settings.hosts import Hosts
 from logpipe.sources.parallel import worker_count
 
 if TYPE_CHECKING:
-    from emit.pages.looking import OriginLooks
+    from emit.pages.fetcher import PageFetcher
     from emit.pages.origin import Origin
 
 _MAX_ROUNDS = 12
@@ -47,7 +47,7 @@ class Inspector:
         self._files = StaticFiles(site.wwwhost, site.wanted_details) if site.wwwhost else None
         self._origin, self._spare = origin, spare
         self._deadline = time.monotonic() + budget_sec
-        self._looks: OriginLooks | None = None
+        self._looks: PageFetcher | None = None
         work.load("looked", "url VARCHAR", [])
         set_clock = run.now if isinstance(run.now, int) else None
         self._judge = Judge(rules, Hosts(run.settings), now=now, observed_at=set_clock)
@@ -84,7 +84,7 @@ class Inspector:
         tasks, judge, deadline = plan.tasks(self._work), self._judge, self._deadline
         try:
             if origin := self._origin:
-                looks = self._looks or looking.OriginLooks(origin, self._rules, judge, self._files)
+                looks = self._looks or looking.PageFetcher(origin, self._rules, judge, self._files)
                 self._looks = looks
                 self._record(dispatch.from_origin(tasks, origin, looks, judge, deadline))
             elif self._files:

@@ -6,7 +6,7 @@ from emit.core.progress import Progress
 from emit.core.workspace import Workspace
 from emit.pages.sources.named import SourceKind, named_sql
 from emit.pages.static import StaticFiles
-from emit.traffic.traffic import PATH, QUERY, folded, merge_traffic
+from emit.traffic.merge import PATH, QUERY, folded, merge_traffic
 from logpipe.reasons import Reason
 from logpipe.rules.site import SiteRules
 

@@ -3,10 +3,10 @@
 from collections.abc import Iterator
 
 from emit.core.workspace import Workspace
-from emit.pages.record import Record, Task
+from emit.pages.record import PageRecord, Task
 from emit.pages.static import StaticFiles
 from emit.pages.store import RECORD_COLUMNS, pieces_to_sort
-from emit.traffic.traffic import PATH, VALIDATOR
+from emit.traffic.merge import PATH, VALIDATOR
 from logpipe.reasons import Reason
 
 _SAMPLES = 3
@@ -120,5 +120,5 @@ def tasks(work: Workspace) -> Iterator[Task]:
         urls = f"SELECT url FROM tasks QUALIFY ntile({pieces}) OVER ({order}) = {piece}"
         within = f"WHERE url IN ({urls})" if pieces > 1 else ""
         for row in work.stream(f"{query} {within} {order}"):
-            known = Record._make(row[2:]) if row[3] is not None else Record(row[2])
+            known = PageRecord._make(row[2:]) if row[3] is not None else PageRecord(row[2])
             yield Task(known, row[0], row[1])

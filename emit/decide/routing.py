@@ -6,7 +6,7 @@ kept in small side tables, so the large one is only ever scanned, never regroupe
 
 from emit.core.workspace import Workspace
 from emit.decide.rulings import rule_on
-from emit.traffic.traffic import COLUMNS, INDEX_FILE, KIND, LAST_STATUS
+from emit.traffic.merge import COLUMNS, INDEX_FILE, KIND, LAST_STATUS
 from logpipe.reasons import Reason
 from logpipe.rules.content import Kind
 from logpipe.rules.site import SiteRules

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 
 from emit.core.workspace import Workspace, literal
 from emit.pages.sources.named import IS_MEANT_WHOLE
-from emit.traffic.traffic import KIND
+from emit.traffic.merge import KIND
 from logpipe.rules import paths, secrets
 from logpipe.rules.content import PAGE_EXTENSIONS, Kind
 from logpipe.rules.site import SiteRules
@@ -31,10 +31,12 @@ def worth_asking(rules: SiteRules) -> str:
     """
     escapes = "" if rules.ignore_case else "|%[89A-F][0-9A-F]|%20"
     plain = rf"(?:[\w~/-]{escapes})*(?:\.(?:{'|'.join(sorted(PAGE_EXTENSIONS))}))?"
-    telltales = {
-        text for one in (*rules.robots.values(), rules.disallow) for text in one.telltales()
+    required_substrings = {
+        text
+        for one in (*rules.robots.values(), rules.disallow)
+        for text in one.required_substrings()
     }
-    words = "|".join([paths.SUSPECT, *map(re.escape, sorted(telltales))])
+    words = "|".join([paths.SUSPECT, *map(re.escape, sorted(required_substrings))])
     if rules.includes.text or len(words) > _MAX_EXPRESSION_CHARS:
         return "true"
     return f"""kind NOT IN ('', '{Kind.PAGE}') OR NOT regexp_full_match(url, {literal(plain)})

@@ -1,7 +1,7 @@
 """Narrows an evaluation to some URLs and all that bears on them."""
 
 from emit.decide.evaluation import Evaluation
-from emit.traffic.traffic import INDEX_FILE, folded
+from emit.traffic.merge import INDEX_FILE, folded
 
 
 class Scope:

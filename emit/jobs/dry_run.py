@@ -6,7 +6,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 
 from emit.core.catalog import Catalog
-from emit.core.context import Run
+from emit.core.run import Run
 from emit.core.workspace import Workspace, side_workspace
 from emit.decide.evaluation import Evaluation
 from emit.jobs.generation import check_publishable, decide

@@ -1,14 +1,14 @@
 """One generation: merge, inspect, decide, publish and record, for each site in turn."""
 
 import time
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager, suppress
+from collections.abc import Sequence
+from contextlib import suppress
 from pathlib import Path
 
 from emit.core.catalog import Catalog, State
-from emit.core.context import Run
+from emit.core.run import Run, locked_workspace
 from emit.core.slices import by_slice
-from emit.core.workspace import Workspace, open_workspace, parquet
+from emit.core.workspace import parquet
 from emit.decide.conclude import conclusions
 from emit.decide.evaluation import Evaluation, rules_digest
 from emit.decide.graph import measure_depths
@@ -24,15 +24,13 @@ from emit.pages.sources.choose import sources_of
 from emit.pages.sources.gather import gather
 from emit.pages.store import fold_journal
 from emit.traffic.cluster import merged_visits
+from emit.traffic.merge import remembered_traffic, visits_as_traffic
 from emit.traffic.overview import Overview
 from emit.traffic.tidy import tidy_ring
-from emit.traffic.traffic import remembered_traffic, visits_as_traffic
 from emit.traffic.visits import Offsets, stage_visits
 from logpipe.errors import Failure, UsageError, describe
-from logpipe.files import locked
 from logpipe.reasons import Reason
 from logpipe.ring.reader import live_segments
-from logpipe.ring.room import scratch_folder
 from logpipe.rules.site import load_rules
 from logpipe.settings.schema import Settings, Site
 
@@ -51,21 +49,8 @@ def check_sites(settings: Settings) -> None:
                 raise UsageError(f"{name} of {site.url} is {folder}, which is not a folder.")
 
 
-@contextmanager
-def emitting(run: Run) -> Iterator[Workspace]:
-    """One process at a time changes the catalog and wwwroot."""
-    run.data.create()
-    busy = "another emitter is at work in this DataDir. Try again when it has finished."
-    with (
-        locked(run.data.lock("emitter"), wait_sec=60, busy=busy),
-        scratch_folder(run.data) as folder,
-        open_workspace(folder, run.settings) as work,
-    ):
-        yield work
-
-
 def generate(run: Run, sites: Sequence[Site] = ()) -> Generation:
-    with emitting(run) as work:
+    with locked_workspace(run) as work:
         catalogs = {s: Catalog(run.data.catalog(s.key)) for s in sites or run.settings.sites}
         clock = int(time.time())
         tidy_ring(run, work, min(clock, run.now) if isinstance(run.now, int) else clock)

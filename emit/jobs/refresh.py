@@ -6,19 +6,18 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 
 from emit.core.catalog import Catalog
-from emit.core.context import Run
+from emit.core.run import Run, locked_workspace
 from emit.core.workspace import parquet
 from emit.decide.conclude import conclusions
 from emit.decide.evaluation import Evaluation, rules_digest
 from emit.decide.priority import Popularity
 from emit.decide.routing import WITHDRAWN
 from emit.decide.scope import Scope
-from emit.jobs.generation import emitting
 from emit.output.notify.changes import announce_changes, deliver
 from emit.output.publish.guard import refuse_collapse
 from emit.output.publish.site import publish, sitemap_folder
+from emit.traffic.merge import COLUMNS, KIND, VALIDATOR, visits_as_traffic
 from emit.traffic.overview import Overview
-from emit.traffic.traffic import COLUMNS, KIND, VALIDATOR, visits_as_traffic
 from emit.traffic.visits import stage_visits
 from logpipe.errors import Failure
 from logpipe.ring.reader import live_segments, replaced_ids
@@ -44,7 +43,7 @@ class Refreshed:
 
 
 def refresh(run: Run, site: Site, touched_urls: Iterable[str] = ()) -> Refreshed:
-    with emitting(run) as work:
+    with locked_workspace(run) as work:
         catalog = Catalog(run.data.catalog(site.key))
         if not catalog.urls.exists() or not sitemap_folder(run.data, site).has_index:
             return Refreshed(needs_generation=True)

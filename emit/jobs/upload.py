@@ -8,8 +8,7 @@ from dataclasses import asdict, dataclass
 from pathlib import Path
 
 from emit.core.catalog import Catalog
-from emit.core.context import Run
-from emit.jobs.generation import emitting
+from emit.core.run import Run, locked_workspace
 from emit.output.notify.changes import deliver, published_key
 from emit.output.publish.bundle import published_files
 from emit.output.publish.site import sitemap_folder
@@ -25,7 +24,7 @@ _LONGEST_PAUSE_SEC = 1800
 
 
 @dataclass(frozen=True, slots=True)
-class Record:
+class UploadRecord:
     """Of the last attempt."""
 
     arrived: str = ""  # a digest of the place, and of the files that are known to be there
@@ -61,7 +60,7 @@ def upload(run: Run, site: Site, now: int | None = None, *, thorough: bool = Fal
     if not (site.upload_url and site.publish):
         return Uploaded()
     clock = run.now if isinstance(run.now, int) else int(time.time())
-    with emitting(run):
+    with locked_workspace(run):
         catalog = Catalog(run.data.catalog(site.key))
         last, written = read_record(catalog), 0
         # Files that were found in wwwroot may be older than the remote ones.
@@ -77,23 +76,23 @@ def upload(run: Run, site: Site, now: int | None = None, *, thorough: bool = Fal
             digest = _digest(site, key, files)
             if thorough or digest != last.arrived:
                 run.progress.stage(f"Uploading {site.key}")
-                _save(catalog, Record("", last.problem, last.failures, last.failed_at))
+                _save(catalog, UploadRecord("", last.problem, last.failures, last.failed_at))
                 written = _send(site, key, files)
-                _save(catalog, Record(digest))
+                _save(catalog, UploadRecord(digest))
         except (Failure, OSError) as error:
             problem = f"The upload failed. {describe(error)}"
             run.progress.warn(problem)
             with suppress(OSError):
-                _save(catalog, Record("", problem, last.failures + 1, clock))
+                _save(catalog, UploadRecord("", problem, last.failures + 1, clock))
             return Uploaded(failed=True)
         return Uploaded(written, deliver(run, site, catalog, now or clock, is_uploaded=True))
 
 
-def read_record(catalog: Catalog) -> Record:
+def read_record(catalog: Catalog) -> UploadRecord:
     try:
-        return Record(**json.loads(catalog.upload.read_bytes()))
+        return UploadRecord(**json.loads(catalog.upload.read_bytes()))
     except (FileNotFoundError, ValueError, TypeError):
-        return Record()  # It only saves work.
+        return UploadRecord()  # It only saves work.
 
 
 def _send(site: Site, key: str | None, files: list[Path]) -> int:
@@ -118,5 +117,5 @@ def _digest(site: Site, key: str | None, files: list[Path]) -> str:
     return hashlib.sha256(json.dumps(facts).encode()).hexdigest()
 
 
-def _save(catalog: Catalog, record: Record) -> None:
+def _save(catalog: Catalog, record: UploadRecord) -> None:
     replace_file(catalog.upload, [json.dumps(asdict(record)).encode()])

@@ -9,8 +9,8 @@ from itertools import islice
 from multiprocessing.pool import ThreadPool
 from queue import Empty, SimpleQueue
 
+from emit.pages.fetcher import PageFetcher
 from emit.pages.judge import Judge
-from emit.pages.looking import OriginLooks
 from emit.pages.origin import CONCURRENCY, FETCH_SEC, Origin, Unreachable
 from emit.pages.record import Sighting, Task
 from emit.pages.static import StaticFiles
@@ -30,7 +30,7 @@ class OriginStopped(Exception):
 
 
 def from_origin(
-    tasks: Iterator[Task], origin: Origin, looks: OriginLooks, judge: Judge, deadline: float
+    tasks: Iterator[Task], origin: Origin, looks: PageFetcher, judge: Judge, deadline: float
 ) -> Iterator[tuple[Task, Sighting]]:
     """Raises OriginStopped, after the looks under way, when the origin should be left alone."""
     finished: SimpleQueue[tuple[Task, Sighting] | BaseException] = SimpleQueue()

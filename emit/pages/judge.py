@@ -4,7 +4,7 @@ from emit.pages import signature
 from emit.pages.addresses import Addresses
 from emit.pages.locate import Locator
 from emit.pages.page import Page, parse_date
-from emit.pages.record import Record, Sighting, Task
+from emit.pages.record import PageRecord, Sighting, Task
 from logpipe.reasons import Reason
 from logpipe.ring.rows import DAY_SEC
 from logpipe.rules.content import Kind
@@ -44,7 +44,7 @@ class Judge:
         """As a plain HTTP origin does for an HTTPS site."""
         return seen.location is not None and self._resolve(seen.location, url) == url
 
-    def record(self, task: Task, seen: Sighting) -> Record:
+    def record(self, task: Task, seen: Sighting) -> PageRecord:
         known = task.previous
         if not self.is_answer(known.url, seen):
             finding = known.finding if known.checked_at else Reason.UNCONFIRMED
@@ -73,11 +73,11 @@ class Judge:
             details=" ".join(self._rules.site.wanted_details) or None,
         )
 
-    def differs(self, known: Record, page: Page) -> bool:
+    def differs(self, known: PageRecord, page: Page) -> bool:
         before, now = known.signature or "", self._stamped(page)
         return before != now and before.partition(":")[0] == now.partition(":")[0]
 
-    def _conclusions(self, known: Record, seen: Sighting) -> Record:
+    def _conclusions(self, known: PageRecord, seen: Sighting) -> PageRecord:
         if seen.status == 304 and (known.etag or known.last_modified):
             if not seen.header_noindex:
                 return known
@@ -108,7 +108,7 @@ class Judge:
             last_modified=seen.last_modified,
         )
 
-    def _finding(self, known: Record, seen: Sighting) -> str | None:
+    def _finding(self, known: PageRecord, seen: Sighting) -> str | None:
         status, page = seen.status, seen.page
         if status in (404, 410):
             return Reason.GONE
@@ -146,7 +146,7 @@ class Judge:
         refused = isinstance(self._rules.clean(canonical, Kind.PAGE), Reason)
         return Reason.CANONICAL_OUT if refused or any(map(secret_in_value, values)) else canonical
 
-    def _detailed(self, known: Record, seen: Sighting, page: Page) -> Record:
+    def _detailed(self, known: PageRecord, seen: Sighting, page: Page) -> PageRecord:
         links = set()
         for href in () if seen.header_nofollow else page.links:
             target = self._resolve(href, known.url, page.base)
@@ -164,7 +164,7 @@ class Judge:
             extras = addresses.extras(page, seen.header_alternates).stored()
         return known._replace(links=text or None, extras=extras)
 
-    def _dated(self, known: Record, seen: Sighting, page: Page) -> Record:
+    def _dated(self, known: PageRecord, seen: Sighting, page: Page) -> PageRecord:
         new = known._replace(signature=self._stamped(page))
         dates = _credible_dates(known, seen, page)
         if known.signature is None:
@@ -186,7 +186,7 @@ class Judge:
             edits=(known.edits or 0) + 1,
         )
 
-    def _observed(self, known: Record, seen: Sighting) -> int:
+    def _observed(self, known: PageRecord, seen: Sighting) -> int:
         """A clock set back for an old log must not take a lastmod back with it."""
         at = self._observed_at
         return at if at and at > (known.lastmod or 0) else seen.at
@@ -198,7 +198,7 @@ class Judge:
     def _later_than(self, before: int | None) -> int:
         return max(self._now, (before or 0) + 1)
 
-    def _interval(self, known: Record, new: Record, *, changed: bool) -> int:
+    def _interval(self, known: PageRecord, new: PageRecord, *, changed: bool) -> int:
         if known.interval_sec:
             interval = known.interval_sec // 3 if changed else known.interval_sec * 3 // 2
         else:
@@ -206,7 +206,7 @@ class Judge:
         return max(_MIN_INTERVAL_SEC, min(_MAX_INTERVAL_SEC, interval))
 
 
-def _credible_dates(known: Record, seen: Sighting, page: Page) -> list[tuple[int, str]]:
+def _credible_dates(known: PageRecord, seen: Sighting, page: Page) -> list[tuple[int, str]]:
     """Best first."""
     before_request = min(seen.at, seen.served_at or seen.at) - _JUST_NOW_SEC
     # A header that stood still says nothing of when the page changed.

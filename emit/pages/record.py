@@ -25,7 +25,7 @@ class Sighting(NamedTuple):
     is_unsteady: bool = False  # two fetches in a row differed
 
 
-class Record(NamedTuple):
+class PageRecord(NamedTuple):
     """Stored: docs/catalog-format.md explains the fields. New ones need a default."""
 
     url: str
@@ -55,6 +55,6 @@ class Record(NamedTuple):
 
 
 class Task(NamedTuple):
-    previous: Record
+    previous: PageRecord
     file_stamp: str | None
     logged_validator: int | None

@@ -9,13 +9,15 @@ from typing import get_args
 
 from emit.core.catalog import Catalog
 from emit.core.workspace import Workspace, literal
-from emit.pages.record import Record
+from emit.pages.record import PageRecord
 from logpipe.files import MIB
 from logpipe.ring.rows import DAY_SEC
 
 _SQL_TYPES = {int: "BIGINT", str: "VARCHAR", bool: "BOOLEAN"}
-_TYPES = {n: _SQL_TYPES[(*get_args(kind), kind)[0]] for n, kind in Record.__annotations__.items()}
-RECORD_COLUMNS = ", ".join(f"inspected.{name}" for name in Record._fields[1:])
+_TYPES = {
+    n: _SQL_TYPES[(*get_args(kind), kind)[0]] for n, kind in PageRecord.__annotations__.items()
+}
+RECORD_COLUMNS = ", ".join(f"inspected.{name}" for name in PageRecord._fields[1:])
 # A page that expires and returns within this time keeps its lastmod.
 _KEPT_SEC = 400 * DAY_SEC
 _MAX_SORTED_DETAIL_BYTES = 16 * MIB
@@ -38,12 +40,12 @@ def show_inspected(work: Workspace, catalog: Catalog) -> None:
 
 
 @contextmanager
-def journaling(catalog: Catalog) -> Iterator[Callable[[Record], None]]:
+def journaling(catalog: Catalog) -> Iterator[Callable[[PageRecord], None]]:
     with catalog.journal.open("ab", buffering=0) as file:
         file.write(b"\n")  # Ends any torn line.
         serials = count(time.time_ns())
 
-        def save(record: Record) -> None:
+        def save(record: PageRecord) -> None:
             fields = {**record._asdict(), "serial": next(serials)}
             file.write(json.dumps(fields, separators=(",", ":")).encode() + b"\n")
 

@@ -8,8 +8,8 @@ from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
-from emit.core.context import Now
 from emit.core.progress import Progress
+from emit.core.run import Now
 from emit.core.workspace import Workspace
 from emit.traffic.visits import Offsets, stage_visits
 from logpipe.datadir import DataDir

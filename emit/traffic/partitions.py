@@ -10,7 +10,7 @@ from pkgutil import resolve_name
 from distributed import get_worker
 
 from emit.core.workspace import Workspace, literal, open_workspace
-from emit.traffic.traffic import MERGED
+from emit.traffic.merge import MERGED
 from emit.traffic.visits import show_visits
 from logpipe.errors import Failure
 from logpipe.settings.schema import Settings

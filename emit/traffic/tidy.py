@@ -7,7 +7,7 @@ from contextlib import nullcontext, suppress
 from itertools import groupby, islice
 from operator import itemgetter
 
-from emit.core.context import Run
+from emit.core.run import Run
 from emit.core.workspace import Workspace
 from emit.traffic.farm_ledger import FarmLedger, Mark, ledger_path, open_farm_ledger
 from emit.traffic.visits import stage_visits

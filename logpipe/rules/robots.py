@@ -45,7 +45,7 @@ class RobotsRules:
                 return True
         return False
 
-    def telltales(self) -> set[str]:
+    def required_substrings(self) -> set[str]:
         """Lower-case texts, one of which is in any blocked URL that has no reserved character."""
         # Most files have a "Disallow: /", for other crawlers.
         found = {"/"} if self.blocks("/q") or self.blocks("/%C3%BF") else set()

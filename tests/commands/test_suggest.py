@@ -6,7 +6,7 @@ from urllib.parse import parse_qs, urlsplit
 
 import pytest
 
-from emit.pages.looking import PROBE_NAME
+from emit.pages.fetcher import PROBE_NAME
 from tests.support import in_process, needs
 from tests.support.logs import line
 from tests.support.origin import Origin, page, reply

@@ -5,8 +5,8 @@ from datetime import UTC, datetime
 
 import pytest
 
-from emit.core.context import Run
 from emit.core.progress import Progress
+from emit.core.run import Run
 from emit.jobs.refresh import refresh
 from emit.tools.validate import validate
 from logpipe.settings.load import Options, load_settings, require_data_dir

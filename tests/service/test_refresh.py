@@ -4,7 +4,7 @@ import random
 
 import pytest
 
-from emit.jobs.generation import emitting
+from emit.core.run import locked_workspace
 from emit.traffic.tidy import tidy_ring
 from logpipe.errors import Failure
 from tests.support import sitemaps
@@ -81,7 +81,7 @@ def test_compaction_for_another_site_does_not_make_a_visit_count_twice(site):
         site.visit(url)
     site.generate()
     site.visit("/popular")
-    with emitting(run := site.context()) as work:
+    with locked_workspace(run := site.context()) as work:
         tidy_ring(run, work, site.now)
     needs_generation = site.refresh().needs_generation
     assert site.paths() == ["/popular"]

@@ -1,8 +1,8 @@
 """A static site whose generations and refreshes run in this process, on a clock of its own."""
 
 from emit.core.catalog import Catalog
-from emit.core.context import Run
 from emit.core.progress import Progress
+from emit.core.run import Run
 from emit.jobs.generation import generate
 from emit.jobs.refresh import refresh
 from emit.output.notify.changes import deliver

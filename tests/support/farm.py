@@ -35,7 +35,7 @@ class Machine(ClockedSite):
 
     def compact(self):
         run = self.context()
-        with rounds.emitting(run) as work:
+        with rounds.locked_workspace(run) as work:
             tidy_ring(run, work, self.now)
 
     def segments(self):

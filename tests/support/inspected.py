@@ -2,8 +2,8 @@
 
 import duckdb
 
-from emit.core.context import Run
 from emit.core.progress import Progress
+from emit.core.run import Run
 from emit.jobs.generation import generate
 from logpipe.ring.room import Room
 from logpipe.settings.load import Options, load_settings, require_data_dir

@@ -97,16 +97,15 @@ def ingest_in_small_steps(config, log):
 
 
 def compact(config):
-    from emit.core.context import Run
     from emit.core.progress import Progress
-    from emit.jobs.generation import emitting
+    from emit.core.run import Run, locked_workspace
     from emit.traffic.tidy import tidy_ring
     from logpipe.datadir import DataDir
     from logpipe.settings.load import Options, load_settings
 
     settings = load_settings(Options(config))
     run = Run(settings, DataDir(settings.data_dir), Progress())
-    with emitting(run) as work:
+    with locked_workspace(run) as work:
         tidy_ring(run, work, NOON + 30 * 86_400)
 
 

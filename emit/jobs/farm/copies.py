@@ -3,7 +3,7 @@
 from dataclasses import replace
 
 from emit.core.catalog import Catalog
-from emit.core.context import Run
+from emit.core.run import Run
 from emit.core.workspace import Workspace
 from emit.jobs.farm.store import MANIFEST, sitemaps_of
 from emit.output.publish.bundle import published_files

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, field
 
-from emit.core.context import Run
+from emit.core.run import Run
 from emit.core.workspace import Workspace
 from emit.jobs.farm.store import Shelf, Store, Stored, digest_of
 from emit.traffic.farm_ledger import FarmLedger, Mark
@@ -22,7 +22,7 @@ class Fetched:
     refusals: list[str] = field(default_factory=list)
 
 
-class Fetcher:
+class SegmentFetcher:
     def __init__(self, run: Run, work: Workspace, ledger: FarmLedger, store: Store) -> None:
         self._run, self._work, self._ledger, self._store = run, work, ledger, store
         self._room = Room(run.data, run.settings)

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from emit.jobs.farm.record import Record
+from emit.jobs.farm.record import FarmRecord
 from logpipe.settings.schema import Settings
 
 _MAX_LAG_SEC = 900
@@ -27,7 +27,7 @@ class FarmStatus:
     nodes: list[NodeStatus]  # on the merger
 
 
-def farm_status(settings: Settings, record: Record, now: int) -> FarmStatus:
+def farm_status(settings: Settings, record: FarmRecord, now: int) -> FarmStatus:
     copies = [record.copied_at.get(site.key, 0) for site in settings.sites if site.publish]
     nodes = record.nodes if settings.merger else {}
     return FarmStatus(
@@ -40,7 +40,7 @@ def farm_status(settings: Settings, record: Record, now: int) -> FarmStatus:
     )
 
 
-def farm_problems(settings: Settings, record: Record, now: int) -> Iterator[str]:
+def farm_problems(settings: Settings, record: FarmRecord, now: int) -> Iterator[str]:
     if record.round_at is None:
         yield "Nothing has been exchanged with the store. Start the service, or run emit."
         return
@@ -55,7 +55,7 @@ def farm_problems(settings: Settings, record: Record, now: int) -> Iterator[str]
                 yield f"The store has no complete sitemaps of {site.url}. Check the merger."
 
 
-def concerns(settings: Settings, record: Record) -> Iterator[str]:
+def concerns(settings: Settings, record: FarmRecord) -> Iterator[str]:
     """About other machines. As of the last reading: a long generation is not their fault."""
     yield from record.refusals
     limit_sec = _max_lag_sec(settings)

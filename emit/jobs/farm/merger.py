@@ -4,10 +4,10 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from itertools import groupby
 
-from emit.core.context import Run
+from emit.core.run import Run
 from emit.core.workspace import Workspace
-from emit.jobs.farm.fetching import Fetched, Fetcher
-from emit.jobs.farm.record import Record, sighted
+from emit.jobs.farm.fetching import Fetched, SegmentFetcher
+from emit.jobs.farm.record import FarmRecord, sighted
 from emit.jobs.farm.store import Shelf, Store
 from emit.output.remote.folder import RemoteError
 from emit.traffic.farm_ledger import FarmLedger
@@ -43,7 +43,7 @@ class Merger:
         work: Workspace,
         ledger: FarmLedger,
         store: Store,
-        record: Record,
+        record: FarmRecord,
         clock: Callable[[], int],
     ) -> None:
         record.refusals = []
@@ -56,7 +56,7 @@ class Merger:
         if abs(clock() - self._retried_at) >= _RETRY_SEC:
             self._retried_at = clock()
             shelves |= self._refusals.keys()
-        fetcher = Fetcher(run, work, ledger, store)
+        fetcher = SegmentFetcher(run, work, ledger, store)
         for _, of_day in groupby(sorted(s for s in shelves if s.day >= first), lambda s: s.day):
             taken = 0
             for shelf in of_day:
@@ -83,7 +83,7 @@ class Merger:
 
 
 def _read_heartbeats(
-    run: Run, store: Store, record: Record, clock: Callable[[], int]
+    run: Run, store: Store, record: FarmRecord, clock: Callable[[], int]
 ) -> dict[Shelf, int]:
     """Brings `record.nodes` up to date, and returns how many segments each shelf should hold."""
     counts: dict[Shelf, int] = {}

@@ -12,7 +12,7 @@ _VERSION = 1
 
 
 @dataclass(frozen=True, slots=True)
-class Sighting:
+class NodeSighting:
     """A node as the merger knows it. The times are by the merger's clock."""
 
     serial: int
@@ -26,22 +26,24 @@ class Sighting:
         return max(0, now - self.changed_at) + self.unshipped_sec
 
 
-def sighted(before: Sighting | None, beat: Heartbeat, now: int) -> Sighting:
+def sighted(before: NodeSighting | None, beat: Heartbeat, now: int) -> NodeSighting:
     if before and before.serial == beat.serial:
         return replace(before, read_at=now)
     # It was written at some time between the two readings.
     behind = min(0, beat.clock - before.read_at) if before else 0
     skew = max(0, beat.clock - now) or behind
-    return Sighting(beat.serial, now, now, beat.unshipped_sec, beat.merges and bool(before), skew)
+    return NodeSighting(
+        beat.serial, now, now, beat.unshipped_sec, beat.merges and bool(before), skew
+    )
 
 
 @dataclass(slots=True)
-class Record:
+class FarmRecord:
     node: str = ""
     round_at: int | None = None
     unshipped_since: int | None = None
     copied_at: dict[str, int] = field(default_factory=dict)  # by site
-    nodes: dict[str, Sighting] = field(default_factory=dict)
+    nodes: dict[str, NodeSighting] = field(default_factory=dict)
     failures: list[str] = field(default_factory=list)  # of this machine's work
     refusals: list[str] = field(default_factory=list)  # of what other machines stored
 
@@ -51,15 +53,17 @@ class Record:
         )
 
 
-def read_record(data: DataDir) -> Record:
+def read_record(data: DataDir) -> FarmRecord:
     try:
         fields = json.loads(record_path(data).read_bytes())
-        nodes = {name: Sighting(**seen) for name, seen in fields["nodes"].items()}
+        nodes = {name: NodeSighting(**seen) for name, seen in fields["nodes"].items()}
         return (
-            Record(**fields | {"nodes": nodes}) if fields.pop("version") == _VERSION else Record()
+            FarmRecord(**fields | {"nodes": nodes})
+            if fields.pop("version") == _VERSION
+            else FarmRecord()
         )
     except (FileNotFoundError, ValueError, TypeError, KeyError, AttributeError):
-        return Record()  # It is only a cache.
+        return FarmRecord()  # It is only a cache.
 
 
 def record_path(data: DataDir) -> Path:

@@ -6,15 +6,14 @@ from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass, field
 from functools import partial
 
-from emit.core.context import Run
+from emit.core.run import Run, locked_workspace
 from emit.core.workspace import Workspace
 from emit.jobs.farm.copies import pull_site, push_site
 from emit.jobs.farm.health import concerns
 from emit.jobs.farm.merger import WORTH_COMPACTING, Merger, first_day
-from emit.jobs.farm.record import Record, read_record, record_path
+from emit.jobs.farm.record import FarmRecord, read_record, record_path
 from emit.jobs.farm.shipping import beat, ship, unshipped_sec
 from emit.jobs.farm.store import Store
-from emit.jobs.generation import emitting
 from emit.output.remote.folder import open_remote
 from emit.output.remote.mirror import Pulled
 from emit.traffic.farm_ledger import FarmLedger, ledger_path, open_farm_ledger
@@ -55,7 +54,7 @@ class Farm:
         """A `thorough` one takes no heartbeat's word for what the store holds."""
         done, settings = Round(), run.settings
         self._merger.lists_all |= thorough
-        with emitting(run) as work, _ledger_of_this_ring(run.data) as ledger:
+        with locked_workspace(run) as work, _ledger_of_this_ring(run.data) as ledger:
             record = read_record(run.data)
             sweep_ring(run, _clock(run))
             with done.attempt(), open_remote(str(settings.store)) as remote:
@@ -83,7 +82,7 @@ class Farm:
         work: Workspace,
         ledger: FarmLedger,
         store: Store,
-        record: Record,
+        record: FarmRecord,
         done: Round,
     ) -> None:
         with done.attempt():
@@ -101,7 +100,7 @@ class Farm:
                 elif pulled := pull_site(run, work, store.remote, site):
                     record.copied_at[site.key], done.copied[site] = _clock(run), pulled
 
-    def _warn(self, run: Run, record: Record) -> None:
+    def _warn(self, run: Run, record: FarmRecord) -> None:
         now = time.monotonic()
         if not record.failures:
             self._warned_at = None

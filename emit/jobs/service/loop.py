@@ -8,7 +8,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from emit.core.catalog import Catalog
-from emit.core.context import Run
+from emit.core.run import Run
 from emit.jobs.farm.roles import in_farm, only_ships
 from emit.jobs.farm.rounds import Farm, Round
 from emit.jobs.generation import check_sites, generate

@@ -1,8 +1,7 @@
 """Finds edited static pages by looking at them all, for what inotify can't see."""
 
 from emit.core.catalog import Catalog
-from emit.core.context import Run
-from emit.jobs.generation import emitting
+from emit.core.run import Run, locked_workspace
 from emit.pages.static import StaticFiles
 from emit.pages.store import show_inspected
 from logpipe.settings.schema import Site
@@ -12,7 +11,7 @@ def edited_urls(run: Run, site: Site) -> list[str]:
     if site.wwwhost is None:
         return []
     files, catalog = StaticFiles(site.wwwhost), Catalog(run.data.catalog(site.key))
-    with emitting(run) as work:
+    with locked_workspace(run) as work:
         show_inspected(work, catalog)
         catalog.show(work, "urls")
         known = work.stream("""SELECT url, file_stamp FROM inspected JOIN urls USING (url)

@@ -6,7 +6,7 @@ from contextlib import contextmanager
 from functools import partial
 
 from emit.core.catalog import Catalog
-from emit.core.context import Run
+from emit.core.run import Run
 from emit.decide.evaluation import Evaluation, rules_digest
 from emit.output.notify.outbox import RESEND_SEC, Target, backed_off, open_outbox
 from emit.output.publish.publisher import WORLD_READABLE

@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from emit.core.workspace import Workspace, literal
-from emit.traffic.traffic import LAST_STATUS
+from emit.traffic.merge import LAST_STATUS
 from logpipe.settings.schema import Site
 
 TABLE_ROWS = 5000

@@ -8,7 +8,7 @@ from pathlib import Path
 import duckdb
 
 from emit.core.catalog import Catalog
-from emit.core.context import Run
+from emit.core.run import Run
 from emit.core.workspace import Workspace
 from emit.output.report import queries
 from emit.output.report.history import Entry, append_history, compare, note_before, read_history

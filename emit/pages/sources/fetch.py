@@ -40,7 +40,7 @@ class Answer(NamedTuple):
             raise Failure(f"{shown(self.url)}: answers {self.status}. {remedy}")
 
 
-class Fetcher:
+class SourceFetcher:
     def __init__(self, site: Site, origin: Origin | None, named: str | None, scratch: Path) -> None:
         self._site, self._origin, self._scratch = site, origin, scratch
         self._stack = ExitStack()

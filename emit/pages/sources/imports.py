@@ -11,7 +11,7 @@ from urllib.parse import unquote
 from emit.output.write.xml import MARK
 from emit.pages.origin import Origin
 from emit.pages.sources.dates import without_clock
-from emit.pages.sources.fetch import Fetcher
+from emit.pages.sources.fetch import SourceFetcher
 from emit.pages.sources.listing import read_lines
 from emit.pages.sources.markup import Markup, is_markup
 from emit.pages.sources.named import Named, shown
@@ -35,12 +35,12 @@ class _Document(NamedTuple):
 
 def read_import(place: Place, site: Site, origin: Origin | None, scratch: Path) -> Iterator[Named]:
     named = place if isinstance(place, str) else None
-    with closing(Fetcher(site, origin, named, scratch)) as fetcher:
+    with closing(SourceFetcher(site, origin, named, scratch)) as fetcher:
         yield from _Import(site, fetcher, scratch).walk(place, ())
 
 
 class _Import:
-    def __init__(self, site: Site, fetcher: Fetcher, scratch: Path) -> None:
+    def __init__(self, site: Site, fetcher: SourceFetcher, scratch: Path) -> None:
         self._site, self._fetcher, self._scratch = site, fetcher, scratch
         self._children: set[Place] = set()
 

@@ -8,7 +8,7 @@ from typing import Any
 from urllib.parse import parse_qsl, quote, urlencode
 
 from emit.pages.origin import Origin
-from emit.pages.sources.fetch import Fetcher
+from emit.pages.sources.fetch import SourceFetcher
 from emit.pages.sources.named import Named, shown
 from logpipe.errors import Failure, printable
 from logpipe.settings.schema import Site
@@ -26,7 +26,7 @@ def read_solr(
 ) -> Iterator[Named]:
     place = shown(query)
     with (
-        closing(Fetcher(site, origin, query, scratch)) as fetcher,
+        closing(SourceFetcher(site, origin, query, scratch)) as fetcher,
         fetcher.get(_completed(query), place) as answer,
     ):
         try:

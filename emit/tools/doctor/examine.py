@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator
 from dataclasses import replace
 
 from emit.core.catalog import Catalog, State
-from emit.core.context import Now
+from emit.core.run import Now
 from emit.core.workspace import side_workspace
 from emit.jobs.farm.roles import only_ships
 from emit.jobs.generation import check_sites

@@ -3,7 +3,7 @@
 import time
 from collections.abc import Iterator
 
-from emit.core.context import Now
+from emit.core.run import Now
 from emit.jobs.farm.health import farm_problems
 from emit.jobs.farm.record import read_record
 from emit.jobs.farm.roles import in_farm

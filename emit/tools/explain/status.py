@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 
 from emit.core.catalog import Catalog
-from emit.core.context import Now
+from emit.core.run import Now
 from emit.core.workspace import Workspace, side_workspace
 from emit.jobs import upload
 from emit.jobs.farm.health import FarmStatus, farm_problems, farm_status

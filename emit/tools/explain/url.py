@@ -8,7 +8,7 @@ from urllib.parse import urlsplit
 
 from emit.core.catalog import Catalog
 from emit.core.progress import Progress
-from emit.core.remedies import remedy
+from emit.core.reasons import remedy
 from emit.core.workspace import Workspace, literal
 from emit.decide.evaluation import rules_digest
 from emit.decide.extras import ChosenExtras
@@ -19,8 +19,8 @@ from emit.pages.robots import read_robots
 from emit.pages.sources.named import DESCRIPTIONS, SourceKind
 from emit.pages.store import show_inspected
 from emit.tools.explain.places import parameter_places, rule_place
+from emit.traffic.merge import KIND, LAST_STATUS
 from emit.traffic.overview import Overview
-from emit.traffic.traffic import KIND, LAST_STATUS
 from emit.traffic.visits import stage_visits
 from logpipe.datadir import DataDir
 from logpipe.errors import UsageError, printable

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from itertools import combinations
 from typing import NamedTuple
 
-from emit.pages.record import Record
+from emit.pages.record import PageRecord
 from emit.tools.suggest.looks import Looks
 from logpipe.rules.query import name_of, split_pairs
 
@@ -25,11 +25,11 @@ class _Pair(NamedTuple):
 
 
 def compare(
-    names: Sequence[str], urls: Sequence[str], stored: Mapping[str, Record], looks: Looks
+    names: Sequence[str], urls: Sequence[str], stored: Mapping[str, PageRecord], looks: Looks
 ) -> dict[str, Finding]:
     """`urls` were all visited. A name on which nothing is known gets no finding."""
     pairs = sorted(_pairs(urls), key=lambda pair: len(pair.differing))
-    found: dict[str, Record | None] = dict(stored)
+    found: dict[str, PageRecord | None] = dict(stored)
     for name in names:
         for pair in [pair for pair in pairs if name in pair.differing][:_PAIRS_PER_NAME]:
             found |= {url: looks.look(url) for url in pair[:2] if url not in found}
@@ -72,7 +72,7 @@ def _pairs(urls: Iterable[str]) -> Iterator[_Pair]:
             yield _Pair(one, other, frozenset(map(name_of, ones ^ others)))
 
 
-def _by_canonical(name: str, pages: Iterable[Record]) -> tuple[list[str], list[str]]:
+def _by_canonical(name: str, pages: Iterable[PageRecord]) -> tuple[list[str], list[str]]:
     """The URLs whose canonical keeps the parameter, and those whose canonical drops it."""
     kept: list[str] = []
     dropped: list[str] = []
@@ -82,7 +82,7 @@ def _by_canonical(name: str, pages: Iterable[Record]) -> tuple[list[str], list[s
     return kept, dropped
 
 
-def _is_steady(page: Record, looks: Looks) -> bool:
+def _is_steady(page: PageRecord, looks: Looks) -> bool:
     """A page that differs from itself would make every parameter seem to matter."""
     again = looks.look(page.url) if looks.can_look else page
     return not page.doubt and again is not None and again.signature == page.signature

@@ -6,10 +6,10 @@ from contextlib import closing, contextmanager
 
 from emit.core.catalog import State
 from emit.core.progress import Progress
+from emit.pages.fetcher import PageFetcher
 from emit.pages.judge import Judge
-from emit.pages.looking import OriginLooks
 from emit.pages.origin import Origin, Unreachable
-from emit.pages.record import Record, Task
+from emit.pages.record import PageRecord, Task
 from emit.pages.robots import Robots
 from logpipe.rules.site import SiteRules
 from logpipe.settings.hosts import Hosts
@@ -24,26 +24,26 @@ class Looks:
     ) -> None:
         self._rules, self._progress = rules, progress
         self._judge = Judge(rules, hosts, now=int(time.time()), observed_at=None)
-        self._origin = OriginLooks(origin, rules, self._judge, None) if origin else None
+        self._origin = PageFetcher(origin, rules, self._judge, None) if origin else None
         self._left = _MAX_LOOKS
 
     @property
     def can_look(self) -> bool:
         return self._origin is not None and self._left > 0
 
-    def look(self, url: str) -> Record | None:
+    def look(self, url: str) -> PageRecord | None:
         """None unless it is a public page."""
         if self._origin is None or not self._left or self._rules.exclusion(url):
             return None
         self._left -= 1
         try:
-            seen = self._origin.look(Record(url), conditional=False)
+            seen = self._origin.look(PageRecord(url), conditional=False)
         except Unreachable as error:
             self._stop(f"cannot be reached ({error})")
             return None
         if not self._judge.is_answer(url, seen):
             self._stop(f"answers {seen.status}" if seen.status else "gives no readable answer")
-        record = self._judge.record(Task(Record(url), None, None), seen)
+        record = self._judge.record(Task(PageRecord(url), None, None), seen)
         return record if record.signature and not record.finding else None
 
     def _stop(self, why: str) -> None:

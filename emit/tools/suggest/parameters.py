@@ -6,12 +6,12 @@ from typing import NamedTuple
 
 from emit.core.workspace import Workspace
 from emit.output.summary import counted
-from emit.pages.record import Record
+from emit.pages.record import PageRecord
 from emit.tools.suggest.compare import Finding, compare
 from emit.tools.suggest.looks import Looks
 from emit.tools.suggest.spaces import IS_LISTED
 from emit.tools.suggest.suggestion import EXAMPLES, Suggestion
-from emit.traffic.traffic import PATH
+from emit.traffic.merge import PATH
 from logpipe.reasons import Reason
 from logpipe.rules.lists import NameList
 from logpipe.rules.site import SiteRules
@@ -102,7 +102,7 @@ def _uses(work: Workspace) -> list[_Use]:
     return [_Use(*row) for row in rows if re.fullmatch(r"[\w/%.~+,:@-]+", row[0], re.ASCII)]
 
 
-def _sample(work: Workspace, scope: str) -> tuple[list[str], dict[str, Record]]:
+def _sample(work: Workspace, scope: str) -> tuple[list[str], dict[str, PageRecord]]:
     """Some variants with each set of parameters, from few paths so that they can be paired."""
     rows = work.rows(
         f"""WITH ranked AS (
@@ -120,7 +120,7 @@ def _sample(work: Workspace, scope: str) -> tuple[list[str], dict[str, Record]]:
         scope,
     )
     stored = {
-        url: Record(url, signature=signature, canonical=canonical, doubt=doubt)
+        url: PageRecord(url, signature=signature, canonical=canonical, doubt=doubt)
         for url, signature, canonical, doubt in rows
         if signature
     }

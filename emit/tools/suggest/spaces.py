@@ -12,7 +12,7 @@ from typing import NamedTuple
 from emit.core.workspace import Workspace
 from emit.output.summary import counted
 from emit.tools.suggest.suggestion import EXAMPLES, Suggestion
-from emit.traffic.traffic import KIND, PATH
+from emit.traffic.merge import KIND, PATH
 from logpipe.reasons import Reason
 from logpipe.rules.content import Kind
 from logpipe.rules.robots import parse_disallow

@@ -9,7 +9,7 @@ from emit.decide.graph import HOME, show_hyperlinks
 from emit.output.report.queries import Page, Pages
 from emit.pages.static import StaticFiles
 from emit.pages.store import show_inspected
-from emit.traffic.traffic import PATH
+from emit.traffic.merge import PATH
 from logpipe.reasons import Reason
 from logpipe.settings.schema import Site
 

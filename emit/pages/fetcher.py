@@ -7,7 +7,7 @@ import time
 from emit.pages.judge import Judge
 from emit.pages.origin import Fetched, Origin, retry_after_sec
 from emit.pages.page import parse_date, read_document, read_html
-from emit.pages.record import Record, Sighting
+from emit.pages.record import PageRecord, Sighting
 from emit.pages.static import StaticFiles
 from logpipe.rules.content import INDEX_FILES, Kind, kind_of_type, says_nofollow, says_noindex
 from logpipe.rules.site import SiteRules
@@ -24,7 +24,7 @@ _BLANKS = b"\xef\xbb\xbf \t\r\n"  # with a byte order mark
 _SENDABLE = re.compile(r"[ -~]{1,200}")
 
 
-class OriginLooks:
+class PageFetcher:
     def __init__(
         self, origin: Origin, rules: SiteRules, judge: Judge, files: StaticFiles | None
     ) -> None:
@@ -32,7 +32,7 @@ class OriginLooks:
         self._probes: dict[str, Sighting] = {}
         self._probing = threading.Lock()
 
-    def look(self, known: Record, *, conditional: bool) -> Sighting:
+    def look(self, known: PageRecord, *, conditional: bool) -> Sighting:
         url = known.url
         conditional = conditional and {*self._rules.site.wanted_details} <= {
             *(known.details or "").split()
