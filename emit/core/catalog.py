@@ -1,4 +1,4 @@
-"""One site's last decisions, kept between runs. docs/catalog-format.md specifies the files.
+"""One site's last decisions, kept between runs. docs/internals/catalog-format.md specifies the files.
 
 Tables are only ever replaced whole, so any command can read them while the emitter runs.
 """

@@ -26,7 +26,7 @@ class Sighting(NamedTuple):
 
 
 class PageRecord(NamedTuple):
-    """Stored: docs/catalog-format.md explains the fields. New ones need a default."""
+    """Stored: docs/internals/catalog-format.md explains the fields. New ones need a default."""
 
     url: str
     checked_at: int = 0

@@ -1,1 +1,1 @@
-"""The ring on disk. docs/ring-format.md specifies it."""
+"""The ring on disk. docs/internals/ring-format.md specifies it."""

@@ -26,7 +26,9 @@ def one_workspace(tmp_path, monkeypatch):
     """Opening a database for each round would take most of these tests' time."""
     (folder := tmp_path / "work").mkdir()
     with open_workspace(folder, Settings(sites=(), disk_min_free_mb=0)) as work:
-        monkeypatch.setattr(rounds, "emitting", lambda run: run.data.create() or nullcontext(work))
+        monkeypatch.setattr(
+            rounds, "locked_workspace", lambda run: run.data.create() or nullcontext(work)
+        )
         yield
 
 

@@ -1,4 +1,4 @@
-"""What each published generation changed. docs/catalog-format.md specifies the file."""
+"""What each published generation changed. docs/internals/catalog-format.md specifies the file."""
 
 import json
 from pathlib import Path
