@@ -6,7 +6,13 @@ from functools import cache
 
 from logpipe.formats.batch import NO_TIME, Batch, Column, LogFormat
 from logpipe.formats.jsonlines import JsonFormat
-from logpipe.formats.template import COMMON, REFERRER_AND_AGENT, TAGGED, compile_template
+from logpipe.formats.template import (
+    COMMON,
+    REFERRER_AND_AGENT,
+    TAGGED,
+    compile_later_tagged,
+    compile_template,
+)
 from logpipe.formats.w3c import compile_header, next_header
 
 # Without this, a user name with a space would pass for one more field.
@@ -22,6 +28,7 @@ def _recognised_formats() -> tuple[LogFormat, ...]:
         compile_template(TAGGED),
         compile_template(f"%v {COMMON}", optional_tail=REFERRER_AND_AGENT, guard=_HAS_CLIENT),
         JsonFormat(),
+        compile_later_tagged(),
     )
 
 

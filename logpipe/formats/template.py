@@ -9,7 +9,8 @@ from logpipe.formats.batch import Role
 from logpipe.formats.directives import Field, Token, tokenize
 from logpipe.formats.pattern import PatternFormat
 
-# The same string as in conf/apache.conf. Released: change it only under a new tag.
+# The same string as in conf/apache.conf. It is released, so a later version has a higher tag, and
+# only appends fields.
 TAGGED = (
     r"v1\t%V\t%{SM_SCHEME}e\t%{local}p\t%{sec}t\t%r\t%>s\t%{Content-Type}o\t%{ETag}o"
     r"\t%{Last-Modified}o\t%{X-Robots-Tag}o\t%u\t%{SM_AUTH}e\t%{SM_UA}e\t%f"
@@ -39,7 +40,19 @@ _LEAN = {
 }
 
 
-def compile_template(template: str, *, optional_tail: str = "", guard: str = "") -> PatternFormat:
+def compile_later_tagged() -> PatternFormat:
+    """Read a tagged line of any later version for the fields that this release knows."""
+    tag, _, fields = TAGGED.partition(r"\t")
+    # A second tag among the new fields would mean two lines mixed.
+    new_fields = r"(?:\t(?![^\t\n]*?v[0-9]++\t[^\t\n]*+\t(?:https?|-)\t)[^\t\r\n]*+)*+"
+    later = rf"v(?![0-{tag[1:]}]\t)[0-9]++"
+    return compile_template(rf"\t{fields}", guard=later, ignored_tail=new_fields)
+
+
+def compile_template(
+    template: str, *, optional_tail: str = "", guard: str = "", ignored_tail: str = ""
+) -> PatternFormat:
+    """`guard` and `ignored_tail` are expressions for what comes before and after the fields."""
     tokens, tail = _keep_one_per_role(tokenize(template)), tokenize(optional_tail)
     used = [token for token in (*tokens, *tail) if isinstance(token, Field) and token.role]
     roles = [field.role for field in used if field.role]
@@ -48,7 +61,8 @@ def compile_template(template: str, *, optional_tail: str = "", guard: str = "")
     if not {Role.REQUEST, Role.TARGET, Role.PATH}.intersection(roles):
         raise ValueError("which lacks the request. Log %r, or nginx's $request")
     expression = guard + _expression(tokens) + (f"(?:{_expression(tail)})?" if tail else "")
-    lean = guard + _expression(tokens + tail, lean=True)
+    expression += ignored_tail
+    lean = guard + _expression(tokens + tail, lean=True) + ignored_tail
     # Counting tabs is what exposes mixed lines in a tab-separated format.
     if not any("\t" in token for token in tokens if isinstance(token, str)):
         expression += _TRAILING
