@@ -2,10 +2,22 @@
 
 import struct
 import zlib
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-VERSION = 1
+VERSION = 2
+# A frame of rows names its columns, except in version 1, where they were always these.
+V1_COLUMNS = (
+    "site",
+    "status",
+    "kind",
+    "agent",
+    "from_iis",
+    "url",
+    "hits",
+    "last_seen",
+    "validator",
+)
 ROWS, REPLACES, END = b"R", b"C", b"E"
 MAX_PAYLOAD_BYTES = 16 * 1024 * 1024
 
@@ -34,13 +46,30 @@ def frame(kind: bytes, payload: bytes) -> bytes:
     return _FRAME_MAGIC + struct.pack("<I", zlib.crc32(covered)) + covered
 
 
-def compress(text: str) -> bytes:
-    """As a gzip member: the emitter joins payloads into one file that DuckDB reads as it is."""
-    return zlib.compress(text.encode("ascii"), 1, _GZIP)
+def compress(text: str, columns: Sequence[str] | None = None) -> bytes:
+    """Make a payload of rows: a line that names any `columns`, then one gzip member.
+
+    The emitter joins such members into one file, which DuckDB reads as it is.
+    """
+    return _naming(columns).encode("ascii") + zlib.compress(text.encode("ascii"), 1, _GZIP)
+
+
+def split_payload(payload: bytes) -> tuple[tuple[str, ...], bytes]:
+    """Return the names of a payload's columns, and its gzip member."""
+    if not payload.startswith(b"#"):
+        return V1_COLUMNS, payload
+    names, _, member = payload.partition(b"\n")
+    return tuple(names[1:].decode("latin-1").split("\t")), member
 
 
 def decompress(payload: bytes) -> str:
-    return zlib.decompress(payload, _GZIP).decode("ascii")
+    """Return the rows as text, below the line that names their columns."""
+    columns, member = split_payload(payload)
+    return _naming(columns) + zlib.decompress(member, _GZIP).decode("ascii")
+
+
+def _naming(columns: Sequence[str] | None) -> str:
+    return "#" + "\t".join(columns) + "\n" if columns else ""
 
 
 END_FRAME = frame(END, b"")

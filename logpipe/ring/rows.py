@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from enum import StrEnum
 from itertools import chain
 from operator import itemgetter
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from logpipe.ring import frames
 
@@ -14,7 +14,10 @@ _FRAME_TEXT_BYTES = 128 * 1024
 
 
 class Row(NamedTuple):
-    """Requests with one outcome. Status 0 counts discarded lines, with their reason as `kind`."""
+    """Requests with one outcome. Status 0 counts discarded lines, with their reason as `kind`.
+
+    Frames name these columns, so one can be added. It is null in the rows that lack it.
+    """
 
     site: str
     status: int
@@ -27,7 +30,9 @@ class Row(NamedTuple):
     validator: int
 
 
-RowTail = tuple[str, int, int, int]  # the last four columns
+TEXT_COLUMNS = [name for name, kind in Row.__annotations__.items() if kind is str]
+_HEAD_COLUMNS = Row._fields.index("url")
+RowTail = tuple[str, int, *tuple[int, ...]]  # the columns from `url` on
 
 
 class Lane(StrEnum):
@@ -50,11 +55,14 @@ def row_head(site: str, status: int, kind: str, agent: str = "", from_iis: bool 
 
 
 def parse_rows(text: str) -> list[Row]:
-    columns = (line.split("\t") for line in text.splitlines())
-    return [
-        Row(site, int(status), kind, agent, int(iis), url, int(hits), int(at), int(validator))
-        for site, status, kind, agent, iis, url, hits, at, validator in columns
-    ]
+    """Read the text of `frames.decompress`, passing over columns that this release doesn't know."""
+    names, *lines = (line.split("\t") for line in text.removeprefix("#").splitlines())
+    named = (dict(zip(names, line, strict=True)) for line in lines)
+    return [Row._make(_typed(name, row.get(name)) for name in Row._fields) for row in named]
+
+
+def _typed(name: str, value: str | None) -> Any:
+    return value if name in TEXT_COLUMNS else int(value) if value else None
 
 
 class _Pending:
@@ -68,14 +76,17 @@ class _Pending:
 class Packer:
     """Sorts rows into frames of one day and lane."""
 
-    def __init__(self) -> None:
+    def __init__(self, *, version: int = frames.VERSION) -> None:
+        self._names = Row._fields if version > 1 else None
+        numbers = len(self._names or frames.V1_COLUMNS) - _HEAD_COLUMNS - 1
+        self._tail = "\t%s" + "\t%d" * numbers + "\n"
         self._pending: dict[tuple[int, Lane], _Pending] = defaultdict(_Pending)
         self._parcels: list[Parcel] = []
 
     def add(self, day: int, lane: Lane, head: str, rows: Sequence[RowTail]) -> None:
         if not rows:
             return
-        template = head.replace("%", "%%") + "\t%s\t%d\t%d\t%d\n"
+        template = head.replace("%", "%%") + self._tail
         text = (template * len(rows)) % tuple(chain.from_iterable(rows))
         pending = self._pending[day, lane]
         pending.lines.append(text)
@@ -91,5 +102,5 @@ class Packer:
 
     def _close(self, key: tuple[int, Lane]) -> None:
         pending = self._pending.pop(key)
-        payload = frames.compress("".join(pending.lines))
+        payload = frames.compress("".join(pending.lines), self._names)
         self._parcels.append(Parcel(*key, frames.frame(frames.ROWS, payload), pending.hits))
