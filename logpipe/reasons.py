@@ -1,59 +1,102 @@
-"""Why a line was discarded or a URL left out. The values are stored, so they never change."""
+"""Why a line was discarded or a URL left out, and what follows from each reason."""
 
-from enum import StrEnum
+from enum import Flag, StrEnum, auto
+from typing import Self
+
+NEEDS_AN_ANSWER = "It is listed once an anonymous GET has a 200 for it."
+_ALLOW = "If it is a public page, add an Allow line for it to disallow.txt."
+_ALLOW_ANEW = f"{_ALLOW} It then needs a new visit."
+_NAME_IT = "If the parameter selects public content, name it in normalization.txt."
+
+
+class Trait(Flag):
+    NONE = 0
+    # Engines are told when a listed URL leaves for this reason. Never for a rule, which hides it.
+    ANNOUNCED = auto()
+    # Visitors can still see the page, so its links are part of the site's link graph.
+    LINKS_COUNT = auto()
 
 
 class Reason(StrEnum):
+    """Each has its text, its remedy and its traits. The texts are stored, so they never change."""
+
+    remedy: str
+    traits: Trait
+
+    def __new__(cls, text: str, remedy: str = NEEDS_AN_ANSWER, traits: Trait = Trait.NONE) -> Self:
+        reason = str.__new__(cls, text)
+        reason._value_, reason.remedy, reason.traits = text, remedy, traits
+        return reason
+
     # A log line.
     UNREADABLE = "not a log line"
     OVERLONG = "line over 64 KiB"
     SHED = "shed while the ring was unwritable"
     LOST = "event dropped by Windows"
-    FUTURE = "time in the future"
+    FUTURE = "time in the future", "Check this machine's clock, or pass --now."
     NO_REQUEST = "no request"
-    NO_HOST = "no host in the line"
-    OTHER_HOST = "other host"
+    NO_HOST = "no host in the line", "Log the host, or pick one site with --site URL."
+    OTHER_HOST = "other host", "Add the host to a site's Aliases, or give it a section."
     NOT_GET = "not a GET"
     OWN_FETCH = "our own fetch"
-    AUTHENTICATED = "authenticated"
+    AUTHENTICATED = "authenticated", "Only what anonymous visitors see is listed."
     PARTIAL = "partial content"
     VARIANT_ERROR = "error on another spelling"
 
     # The URL itself.
-    MALFORMED = "malformed URL"
-    TOO_LONG = "URL too long"
-    SECRET_PARAMETER = "secret parameter"
-    ACTION_PARAMETER = "action parameter"
-    EMAIL = "e-mail address in URL"
-    TOKEN = "token in URL"
-    ASSET = "asset"
-    PDF = "PDF"
-    FEED = "feed"
-    API = "API"
-    PROBE = "scanner probe"
-    ADMIN = "admin"
-    LOGIN = "login"
-    CART = "cart"
-    ACCOUNT = "account"
-    SEARCH = "search results"
-    ROBOTS = "robots.txt"
-    DISALLOW = "disallow.txt"
-    NOT_INCLUDED = "not in include.txt"
+    MALFORMED = "malformed URL", "Remove the control or replacement characters from the link."
+    TOO_LONG = "URL too long", "A sitemap takes URLs of under 2,048 characters. Shorten it."
+    SECRET_PARAMETER = "secret parameter", _NAME_IT
+    ACTION_PARAMETER = "action parameter", _NAME_IT
+    EMAIL = "e-mail address in URL", _ALLOW_ANEW
+    TOKEN = "token in URL", _ALLOW_ANEW
+    ASSET = "asset", _ALLOW_ANEW
+    PDF = "PDF", "Set IncludePdf=1."
+    FEED = "feed", _ALLOW
+    API = "API", _ALLOW
+    PROBE = "scanner probe", _ALLOW
+    ADMIN = "admin", _ALLOW
+    LOGIN = "login", _ALLOW
+    CART = "cart", _ALLOW
+    ACCOUNT = "account", _ALLOW
+    SEARCH = "search results", _ALLOW
+    ROBOTS = "robots.txt", "Check the site's robots.txt."
+    DISALLOW = "disallow.txt", "Check disallow.txt."
+    NOT_INCLUDED = "not in include.txt", "Add a pattern for it to include.txt."
 
     # What the server answered.
-    NOT_A_PAGE = "not a page"
-    NOINDEX = "noindex"
-    GONE = "404 or 410"
-    DENIED = "401 or 403"
-    REDIRECT = "redirect"
+    NOT_A_PAGE = "not a page", _ALLOW
+    NOINDEX = (
+        "noindex",
+        "Remove noindex from the page's robots meta tag or X-Robots-Tag header.",
+        Trait.ANNOUNCED | Trait.LINKS_COUNT,
+    )
+    GONE = "404 or 410", NEEDS_AN_ANSWER, Trait.ANNOUNCED
+    DENIED = "401 or 403", NEEDS_AN_ANSWER, Trait.ANNOUNCED
+    REDIRECT = (
+        "redirect",
+        "Only a redirect's target is listed; use the log of the host that it is on.",
+        Trait.ANNOUNCED,
+    )
     NEVER_OK = "never answered 200"
-    EXPIRED = "no recent visit"
-    FEW_VISITS = "under MinVisits"
-    DUPLICATE = "listed under another URL"
+    EXPIRED = "no recent visit", "Visit it, or raise VisitTimeoutSec.", Trait.LINKS_COUNT
+    FEW_VISITS = "under MinVisits", "Lower MinVisits.", Trait.LINKS_COUNT
+    DUPLICATE = (
+        "listed under another URL",
+        "Give it its own canonical or, if it has parameters that select content, "
+        "name them in normalization.txt.",
+        Trait.LINKS_COUNT,
+    )
 
     # What inspection found.
-    UNCONFIRMED = "not yet confirmed by the origin"
-    LOGIN_WALL = "login wall"
-    CATCH_ALL = "catch-all page"
-    CANONICAL_ELSEWHERE = "canonical on another host"
-    CANONICAL_OUT = "canonical is left out"
+    UNCONFIRMED = "not yet confirmed by the origin", "Check that Origin answers, then run again."
+    LOGIN_WALL = "login wall", _ALLOW, Trait.ANNOUNCED
+    CATCH_ALL = "catch-all page", "A made-up URL gets the same page. Give it content of its own."
+    CANONICAL_ELSEWHERE = (
+        "canonical on another host",
+        "Set SiteUrl to that host, or add it to Aliases.",
+    )
+    CANONICAL_OUT = (
+        "canonical is left out",
+        "Correct the page's canonical, or see why that URL is left out.",
+    )

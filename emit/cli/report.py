@@ -22,7 +22,7 @@ Out = Annotated[
 def report(options: Options, out: Out = None, now: NowOption = None) -> None:
     """Write a page on what is listed, what is not and why, and every URL as CSV."""
     from emit.core.workspace import side_workspace
-    from emit.output.report.write import PAGE_NAME, report_folder, write_on_demand
+    from emit.output.report.write import PAGE_NAME, report_folder, write_report
     from emit.traffic.overview import survey_ring
 
     settings, clock = settings_from(options), parse_now(now)
@@ -37,7 +37,8 @@ def report(options: Options, out: Out = None, now: NowOption = None) -> None:
             folder = report_folder(data, site)
             if out:
                 folder = out if len(settings.sites) == 1 else out / folder.name
-            write_on_demand(run, work, overview, site, folder, now=overview.time_for(clock, site))
+            at = overview.time_for(clock, site)
+            write_report(run, work, overview, site, folder, now=at, always_csv=True)
             pages.append(folder / PAGE_NAME)
     for page in pages:
         say(str(page))

@@ -1,28 +1,30 @@
-"""One site's last decisions, kept between runs. docs/internals/catalog-format.md specifies the files.
+"""One site's last decisions, kept between runs. See docs/internals/catalog-format.md.
 
-Tables are only ever replaced whole, so any command can read them while the emitter runs.
+Files are only ever replaced whole, so any command can read them while the emitter runs.
 """
 
 import json
 import os
-from dataclasses import asdict, dataclass, field
+from contextlib import suppress
+from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
+from typing import Any
 
-from emit.core.workspace import Workspace, parquet
-from emit.traffic.merge import COLUMNS
+from emit.core.columns import URLS
+from emit.core.facts import SiteFacts
+from emit.core.stored import from_stored
+from emit.core.workspace import Relation, Workspace
 from logpipe.datadir import make_subfolder
 from logpipe.errors import Failure
 from logpipe.files import DRAFT_SUFFIX, move_into_place, replace_file
 from logpipe.ring.segments import NewerStore
 
+# It rises only when a meaning changes. A new key, column or file needs no new version.
 VERSION = 1
-_URL_COLUMNS = f"""url VARCHAR, {COLUMNS.replace(",", " BIGINT,")} BIGINT, page VARCHAR,
-    reason VARCHAR, page_visits BIGINT, page_crawls BIGINT, in_404 BOOLEAN, priority TINYINT,
-    lastmod BIGINT, evidence VARCHAR, found_at BIGINT, changed_at BIGINT, inspect_at BIGINT,
-    depth INTEGER, priority_rule VARCHAR, changefreq VARCHAR, changefreq_rule VARCHAR"""
+_DAMAGE = (ValueError, TypeError, KeyError, AttributeError)
 
 
-@dataclass(slots=True)
+@dataclass(frozen=True, slots=True)
 class State:
     generated_at: int | None = None
     # The newest visit at the first generation. Only what is visited from then on can be new.
@@ -30,7 +32,6 @@ class State:
     newest_visit_at: int = 0
     # How many URLs were listed when traffic last arrived; a collapse is measured against it.
     baseline: int = 0
-    popularity: tuple[int, int, bool, int] = (1, 1, False, 1)
     ignore_case: bool = False
     rules_digest: str = ""
     ring_offsets: dict[str, int] = field(default_factory=dict)
@@ -52,19 +53,19 @@ class Catalog:
         self.robots = folder / "robots.txt"
         self.outbox = folder / "outbox.sqlite"
         self.upload = folder / "upload.json"
+        self._facts_file = folder / "facts.json"
         self._state_file = folder / "state.json"
         self.state = self._read_state()
 
     def _read_state(self) -> State:
         try:
             stored = json.loads(self._state_file.read_bytes())
-            version = stored.pop("version")
-            if version > VERSION:
-                raise NewerStore(self._state_file, version, VERSION)
-            return State(**stored)
+            if stored["version"] > VERSION:
+                raise NewerStore(self._state_file, stored["version"], VERSION)
+            return from_stored(State, stored)
         except FileNotFoundError:
             return State()
-        except (ValueError, TypeError, KeyError, AttributeError) as error:
+        except _DAMAGE as error:
             raise Failure(
                 f"{self._state_file}: damaged ({error}). Delete it; it is rebuilt from the ring."
             ) from error
@@ -73,15 +74,27 @@ class Catalog:
         return self.folder / f"source-{digest}.parquet"
 
     def prepare(self) -> None:
-        """The caller holds the emitter's lock."""
+        """Make the folder, and clear a crash's drafts. The caller holds the emitter's lock."""
         make_subfolder(self.folder.parent)
         make_subfolder(self.folder)
         for leftover in self.folder.glob(f".*{DRAFT_SUFFIX}"):
             leftover.unlink()
 
-    def save_state(self) -> None:
-        text = json.dumps({"version": VERSION, **asdict(self.state)})
-        replace_file(self._state_file, [text.encode()])
+    def update(self, **changes: Any) -> None:
+        """Change fields of the state, and store it."""
+        if (state := replace(self.state, **changes)) != self.state:
+            text = json.dumps({"version": VERSION, **asdict(state)})
+            replace_file(self._state_file, [text.encode()])
+            self.state = state
+
+    def read_facts(self) -> SiteFacts | None:
+        """Return None if a generation has yet to measure them."""
+        with suppress(FileNotFoundError, *_DAMAGE):
+            return from_stored(SiteFacts, json.loads(self._facts_file.read_bytes()))
+        return None
+
+    def save_facts(self, facts: SiteFacts) -> None:
+        replace_file(self._facts_file, [json.dumps(asdict(facts)).encode()])
 
     def save_table(self, source: Path, target: Path) -> None:
         """Move a finished Parquet file in from the scratch folder."""
@@ -89,22 +102,25 @@ class Catalog:
             os.fsync(file.fileno())
         move_into_place(source, target)
 
-    def show(self, work: Workspace, name: str, recent: Path | None = None) -> None:
-        """Make a view of the last generation's rows, overlaid with those decided since."""
-        recent = recent or self.recent
-        work.load("no_urls", _URL_COLUMNS, [])
-        # By name, so that a column which an earlier release did not write reads as NULL.
-        base = "no_urls"
-        if self.urls.exists():
-            base += f" UNION ALL BY NAME FROM {parquet(self.urls)}"
-        if recent.exists():
-            overlay = parquet(recent)
-            base += f" ANTI JOIN {overlay} AS recent USING (url) UNION ALL BY NAME FROM {overlay}"
-        work.view(name, f"FROM {base}")
+    def generated_rows(self, work: Workspace) -> Relation:
+        """Return the rows of the last generation that was published."""
+        return work.view("generated", read_rows(self.urls))
 
-    def show_latest(self, work: Workspace, name: str) -> None:
-        """Like `show`, but the last generation's rows even if they were not published."""
+    def current_rows(self, work: Workspace, recent: Path | None = None) -> Relation:
+        """Return those rows, overlaid with what refreshes have decided since."""
+        rows, recent = read_rows(self.urls), recent or self.recent
+        if recent.exists():
+            rows = f"""FROM ({rows}) ANTI JOIN ({read_rows(recent)}) USING (url)
+                UNION ALL FROM ({read_rows(recent)}) WHERE is_dropped IS NOT true"""
+        return work.view("current", rows)
+
+    def latest_rows(self, work: Workspace) -> Relation:
+        """Like `current_rows`, but the last generation's rows even if they were not published."""
         if self.refused.exists():
-            work.view(name, f"FROM {parquet(self.refused)}")
-        else:
-            self.show(work, name)
+            return work.view("refused", read_rows(self.refused))
+        return self.current_rows(work)
+
+
+def read_rows(file: Path) -> str:
+    """Query a file of catalog rows. A missing file has none."""
+    return URLS.read(file) if file.exists() else URLS.read()

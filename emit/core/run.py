@@ -1,16 +1,18 @@
-"""What one run of the emitter was asked to do."""
+"""What one run of the emitter was asked to do, and what it works with."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
-from typing import Literal
+from typing import TYPE_CHECKING, Literal
 
 from emit.core.progress import Progress
-from emit.core.workspace import Workspace, open_workspace
 from logpipe.datadir import DataDir
 from logpipe.files import locked
-from logpipe.ring.room import scratch_folder
-from logpipe.settings.schema import Settings
+from logpipe.settings.schema import Settings, Site
+
+if TYPE_CHECKING:
+    from emit.core.catalog import Catalog
+    from emit.core.workspace import Workspace
 
 Now = int | Literal["latest"] | None
 
@@ -24,9 +26,24 @@ class Run:
     force: bool = False
 
 
+@dataclass(frozen=True, slots=True)
+class SiteRun:
+    """A run's work on one site. Making one runs no SQL."""
+
+    run: Run
+    work: "Workspace"
+    site: Site
+    catalog: "Catalog"
+    now: int
+
+
 @contextmanager
-def locked_workspace(run: Run) -> Iterator[Workspace]:
-    """One process at a time changes the catalog and wwwroot."""
+def locked_workspace(run: Run) -> Iterator["Workspace"]:
+    """Open a workspace under the lock that lets one process change the catalog and wwwroot."""
+    # DuckDB is slow to import, and `ingest` does without it.
+    from emit.core.workspace import open_workspace
+    from logpipe.ring.room import scratch_folder
+
     run.data.create()
     busy = "another emitter is at work in this DataDir. Try again when it has finished."
     with (

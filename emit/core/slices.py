@@ -6,14 +6,15 @@ DuckDB would spill instead, at a cost per URL that grows with the site.
 import shutil
 from collections.abc import Iterator, Sequence
 
-from emit.core.workspace import Workspace, literal
+from emit.core.sql import literal
+from emit.core.workspace import Workspace
 
 _ONE_IN = 2048
 _URLS_PER_MB = 800
 
 
 def choose_cuts(work: Workspace, rows: str) -> list[str]:
-    """The URLs at which slices begin, after the first."""
+    """Return the URLs at which slices begin, after the first."""
     step = int(work.settings.merge_memory_mb * _URLS_PER_MB / _ONE_IN)
     sample = work.rows(
         f"SELECT DISTINCT url FROM ({rows}) WHERE hash(url) % {_ONE_IN} = 0 ORDER BY 1"
@@ -21,25 +22,25 @@ def choose_cuts(work: Workspace, rows: str) -> list[str]:
     return [url for (url,) in sample[step::step]]
 
 
-def cut_up(work: Workspace, rows: str) -> Iterator[str]:
-    """A query for each slice of `rows`, which are read only once. Valid until the next is taken."""
-    if not work.cuts:
+def cut_up(work: Workspace, rows: str, cuts: Sequence[str]) -> Iterator[str]:
+    """Yield a query for each slice, reading `rows` only once. Each is valid until the next."""
+    if not cuts:
         yield rows
         return
     folder = work.new_file("")
     work.require_room(1)
-    work.run(f"""COPY (SELECT *, {_slice_number(work.cuts, 0)} AS slice FROM ({rows}))
+    work.run(f"""COPY (SELECT *, {_slice_number(cuts, 0)} AS slice FROM ({rows}))
         TO {literal(folder)} (FORMAT parquet, PARTITION_BY slice, ROW_GROUP_SIZE 4096)""")
     for part in sorted(folder.iterdir()):
         yield f"FROM read_parquet({literal(part / '*')}, hive_partitioning = false)"
         shutil.rmtree(part)
 
 
-def by_slice(work: Workspace, rows: str) -> list[str]:
-    """A query for each slice of `rows`, in order. Each should be cheap to find, as in Parquet."""
+def by_slice(rows: str, cuts: Sequence[str]) -> list[str]:
+    """Return a query for each slice, in order. A range of `rows` should be cheap to find."""
     return [
         f"FROM ({rows}) WHERE {between(start, end)}"
-        for start, end in zip(["", *work.cuts], [*work.cuts, None], strict=True)
+        for start, end in zip(["", *cuts], [*cuts, None], strict=True)
     ]
 
 

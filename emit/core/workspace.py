@@ -1,16 +1,21 @@
-"""A DuckDB database for one run, which spills to a scratch folder and is then thrown away."""
+"""A DuckDB database for one run, which spills to a scratch folder and is then thrown away.
+
+Each table or view gets a name of its own and is handed around as a `Relation`. So a stage's inputs
+are its arguments, and nothing can replace them behind its back.
+"""
 
 import os
 import tempfile
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import closing, contextmanager
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from itertools import count
 from pathlib import Path
 from typing import Any
 
 import duckdb
 
+from emit.core.sql import literal, parquet
 from logpipe.errors import Failure
 from logpipe.files import MIB
 from logpipe.ring.room import low_disk, spare_bytes
@@ -23,31 +28,89 @@ _MB_PER_THREAD = 110
 _BATCH_ROWS = 8192
 
 
-def literal(value: object) -> str:
-    """A path or a name as an SQL string, for the places that take no parameter."""
-    return "'" + str(value).replace("'", "''") + "'"
+@dataclass(frozen=True, slots=True)
+class Relation:
+    """A table or a view. In an f-string it is its SQL name."""
 
+    name: str
+    cuts: tuple[str, ...] = ()  # where a large one divides into slices: see slices.py
 
-def parquet(*paths: Path) -> str:
-    return f"read_parquet([{', '.join(map(literal, paths))}], hive_partitioning = false)"
+    def __str__(self) -> str:
+        return self.name
 
 
 class Workspace:
     def __init__(self, db: duckdb.DuckDBPyConnection, folder: Path, settings: Settings) -> None:
         self.folder = folder
         self.settings = settings
-        self.cuts: list[str] = []  # see emit/core/slices.py
         self._db = db
         self._numbers = count()
+        # What takes up room, oldest first: tables, and views with the scratch files they own.
+        self._held: dict[str, Sequence[Path]] = {}
 
     def run(self, sql: str, *parameters: object) -> None:
         self._db.execute(sql, parameters)
 
-    def table(self, name: str, query: str, *parameters: object) -> None:
-        self.run(f"CREATE OR REPLACE TABLE {name} AS {query}", *parameters)
+    def table(self, hint: str, query: str, *parameters: object) -> Relation:
+        """Run the query now, and keep its rows. `hint` only makes the name readable."""
+        name = f"{hint}_{next(self._numbers)}"
+        self.run(f"CREATE TABLE {name} AS {query}", *parameters)
+        self._held[name] = ()
+        return Relation(name)
 
-    def view(self, name: str, query: str) -> None:
-        self.run(f"CREATE OR REPLACE VIEW {name} AS {query}")
+    def view(
+        self, hint: str, query: str, *, cuts: Sequence[str] = (), owns: Sequence[Path] = ()
+    ) -> Relation:
+        """Name a query, which runs at each use. Dropping the view deletes the files it `owns`."""
+        name = f"{hint}_{next(self._numbers)}"
+        self.run(f"CREATE VIEW {name} AS {query}")
+        if owns:
+            self._held[name] = owns
+        return Relation(name, tuple(cuts))
+
+    def on_disk(self, hint: str, queries: Iterable[str], *, cuts: Sequence[str] = ()) -> Relation:
+        """Like `table`, but in scratch files, which leaves the memory to the joins."""
+        files = list(map(self.parquet, queries))
+        return self.view(hint, f"FROM {parquet(*files)}", cuts=cuts, owns=files)
+
+    def load(self, hint: str, columns: str, lines: Iterable[str] = ()) -> Relation:
+        """Make a table from tab-separated lines, in which an empty value is NULL."""
+        path = self.new_file(".tsv")
+        with path.open("w", encoding="utf-8", newline="") as file:
+            file.writelines(lines)
+        name = f"{hint}_{next(self._numbers)}"
+        self.run(f"CREATE TABLE {name} ({columns})")
+        self._held[name] = ()
+        if path.stat().st_size:
+            options = "DELIMITER '\t', QUOTE '', ESCAPE '', HEADER false, AUTO_DETECT false"
+            self.run(f"COPY {name} FROM {literal(path)} ({options}, BUFFER_SIZE {4 * MIB})")
+        path.unlink()
+        return Relation(name)
+
+    def drop(self, *relations: Relation) -> None:
+        for relation in relations:
+            if files := self._held.pop(relation.name):
+                for file in files:
+                    file.unlink(missing_ok=True)
+            else:
+                self.run(f"DROP TABLE {relation}")
+
+    def checkpoint(self) -> frozenset[str]:
+        return frozenset(self._held)
+
+    def drop_since(self, checkpoint: frozenset[str], *, keep: Relation | None = None) -> None:
+        names = self._held.keys() - checkpoint - {keep and keep.name}
+        self.drop(*map(Relation, names))
+
+    @contextmanager
+    def temporary(self) -> Iterator[None]:
+        """Drop what is made within this, unless an error ends it."""
+        checkpoint = self.checkpoint()
+        yield
+        self.drop_since(checkpoint)
+
+    def count(self, rows: Relation, where: str = "true") -> int:
+        return int(self.value(f"SELECT count(*) FROM {rows} WHERE {where}"))
 
     def rows(self, query: str, *parameters: object) -> list[tuple[Any, ...]]:
         return self._db.execute(query, parameters).fetchall()
@@ -66,17 +129,6 @@ class Workspace:
             while batch := cursor.fetchmany(_BATCH_ROWS):
                 yield from batch
 
-    def load(self, name: str, columns: str, lines: Iterable[str]) -> None:
-        """Make a table from tab-separated lines, in which an empty value is NULL."""
-        path = self.new_file(".tsv")
-        with path.open("w", encoding="utf-8", newline="") as file:
-            file.writelines(lines)
-        self.run(f"CREATE OR REPLACE TABLE {name} ({columns})")
-        if path.stat().st_size:
-            options = "DELIMITER '\t', QUOTE '', ESCAPE '', HEADER false, AUTO_DETECT false"
-            self.run(f"COPY {name} FROM {literal(path)} ({options}, BUFFER_SIZE {4 * MIB})")
-        path.unlink()
-
     def parquet(self, query: str) -> Path:
         self.require_room(1)
         path = self.new_file(".parquet")
@@ -86,7 +138,7 @@ class Workspace:
         return path
 
     def joined_parquet(self, queries: Iterable[str]) -> Path:
-        """One file with each query's rows, which mostly stay together."""
+        """Write the queries' rows to one file, in which each one's mostly stay together."""
         pieces = list(map(self.parquet, queries))
         if len(pieces) == 1:
             return pieces[0]
@@ -105,7 +157,7 @@ class Workspace:
 
 @contextmanager
 def side_workspace(settings: Settings) -> Iterator[Workspace]:
-    """Outside DataDir, for commands that only read."""
+    """Open a workspace outside DataDir, for commands that only read."""
     with (
         tempfile.TemporaryDirectory(prefix="traffic-sitemap-") as folder,
         open_workspace(Path(folder), replace(settings, disk_min_free_mb=0)) as work,

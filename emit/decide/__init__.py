@@ -1,1 +1,1 @@
-"""Traffic to a decision on every URL."""
+"""From traffic and pages to a reason or a listing for every URL. Start at decisions.py."""

@@ -1,11 +1,12 @@
-"""Which of the extras that were read from listed pages are published. Needs `urls`, `inspected`."""
+"""Which of the extras that were read from listed pages are published."""
 
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 from emit.core.slices import between
-from emit.core.workspace import Workspace
+from emit.core.sql import url_key
+from emit.core.workspace import Relation, Workspace
 from emit.pages.extras import X_DEFAULT, Extras, Video, load_extras
 from logpipe.reasons import Reason
 from logpipe.ring.rows import DAY_SEC
@@ -26,61 +27,44 @@ class _Link(NamedTuple):
     code_back: str | None  # what that page calls this one
 
 
-def in_news(now: int) -> str:
-    return f"""url IN (SELECT url FROM inspected WHERE starts_with(extras, '{{"news"')
+def in_news(inspected: Relation, now: int) -> str:
+    return f"""url IN (SELECT url FROM {inspected} WHERE starts_with(extras, '{{"news"')
         AND (extras ->> '$.news[0]')::BIGINT BETWEEN {now - _NEWS_SEC} AND {now + _ZONE_SEC})"""
 
 
 class ChosenExtras:
-    """Of the listed pages that `where` holds for. Only the latest instance may be used."""
+    """The extras of those of the catalog's rows for which `where` holds."""
 
-    def __init__(self, work: Workspace, rules: SiteRules, where: str, wanted: Iterable[str]):
+    def __init__(
+        self,
+        work: Workspace,
+        rules: SiteRules,
+        urls: Relation,
+        inspected: Relation,
+        where: str,
+        wanted: Iterable[str],
+    ) -> None:
         self._work, self._rules, self._wanted = work, rules, set(wanted)
-        work.table(
+        self.stored = work.table(
             "extras",
-            f"""SELECT url, extras FROM inspected
-            SEMI JOIN (SELECT url FROM urls WHERE {where}) USING (url) WHERE extras IS NOT NULL""",
+            f"""SELECT url, extras FROM {inspected}
+            SEMI JOIN (FROM {urls} WHERE {where}) USING (url) WHERE extras IS NOT NULL""",
         )
+        self._alternates = None
         if "hreflang" in self._wanted:
-            self._follow_alternates()
+            self._alternates = _follow_alternates(work, rules, self.stored, urls, inspected)
 
     def between(self, first: str, last: str) -> dict[str, Extras]:
         within = between(first, last + "!")  # No character of a URL comes before this one.
         links = defaultdict(list)
-        if "hreflang" in self._wanted:
-            query = f"FROM alternates WHERE {within} ORDER BY ALL"
+        if self._alternates:
+            query = f"FROM {self._alternates} WHERE {within} ORDER BY ALL"
             for url, *link in self._work.rows(query):
                 links[url].append(_Link(*link))
         return {
             url: self._chosen(url, load_extras(stored), links[url])
-            for url, stored in self._work.rows(f"FROM extras WHERE {within}")
+            for url, stored in self._work.rows(f"FROM {self.stored} WHERE {within}")
         }
-
-    def _follow_alternates(self) -> None:
-        """Make the table `alternates`: a url and a _Link."""
-        work = self._work
-        work.table("declared", self._declared("extras"))
-        targets = "(FROM inspected WHERE url IN (SELECT target FROM declared))"
-        work.table(
-            "alternates",
-            f"""SELECT DISTINCT declared.url, declared.href, declared.target, back.code
-            FROM declared LEFT JOIN ({self._declared(targets)}) AS back
-                ON back.url = declared.target AND back.target = declared.url""",
-        )
-
-    def _declared(self, pages: str) -> str:
-        key = "{0}"
-        if self._rules.ignore_case:
-            key = "lower(split_part({0}, '?', 1)) || regexp_extract({0}, '[?].*')"
-        return f"""SELECT url, pair[1] AS code, pair[2] AS href, target FROM (
-                SELECT url, unnest((extras -> '$.alternates')::VARCHAR[][]) AS pair FROM {pages}
-            ) JOIN (
-                SELECT url AS spelling, url AS target FROM urls WHERE reason IS NULL
-                UNION ALL SELECT url, coalesce(page, location) AS target FROM urls
-                LEFT JOIN (SELECT url, location FROM inspected WHERE location IS NOT NULL)
-                    USING (url)
-                WHERE reason IS NOT NULL AND target IN (SELECT url FROM urls WHERE reason IS NULL)
-            ) ON {key.format("pair[2]")} = {key.format("spelling")}"""
 
     def _chosen(self, url: str, read: Extras, links: Sequence[_Link]) -> Extras:
         wanted = self._wanted
@@ -105,6 +89,33 @@ class ChosenExtras:
             return ""
         found = excluded_by_path(address.partition("?")[0], is_typed=True)
         return "" if found and found[0] in _PRIVATE and not rules.is_allowed(address) else address
+
+
+def _follow_alternates(
+    work: Workspace, rules: SiteRules, pages: Relation, urls: Relation, inspected: Relation
+) -> Relation:
+    """Return each page's url with a _Link for each of its alternates that is listed."""
+    href, spelling = (url_key(u, ignore_case=rules.ignore_case) for u in ("pair[2]", "spelling"))
+
+    def declared_by(holders: object) -> str:
+        return f"""SELECT url, pair[1] AS code, pair[2] AS href, target FROM (
+                SELECT url, unnest((extras -> '$.alternates')::VARCHAR[][]) AS pair FROM {holders}
+            ) JOIN (
+                SELECT url AS spelling, url AS target FROM {urls} WHERE reason IS NULL
+                UNION ALL SELECT url, coalesce(page, location) AS target FROM {urls}
+                LEFT JOIN (SELECT url, location FROM {inspected} WHERE location IS NOT NULL)
+                    USING (url)
+                WHERE reason IS NOT NULL AND target IN (SELECT url FROM {urls} WHERE reason IS NULL)
+            ) ON {href} = {spelling}"""
+
+    declared = work.table("declared", declared_by(pages))
+    targets = f"(FROM {inspected} WHERE url IN (SELECT target FROM {declared}))"
+    return work.table(
+        "alternates",
+        f"""SELECT DISTINCT own.url, own.href, own.target, back.code
+        FROM {declared} AS own LEFT JOIN ({declared_by(targets)}) AS back
+            ON back.url = own.target AND back.target = own.url""",
+    )
 
 
 def _versions(url: str, read: Extras, links: Sequence[_Link]) -> tuple[tuple[str, str], ...]:

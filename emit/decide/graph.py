@@ -1,80 +1,97 @@
 """The site's links between pages, and each page's distance from the home page."""
 
-from emit.core.workspace import Workspace
+from dataclasses import dataclass
+
+from emit.core.reasons import reasons_with
+from emit.core.sql import INDEX_FILE, PATH, QUERY, folded
+from emit.core.workspace import Relation, Workspace
 from emit.decide.links import ONWARD
-from emit.traffic.merge import INDEX_FILE, PATH, QUERY, folded
-from logpipe.reasons import Reason
+from logpipe.reasons import Reason, Trait
 
 _MAX_DEPTH = 100
 _FORWARD_DOUBLINGS = 3  # A chain of eight is followed to its end.
-# Pages whose links a visitor can click, though they are not listed.
-_PUBLIC = tuple(map(str, (Reason.DUPLICATE, Reason.NOINDEX, Reason.FEW_VISITS, Reason.EXPIRED)))
-_IS_PUBLIC = f"coalesce(reason IN {_PUBLIC}, true)"
-HOME = "coalesce((SELECT next FROM forwards WHERE url = '/'), '/')"
+_IS_PUBLIC = f"coalesce(reason IN {reasons_with(Trait.LINKS_COUNT)}, true)"
 
 
-def show_hyperlinks(work: Workspace, urls: str, *, ignore_case: bool) -> None:
-    """From `inspected` and catalog rows, make:
+@dataclass(frozen=True, slots=True)
+class LinkGraph:
+    """Links outnumber pages a hundredfold, so they are pairs of ids, which are the URLs' hashes."""
 
-    - `anchors` (source, written): each link as a page holds it.
-    - `ends` (written, target): the page that a link leads to, after redirects, canonicals and
-      dropped parameters.
-    - `nodes` (id, url) and `hyperlinks` (source, target): the graph. Links outnumber pages a
-      hundredfold, so they are pairs of ids, which are the URLs' hashes.
-    """
-    holders = f"""SELECT url, {ONWARD} AS onward FROM inspected
+    home: str  # the home page's URL
+    nodes: Relation  # id, url
+    hyperlinks: Relation  # source and target, as ids
+    anchors: Relation  # source, written: each link as its page holds it
+    ends: Relation  # written, target: the URL that it leads to, after redirects and canonicals
+
+
+def link_graph(
+    work: Workspace, urls: Relation, inspected: Relation, *, ignore_case: bool
+) -> LinkGraph:
+    """Make the graph of the public pages among `urls`, which has url, page and reason."""
+    holders = f"""SELECT url, {ONWARD} AS onward FROM {inspected}
         SEMI JOIN (FROM {urls} WHERE {_IS_PUBLIC}) USING (url)
         WHERE finding IS DISTINCT FROM '{Reason.REDIRECT}'"""
-    written = "unnest(string_split(onward, ' ')) AS written"
-    work.table("ends", f"SELECT DISTINCT written FROM (SELECT {written} FROM ({holders}))")
-    _find_forwards(work, urls, ignore_case=ignore_case)
-    work.table(
+    each = "unnest(string_split(onward, ' ')) AS written"
+    links = work.table("links", f"SELECT DISTINCT written FROM (SELECT {each} FROM ({holders}))")
+    forwards = _find_forwards(work, urls, inspected, links, ignore_case=ignore_case)
+    home = work.value(f"SELECT coalesce(any_value(next), '/') FROM {forwards} WHERE url = '/'")
+    ends = work.table(
         "ends",
-        """SELECT written, coalesce(next, written) AS target
-        FROM ends LEFT JOIN forwards ON url = written""",
+        f"""SELECT written, coalesce(next, written) AS target
+        FROM {links} LEFT JOIN {forwards} ON url = written""",
     )
-    work.view(
-        "anchors",
-        f"""SELECT hash(coalesce(next, url)) AS source, {written}
-        FROM ({holders}) LEFT JOIN forwards USING (url)""",
+    pages = f"({holders}) LEFT JOIN {forwards} USING (url)"
+    anchors = work.view(
+        "anchors", f"SELECT hash(coalesce(next, url)) AS source, {each} FROM {pages}"
     )
     # In two steps, since reading the links and grouping them may each need most of the memory.
-    work.table("hyperlinks", "SELECT source, hash(written) AS link FROM anchors")
-    work.table(
+    hashed = work.table("hashed", f"SELECT source, hash(written) AS link FROM {anchors}")
+    hyperlinks = work.table(
         "hyperlinks",
-        """SELECT DISTINCT source, target FROM hyperlinks
-        JOIN (SELECT hash(written) AS link, hash(target) AS target FROM ends) USING (link)
+        f"""SELECT DISTINCT source, target FROM {hashed}
+        JOIN (SELECT hash(written) AS link, hash(target) AS target FROM {ends}) USING (link)
         WHERE source <> target""",
     )
-    work.table(
+    work.drop(links, hashed)
+    nodes = work.table(
         "nodes",
         f"""SELECT hash(url) AS id, url FROM (
-            SELECT target AS url FROM ends UNION SELECT {HOME}
-            UNION SELECT coalesce(next, url) FROM ({holders}) LEFT JOIN forwards USING (url)
+            SELECT target AS url FROM {ends} UNION SELECT ?::VARCHAR
+            UNION SELECT coalesce(next, url) FROM {pages}
         )""",
+        home,
     )
+    return LinkGraph(home, nodes, hyperlinks, anchors, ends)
 
 
-def _find_forwards(work: Workspace, urls: str, *, ignore_case: bool) -> None:
-    """Make the table `forwards` (url, next), for the URLs that stand for another."""
+def _find_forwards(
+    work: Workspace, urls: Relation, inspected: Relation, links: Relation, *, ignore_case: bool
+) -> Relation:
+    """Return (url, next) for the URLs that stand for another."""
     # /item?id=9 may be gone while /item is not.
-    work.table(
+    forwards = work.table(
         "forwards",
         f"""SELECT url, if(finding = '{Reason.REDIRECT}', location, page) AS next
-        FROM {urls} LEFT JOIN inspected USING (url)
+        FROM {urls} LEFT JOIN {inspected} USING (url)
         WHERE next IS NOT NULL AND reason IS DISTINCT FROM '{Reason.GONE}'""",
     )
+    targets = f"SELECT written AS url FROM {links} UNION SELECT next FROM {forwards}"
     # Of a link that nobody has followed, nothing says where it leads, and a log does not name a
     # redirect's target. Parameters are taken not to matter, and /a, /a/ and /a/index.html as one.
     stem = rf"rtrim(regexp_replace({PATH}, '{INDEX_FILE}', '\1'), '/')"
-    if ignore_case:
-        _forward_other_spellings(work, urls)
+    if ignore_case:  # A link in any case leads to the one spelling that the catalog keeps.
         stem = folded(stem)
-    work.run(f"""INSERT INTO forwards
+        work.run(f"""INSERT INTO {forwards}
+            WITH spellings AS (
+                SELECT {folded(PATH)} AS folded, min({PATH}) AS spelling FROM {urls} GROUP BY folded
+            )
+            SELECT url, spelling || {QUERY} AS next FROM ({targets})
+            ANTI JOIN {urls} USING (url) JOIN spellings ON folded = {folded(PATH)}
+            WHERE next <> url""")
+    work.run(f"""INSERT INTO {forwards}
         WITH open AS (
-            SELECT url, {PATH} AS path, {stem} AS stem
-            FROM (SELECT written AS url FROM ends UNION SELECT next FROM forwards UNION SELECT '/')
-            ANTI JOIN forwards USING (url)
+            SELECT url, {PATH} AS path, {stem} AS stem FROM ({targets} UNION SELECT '/')
+            ANTI JOIN {forwards} USING (url)
             ANTI JOIN (
                 FROM {urls} WHERE reason IS DISTINCT FROM '{Reason.REDIRECT}' OR contains(url, '?')
             ) USING (url)
@@ -87,34 +104,30 @@ def _find_forwards(work: Workspace, urls: str, *, ignore_case: bool) -> None:
         ANTI JOIN (SELECT url AS path FROM {urls} WHERE reason = '{Reason.GONE}') USING (path)
         GROUP BY url, path HAVING next <> url""")
     for _ in range(_FORWARD_DOUBLINGS):
-        work.table(
+        shorter = forwards
+        forwards = work.table(
             "forwards",
-            """SELECT one.url, coalesce(two.next, one.next) AS next
-            FROM forwards AS one LEFT JOIN forwards AS two ON two.url = one.next""",
+            f"""SELECT one.url, coalesce(two.next, one.next) AS next
+            FROM {shorter} AS one LEFT JOIN {shorter} AS two ON two.url = one.next""",
         )
+        work.drop(shorter)
+    return forwards
 
 
-def _forward_other_spellings(work: Workspace, urls: str) -> None:
-    """A link in any case leads to the one spelling that the catalog keeps."""
-    work.run(f"""INSERT INTO forwards
-        WITH spellings AS (
-            SELECT {folded(PATH)} AS folded, min({PATH}) AS spelling FROM {urls} GROUP BY folded
-        )
-        SELECT url, spelling || {QUERY} AS next
-        FROM (SELECT written AS url FROM ends UNION SELECT next FROM forwards)
-        ANTI JOIN {urls} USING (url) JOIN spellings ON folded = {folded(PATH)}
-        WHERE next <> url""")
-
-
-def measure_depths(work: Workspace, *, ignore_case: bool) -> None:
-    """Make the table `depths` (url, depth) from `resolved`: the fewest clicks to each page."""
-    work.table("standing", "SELECT url, page, reason FROM resolved")
-    show_hyperlinks(work, "standing", ignore_case=ignore_case)
-    work.table("reached", f"SELECT hash({HOME}) AS id, 0 AS depth")
+def measure_depths(
+    work: Workspace, resolved: Relation, inspected: Relation, *, ignore_case: bool
+) -> Relation:
+    """Return (url, depth): the fewest clicks from the home page to each page."""
+    start = work.checkpoint()
+    urls = work.table("urls", f"SELECT url, page, reason FROM {resolved}")
+    graph = link_graph(work, urls, inspected, ignore_case=ignore_case)
+    reached = work.table("reached", "SELECT hash(?::VARCHAR) AS id, 0 AS depth", graph.home)
     for depth in range(_MAX_DEPTH):
-        if not work.value(f"""INSERT INTO reached
-            SELECT DISTINCT target, {depth + 1} FROM hyperlinks
-            SEMI JOIN (FROM reached WHERE depth = {depth}) AS here ON here.id = source
-            ANTI JOIN reached ON reached.id = target"""):
+        if not work.value(f"""INSERT INTO {reached}
+            SELECT DISTINCT target, {depth + 1} FROM {graph.hyperlinks}
+            SEMI JOIN (FROM {reached} WHERE depth = {depth}) AS here ON here.id = source
+            ANTI JOIN {reached} AS known ON known.id = target"""):
             break
-    work.table("depths", "SELECT url, depth FROM reached JOIN nodes USING (id)")
+    depths = work.table("depths", f"SELECT url, depth FROM {reached} JOIN {graph.nodes} USING (id)")
+    work.drop_since(start, keep=depths)
+    return depths

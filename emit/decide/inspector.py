@@ -2,17 +2,18 @@
 
 import time
 from collections.abc import Iterator
+from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
-from emit.core.catalog import Catalog
-from emit.core.run import Run
-from emit.core.workspace import Workspace
+from emit.core.run import SiteRun
+from emit.core.workspace import Relation
 from emit.decide import plan
-from emit.decide.routing import Routing
+from emit.decide.routing import Routed, route
+from emit.decide.rulings import apply_rules
 from emit.pages.judge import Judge
 from emit.pages.record import Sighting, Task
 from emit.pages.static import StaticFiles
-from emit.pages.store import journaling, show_inspected
+from emit.pages.store import journaling, read_inspected
 from logpipe.files import MIB
 from logpipe.rules.site import SiteRules
 from logpipe.settings.hosts import Hosts
@@ -26,82 +27,95 @@ _MAX_ROUNDS = 12
 _MAX_RETRY_AFTER_SEC = 3600
 
 
+@dataclass(frozen=True, slots=True)
+class Budget:
+    seconds: float
+    spare_looks: int = 0  # pages that may be looked at before they are due
+
+
+@dataclass(frozen=True, slots=True)
+class Findings:
+    routed: Routed
+    inspected: Relation
+    wanted: Relation  # the URLs that are worth inspecting, now or later
+
+
 class Inspector:
+    """Spends one budget on one site, and looks at no URL twice."""
+
     def __init__(
-        self,
-        run: Run,
-        work: Workspace,
-        catalog: Catalog,
-        rules: SiteRules,
-        now: int,
-        *,
-        origin: "Origin | None",
-        budget_sec: float,
-        spare: int,
+        self, job: SiteRun, rules: SiteRules, origin: "Origin | None", budget: Budget
     ) -> None:
-        """Up to `spare` pages are looked at before they are due."""
-        self.looked = 0
+        self.looks = 0
         self.is_out_of_time = False
-        self._run, self._work, self._catalog = run, work, catalog
-        self._rules, self._now, site = rules, now, rules.site
+        self._job, self._rules, self._origin, self._budget = job, rules, origin, budget
+        site, run = job.site, job.run
         self._files = StaticFiles(site.wwwhost, site.wanted_details) if site.wwwhost else None
-        self._origin, self._spare = origin, spare
-        self._deadline = time.monotonic() + budget_sec
-        self._looks: PageFetcher | None = None
-        work.load("looked", "url VARCHAR", [])
+        self._deadline = time.monotonic() + budget.seconds
+        self._fetcher: PageFetcher | None = None
+        self._looked = job.work.load("looked", "url VARCHAR")
         set_clock = run.now if isinstance(run.now, int) else None
-        self._judge = Judge(rules, Hosts(run.settings), now=now, observed_at=set_clock)
+        self._judge = Judge(rules, Hosts(run.settings), now=job.now, observed_at=set_clock)
 
-    def inspect(self, routing: Routing) -> None:
-        """Leaves `routing` and the view `wanted` up to date with all that was found."""
-        work, site = self._work, self._rules.site
-        for round_number in range(_MAX_ROUNDS + 1):
-            routing.route()
-            plan.choose_wanted(work, with_variants=site.origin is not None)
-            can_look = self._origin if site.origin else self._files
+    def inspect(self, traffic: Relation) -> Findings:
+        """Look at the pages that need it, and return what is known then."""
+        job, work, rules = self._job, self._job.work, self._rules
+        ruled = apply_rules(work, rules, traffic)
+        start, rounds = work.checkpoint(), 0
+        while True:
+            inspected = read_inspected(work, job.catalog)
+            routed = route(work, rules, traffic, ruled, inspected, now=job.now)
+            wanted = plan.choose_wanted(
+                work, routed.resolved, ruled, inspected, with_variants=job.site.origin is not None
+            )
+            found = Findings(routed, inspected, wanted)
             self.is_out_of_time = time.monotonic() >= self._deadline
-            if not can_look or round_number == _MAX_ROUNDS or self.is_out_of_time:
-                return
-            plan.stamp_files(work, self._files)
-            if self._origin:
-                spare = 0 if round_number else max(0, self._spare - self.looked)
-                count = plan.plan_origin_tasks(work, self._now, site.wanted_details, spare=spare)
-            else:
-                count = plan.plan_file_tasks(work, site.wanted_details)
-            if not count:
-                return
-            self._run.progress.stage(f"Inspecting {site.key}", count)
-            self._look(count)
-            work.run("INSERT INTO looked SELECT url FROM tasks")
-            show_inspected(work, self._catalog)
+            can_look = self._origin if job.site.origin else self._files
+            if not can_look or rounds == _MAX_ROUNDS or self.is_out_of_time:
+                return found
+            tasks = self._plan(found, is_first_round=not rounds)
+            if not (count := work.count(tasks)):
+                return found
+            job.run.progress.stage(f"Inspecting {job.site.key}", count)
+            self._look(plan.in_order(work, tasks), count)
+            work.run(f"INSERT INTO {self._looked} SELECT url FROM {tasks}")
+            work.drop_since(start)
+            rounds += 1
 
-    def _look(self, count: int) -> None:
-        from emit.pages import (
-            dispatch,
-            looking,  # httpx is slow to import.
-        )
+    def _plan(self, found: Findings, *, is_first_round: bool) -> Relation:
+        work, details = self._job.work, self._job.site.wanted_details
+        unseen = work.view("unseen", f"FROM {found.wanted} ANTI JOIN {self._looked} USING (url)")
+        stamps = plan.stamp_files(work, unseen, self._files)
+        if not self._origin:
+            return plan.file_tasks(work, stamps, found.inspected, details)
+        spare = max(0, self._budget.spare_looks - self.looks) if is_first_round else 0
+        known = (unseen, found.routed.resolved, stamps, found.inspected)
+        return plan.origin_tasks(work, *known, details, now=self._job.now, spare=spare)
 
-        tasks, judge, deadline = plan.tasks(self._work), self._judge, self._deadline
+    def _look(self, tasks: Iterator[Task], count: int) -> None:
+        from emit.pages import dispatch, fetcher  # httpx is slow to import.
+
+        job, judge, deadline = self._job, self._judge, self._deadline
         try:
             if origin := self._origin:
-                looks = self._looks or looking.PageFetcher(origin, self._rules, judge, self._files)
-                self._looks = looks
-                self._record(dispatch.from_origin(tasks, origin, looks, judge, deadline))
+                self._fetcher = self._fetcher or fetcher.PageFetcher(
+                    origin, self._rules, judge, self._files
+                )
+                self._record(dispatch.from_origin(tasks, origin, self._fetcher, judge, deadline))
             elif self._files:
-                workers = worker_count(self._run.settings)
+                workers = worker_count(job.run.settings)
                 self._record(dispatch.from_files(tasks, count, self._files, workers, deadline))
         except dispatch.OriginStopped as stop:
-            self._run.progress.warn(f"{self._rules.site.origin} {stop}. What was known stands.")
-            pause = min(_MAX_RETRY_AFTER_SEC, stop.retry_after_sec)
-            self._catalog.state.origin_paused_until = int(time.time()) + pause
-            self._catalog.state.origin_problem = str(stop)
+            job.run.progress.warn(f"{job.site.origin} {stop}. What was known stands.")
+            until = int(time.time()) + min(_MAX_RETRY_AFTER_SEC, stop.retry_after_sec)
+            job.catalog.update(origin_paused_until=until, origin_problem=str(stop))
             self._origin = None
 
     def _record(self, sightings: Iterator[tuple[Task, Sighting]]) -> None:
-        with journaling(self._catalog) as save:
+        with journaling(self._job.catalog) as save:
             for task, seen in sightings:
-                if self.looked % 1000 == 0:
-                    self._work.require_room(MIB)
+                if self.looks % 1000 == 0:
+                    self._job.work.require_room(MIB)
                 save(self._judge.record(task, seen))
-                self.looked += 1
-                self._run.progress.advance()
+                self.looks += 1
+                self._job.run.progress.advance()

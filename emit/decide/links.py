@@ -2,67 +2,64 @@
 
 from collections.abc import Iterator
 
-from emit.core.progress import Progress
-from emit.core.workspace import Workspace
-from emit.pages.sources.named import SourceKind, named_sql
+from emit.core.run import SiteRun
+from emit.core.sql import url_key
+from emit.core.workspace import Relation
+from emit.pages.sources.named import SourceKind, named_by
 from emit.pages.static import StaticFiles
-from emit.traffic.merge import PATH, QUERY, folded, merge_traffic
 from logpipe.reasons import Reason
 from logpipe.rules.site import SiteRules
 
-HOME_PAGE = f"SELECT '/' AS url, {named_sql(SourceKind.LINK, 'false')} AS named"
 # What a visitor reaches from a URL. A page's links count though it is not to be indexed itself.
 ONWARD = f"""CASE WHEN finding = '{Reason.REDIRECT}' THEN location
     WHEN coalesce(finding, '{Reason.NOINDEX}') = '{Reason.NOINDEX}' THEN links END"""
 
 
 class Crawl:
-    def __init__(
-        self, work: Workspace, rules: SiteRules, progress: Progress, backlog_until: int | None
-    ) -> None:
-        self._work, self._rules, self._progress = work, rules, progress
-        self._is_new = f"edited_at >= {backlog_until or 'NULL'}"
-        self._steps_left, self._room = rules.site.link_depth, rules.site.max_linked_urls
-        site = rules.site
+    """Remembers which pages' links have been followed, and how many more may be."""
+
+    def __init__(self, job: SiteRun, rules: SiteRules) -> None:
+        site = job.site
+        self._work, self._rules, self._progress = job.work, rules, job.run.progress
+        self._is_new = f"edited_at >= {job.catalog.state.backlog_until or 'NULL'}"
+        self._steps_left, self._room = site.link_depth, site.max_linked_urls
         self._files = StaticFiles(site.wwwhost) if site.wwwhost and not site.origin else None
-        work.load("followed", "url VARCHAR", [])
+        self._followed = job.work.load("followed", "url VARCHAR")
 
-    def start(self) -> list[str]:
-        """Queries for traffic: the home page, which needs no visit."""
-        return [HOME_PAGE] if self._can_confirm("/") else []
+    def start(self) -> list[Relation]:
+        """Return the home page as traffic, since it needs no visit."""
+        home = f"SELECT '/' AS url, {named_by(SourceKind.LINK, 'false')} AS named_by"
+        return [self._work.view("home", home)] if self._can_confirm("/") else []
 
-    def step(self) -> bool:
-        """Add to `traffic` what the pages in `resolved` link to. False when there is no more."""
+    def step(self, resolved: Relation, inspected: Relation) -> Relation | None:
+        """Return as traffic the new URLs that the pages link to, or None when there are none."""
         work = self._work
         if not self._steps_left:
-            return False
+            return None
         self._steps_left -= 1
-        work.table(
+        frontier = work.table(
             "frontier",
-            """SELECT url, edited_at FROM resolved ANTI JOIN followed USING (url)
+            f"""SELECT url, edited_at FROM {resolved} ANTI JOIN {self._followed} USING (url)
             WHERE is_fetchable AND checked_at IS NOT NULL""",
         )
-        work.run("INSERT INTO followed SELECT url FROM frontier")
-        same = f"{folded(PATH)} || {QUERY}" if self._rules.ignore_case else "url"
-        work.table(
+        work.run(f"INSERT INTO {self._followed} SELECT url FROM {frontier}")
+        key = url_key("url", ignore_case=self._rules.ignore_case)
+        targets = work.table(
             "targets",
             f"""SELECT url, count(*) AS pages,
-                {named_sql(SourceKind.LINK, "bool_or(is_new)")} AS named
+                {named_by(SourceKind.LINK, "bool_or(is_new)")} AS named_by
             FROM (
                 SELECT unnest(string_split({ONWARD}, ' ')) AS url, {self._is_new} AS is_new
-                FROM inspected JOIN frontier USING (url)
-            ) ANTI JOIN (SELECT {same} AS known FROM resolved WHERE is_alive) ON known = {same}
+                FROM {inspected} JOIN {frontier} USING (url)
+            ) ANTI JOIN (SELECT {key} AS known FROM {resolved} WHERE is_alive) ON known = {key}
             GROUP BY url""",
         )
-        work.load("linked", "url VARCHAR, named BIGINT", self._admitted())
-        if not work.value("SELECT count(*) FROM linked"):
-            return False
-        merge_traffic(work, ["FROM traffic", "FROM linked"], ignore_case=self._rules.ignore_case)
-        return True
+        linked = work.load("linked", "url VARCHAR, named_by BIGINT", self._admitted(targets))
+        return linked if work.count(linked) else None
 
-    def _admitted(self) -> Iterator[str]:
-        rules = self._rules
-        for url, named in self._work.stream("SELECT url, named FROM targets ORDER BY -pages, url"):
+    def _admitted(self, targets: Relation) -> Iterator[str]:
+        rules, query = self._rules, f"SELECT url, named_by FROM {targets} ORDER BY -pages, url"
+        for url, named in self._work.stream(query):
             if isinstance(rules.clean(url), Reason) or rules.exclusion(url):
                 continue
             if not self._can_confirm(rules.page_of(url)):

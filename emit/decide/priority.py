@@ -1,10 +1,13 @@
-"""Each listed URL's priority and changefreq, as SQL over the columns of `resolved`."""
+"""Each listed URL's priority and changefreq."""
 
 import math
+import re
 from collections.abc import Sequence
-from typing import NamedTuple
+from urllib.parse import unquote
 
-from emit.core.workspace import Workspace, literal
+from emit.core.facts import SiteFacts
+from emit.core.sql import case_forms, folded, literal
+from emit.core.workspace import Relation, Workspace
 from logpipe.ring.rows import DAY_SEC
 from logpipe.rules.patterns import PriorityRule
 from logpipe.rules.site import SiteRules
@@ -20,91 +23,89 @@ _PACES = {
 _TYPES = {"priority": "TINYINT", "changefreq": "VARCHAR"}
 
 
-class Popularity(NamedTuple):
-    """The listed URLs' visits, which priorities are relative to."""
-
-    pages: int = 1
-    visits: int = 1
-    with_crawlers: bool = False
-    most: int = 1
-
-
-def measure_popularity(work: Workspace, site: Site) -> Popularity:
-    pages, visits, crawls, most_visits, most_hits = work.rows("""
+def measure_popularity(work: Workspace, site: Site, resolved: Relation) -> SiteFacts:
+    """Return the facts that priorities are relative to."""
+    pages, visits, crawls, most_visits, most_hits = work.rows(f"""
         SELECT count(*), coalesce(sum(page_visits), 0), coalesce(sum(page_crawls), 0),
             max(page_visits), max(page_visits + page_crawls)
-        FROM resolved WHERE reason IS NULL""")[0]
-    with_crawlers = site.count_crawlers or not visits
-    most = (most_hits if with_crawlers else most_visits) or 0
-    return Popularity(pages, visits + crawls * with_crawlers, with_crawlers, most)
+        FROM {resolved} WHERE reason IS NULL""")[0]
+    if site.count_crawlers or not visits:
+        return SiteFacts(pages, visits + crawls, most_hits or 0, hits_include_crawls=True)
+    return SiteFacts(pages, visits, most_visits)
 
 
-def ranked(work: Workspace, rules: SiteRules, popularity: Popularity, rows: str) -> str:
-    """The query `rows`, with priority, changefreq and the lines of priority.txt that set them."""
-    site, fold = rules.site, "lower" if rules.ignore_case else ""
-    computed = {"priority": _priority(site, popularity), "changefreq": _changefreq(site)}
+def rank(work: Workspace, rules: SiteRules, rows: Relation, facts: SiteFacts) -> Relation:
+    """Return `rows` with priority, changefreq and the lines of priority.txt that set them."""
+    computed = {"priority": _priority(rules.site, facts), "changefreq": _changefreq(rules.site)}
     columns, joins = [], []
-    for name, kind in _TYPES.items():
-        value, place = computed[name], "NULL"
+    for name, value in computed.items():
+        place = "NULL"
         if chosen := [rule for rule in rules.priorities if getattr(rule, name) is not None]:
-            joins.append(_join_rules(work, name, chosen, fold))
+            joins.append(_join_rules(work, name, chosen, ignore_case=rules.ignore_case))
             value, place = f"coalesce(set_{name}, {value})", f"{name}_place"
         columns.append(
-            f"""if(reason IS NULL, {value}, NULL)::{kind} AS {name},
-            if(reason IS NULL, {place}, NULL)::VARCHAR AS {name}_rule"""
+            f"""if(reason IS NULL, {value}, NULL) AS {name},
+            if(reason IS NULL, {place}, NULL) AS {name}_rule"""
         )
-    return f"""SELECT page.* EXCLUDE (checked_at, watched_from, edits), {", ".join(columns)}
-        FROM ({rows}) AS page {" ".join(joins)}"""
+    query = f"SELECT page.*, {', '.join(columns)} FROM {rows} AS page {' '.join(joins)}"
+    return work.view("ranked", query)
 
 
-def _join_rules(work: Workspace, name: str, rules: Sequence[PriorityRule], fold: str) -> str:
-    """The rules are numbered from the most specific. An exact URL is looked up, never compared."""
-    work.load(
-        f"{name}_rules",
+def _join_rules(
+    work: Workspace, name: str, rules: Sequence[PriorityRule], *, ignore_case: bool
+) -> str:
+    """Join each page to the first rule that fits. An exact URL is looked up, never compared."""
+    numbered = work.load(
+        "rules",
         f"number BIGINT, pattern VARCHAR, set_{name} {_TYPES[name]}, {name}_place VARCHAR",
         (f"{n}\t{r.pattern}\t{getattr(r, name)}\t{r.place}\n" for n, r in enumerate(rules)),
     )
     patterns = "".join(
-        f" WHEN {fold}(page.url) LIKE {fold}({_like(rule.pattern)}) ESCAPE '^' THEN {number}"
+        f" WHEN {_matches(rule.pattern, ignore_case=ignore_case)} THEN {number}"
         for number, rule in enumerate(rules)
         if not rule.is_exact
     )
+    key = folded if ignore_case else str
     return f"""LEFT JOIN (
-            SELECT {fold}(pattern) AS exact_url, min(number) AS number FROM {name}_rules
+            SELECT {key("pattern")} AS exact_url, min(number) AS number FROM {numbered}
             WHERE NOT contains(pattern, '*') GROUP BY ALL
-        ) AS exact_{name} ON exact_{name}.exact_url = {fold}(page.url)
-        LEFT JOIN {name}_rules ON {name}_rules.number
+        ) AS exact_{name} ON exact_{name}.exact_url = {key("page.url")}
+        LEFT JOIN {numbered} ON {numbered}.number
             = coalesce(exact_{name}.number, {f"CASE{patterns} END" if patterns else "NULL"})"""
 
 
-def _like(pattern: str) -> str:
-    return literal(pattern.replace("%", "^%").replace("_", "^_").replace("*", "%"))
+def _matches(pattern: str, *, ignore_case: bool) -> str:
+    texts = (unquote(text) if ignore_case else text for text in pattern.split("*"))
+    like = literal("%".join(re.sub("[%_^]", r"^\g<0>", text) for text in texts))
+    if not ignore_case:
+        return f"page.url LIKE {like} ESCAPE '^'"
+    lower, upper = case_forms("page.url")
+    return f"{lower} LIKE lower({like}) ESCAPE '^' AND {upper} LIKE upper({like}) ESCAPE '^'"
 
 
-def _priority(site: Site, popularity: Popularity) -> str:
-    """In hundredths."""
-    hits = "(page_visits + page_crawls)" if popularity.with_crawlers else "page_visits"
+def _priority(site: Site, facts: SiteFacts) -> str:
+    """Return SQL for the priority in hundredths."""
+    hits = "(page_visits + page_crawls)" if facts.hits_include_crawls else "page_visits"
     if site.priority_method == "none":
         return "NULL"
     if site.priority_method == "depth":
         return "coalesce([100, 50, 30][depth + 1], 20)"
-    if not popularity.visits:  # Nothing sets one page above another.
+    if not facts.hits:  # Nothing sets one page above another.
         return "50"
     if site.priority_method == "log":
-        return f"least(100, 10 + round(90 * ln(1 + {hits}) / {math.log(1 + popularity.most)}))"
+        return f"least(100, 10 + round(90 * ln(1 + {hits}) / {math.log(1 + facts.most_hits)}))"
     # In integers, so that rounding is the same on every machine.
-    share = f"({hits}::HUGEINT * {100 * popularity.pages} + {popularity.visits})"
-    return f"greatest(1, least(100, {share} // {2 * popularity.visits}))"
+    share = f"({hits}::HUGEINT * {100 * facts.pages} + {facts.hits})"
+    return f"greatest(1, least(100, {share} // {2 * facts.hits}))"
 
 
 def _changefreq(site: Site) -> str:
-    """One change says nothing of a pace; nor does none, until a page has been watched for long."""
+    """Return SQL for the pace of edits. It takes two of them, or a long time without."""
     if not site.observe_changefreq:
         return "NULL"
-    watched = "(checked_at - watched_from)"
     paces = " ".join(
-        f"WHEN edits >= 2 AND {watched} / edits <= {most} THEN '{word}'"
+        f"WHEN edits >= 2 AND watched_sec / edits <= {most} THEN '{word}'"
         for word, most in _PACES.items()
     )
     return f"""CASE {paces}
-        WHEN {watched} / (coalesce(edits, 0) + 1) > {_PACES["monthly"]} THEN 'yearly' END"""
+        WHEN watched_sec / (coalesce(edits, 0) + 1) > {_PACES["monthly"]} THEN 'yearly' END"""

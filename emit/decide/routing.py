@@ -1,164 +1,201 @@
-"""From `traffic` and `inspected` to the view `resolved`: each URL is listed, or has its reason.
+"""From traffic and inspections to `resolved`, in which each URL is listed or has its reason.
 
 Nearly every URL stands for itself. The few that don't (query variants, duplicates, index files) are
 kept in small side tables, so the large one is only ever scanned, never regrouped.
 """
 
-from emit.core.workspace import Workspace
-from emit.decide.rulings import rule_on
-from emit.traffic.merge import COLUMNS, INDEX_FILE, KIND, LAST_STATUS
+from dataclasses import dataclass, replace
+
+from emit.core.columns import KIND, STATUS, TRAFFIC
+from emit.core.sql import INDEX_FILE
+from emit.core.workspace import Relation, Workspace
+from emit.decide.rulings import apply_rules
 from logpipe.reasons import Reason
 from logpipe.rules.content import Kind
 from logpipe.rules.site import SiteRules
+from logpipe.settings.schema import Site
 
-# The URL's own latest answer, if that withdraws it. An error wins a tie within one second.
+# The URL's own latest logged answer, if that withdraws it. An error wins a tie within one second.
 WITHDRAWN = f"""CASE
     WHEN gone_at >= greatest(ok_at, denied_at, 0) THEN '{Reason.GONE}'
     WHEN denied_at >= coalesce(ok_at, 0) THEN '{Reason.DENIED}'
     WHEN {KIND} = '{Kind.NOINDEX}' THEN '{Reason.NOINDEX}' END"""
+# Why a URL has had no 200 lately.
 _NOT_OK = f"""CASE
-    WHEN {LAST_STATUS} BETWEEN 300 AND 399 AND {LAST_STATUS} <> 304 THEN '{Reason.REDIRECT}'
-    WHEN ok_at IS NULL AND answered IS NOT NULL THEN '{Reason.NEVER_OK}'
+    WHEN {STATUS.number} BETWEEN 300 AND 399 AND {STATUS.number} <> 304 THEN '{Reason.REDIRECT}'
+    WHEN ok_at IS NULL AND latest_status IS NOT NULL THEN '{Reason.NEVER_OK}'
     ELSE '{Reason.EXPIRED}' END"""
 _FINDING = f"nullif(finding, '{Reason.UNCONFIRMED}')"
 _MAX_HOPS = 8
 
 
-class Routing:
-    def __init__(self, work: Workspace, rules: SiteRules, now: int) -> None:
-        self._work = work
-        self._rules = rules
-        self._now = now
-        self._since = max(1, now - rules.site.visit_timeout_sec)
-        rule_on(work, rules, "ruled", "traffic")
+@dataclass(frozen=True, slots=True)
+class Routed:
+    resolved: Relation
+    hops: Relation
 
-    def route(self) -> None:
-        self._lend_variants()
-        self._add_unvisited()
-        self._show_candidates()
-        self._follow_canonicals()
-        self._show_resolved()
 
-    def _lend_variants(self) -> None:
-        """A variant is a URL with parameters that nothing has shown to matter.
+def route(
+    work: Workspace,
+    rules: SiteRules,
+    traffic: Relation,
+    ruled: Relation,
+    inspected: Relation,
+    *,
+    now: int,
+) -> Routed:
+    """Run this file's stages in order. `ruled` is what `apply_rules` made of the traffic."""
+    since = max(1, now - rules.site.visit_timeout_sec)
+    variants = find_variants(work, traffic, ruled, inspected, since=since)
+    credits = credit_variants_to_page(work, variants)
+    unvisited = find_unvisited(work, traffic, credits, inspected)
+    ruled = work.view("ruled", f"FROM {ruled} UNION ALL FROM {apply_rules(work, rules, unvisited)}")
+    urls = work.view("known", f"FROM {traffic} UNION ALL BY NAME SELECT url FROM {unvisited}")
+    candidates = judge_alone(work, urls, ruled, variants, credits, inspected, now=now)
+    hops = follow_canonicals(work, candidates, since=since)
+    resolved = resolve(work, rules.site, candidates, hops, since=since)
+    return Routed(replace(resolved, cuts=traffic.cuts), hops)
 
-        It speaks for its page only while it answers with a page itself.
-        """
-        self._work.table(
-            "variants",
-            f"""SELECT url, page, ok_at, typed, visits, crawls, named, coalesce({WITHDRAWN}, CASE
-                WHEN rule IN ('{Reason.ASSET}', '{Reason.NOT_A_PAGE}') THEN rule
-                WHEN coalesce(ok_at, 0) < {self._since} AND named IS NULL THEN {_NOT_OK} END,
-                {_FINDING}) AS refusal
-            FROM ruled JOIN traffic USING (url) LEFT JOIN inspected USING (url)
-            WHERE page IS NOT NULL AND canonical IS NULL
-                AND url NOT IN (SELECT canonical FROM inspected WHERE contains(canonical, '?'))""",
-        )
-        self._work.table(
-            "lent",
-            """SELECT page AS url, max(ok_at) AS lent_at, max(typed) AS lent_typed,
-                sum(visits)::BIGINT AS lent_visits, sum(crawls)::BIGINT AS lent_crawls,
-                max(named) AS lent_named
-            FROM variants WHERE refusal IS NULL GROUP BY page""",
-        )
 
-    def _add_unvisited(self) -> None:
-        """Pages that are known only through their variants, or as a canonical."""
-        work = self._work
-        work.table("links", "SELECT url, canonical FROM inspected WHERE canonical <> url")
-        work.table(
-            "unvisited",
-            """WITH RECURSIVE known(url) AS (
-                SELECT url FROM lent
-                UNION SELECT canonical FROM links SEMI JOIN traffic USING (url)
-                UNION SELECT canonical FROM links JOIN known USING (url)
-            )
-            SELECT url, lent_typed AS typed, NULL::BIGINT AS named
-            FROM known LEFT JOIN lent USING (url) ANTI JOIN traffic USING (url)""",
-        )
-        rule_on(work, self._rules, "ruled_too", "unvisited")
+def find_variants(
+    work: Workspace, traffic: Relation, ruled: Relation, inspected: Relation, *, since: int
+) -> Relation:
+    """Return the URLs with parameters that nothing has shown to matter.
 
-    def _show_candidates(self) -> None:
-        """`objection` is all that speaks against the URL itself."""
-        self._work.view(
-            "candidates",
-            f"""SELECT url, {COLUMNS}, variants.page, refusal, canonical, location, finding,
-                by_origin, checked_at, due_at, lastmod, evidence, changed_at AS edited_at,
-                greatest(named, lent_named) AS own_named, watched_from, edits,
-                if(own_named IS NULL, greatest(ok_at, lent_at), {self._now}) AS own_alive_at,
-                coalesce(visits, 0) + coalesce(lent_visits, 0) AS own_visits,
-                coalesce(crawls, 0) + coalesce(lent_crawls, 0) AS own_crawls,
-                coalesce(rule, {WITHDRAWN}) AS bar,
-                if(variants.page IS NULL, coalesce(bar, {_FINDING}),
-                    coalesce(refusal, '{Reason.DUPLICATE}')) AS objection
-            FROM (FROM traffic UNION ALL BY NAME SELECT url FROM unvisited)
-            LEFT JOIN (SELECT url, rule FROM ruled UNION ALL SELECT url, rule FROM ruled_too)
-                USING (url)
-            LEFT JOIN (SELECT url, page, refusal FROM variants) AS variants USING (url)
-            LEFT JOIN lent USING (url) LEFT JOIN inspected USING (url)""",
-        )
+    `variant_reason` is why one doesn't speak for its page: it does not answer with a page itself.
+    """
+    return work.table(
+        "variants",
+        f"""SELECT url, page, ok_at, latest_kind, visits, crawls, named_by, coalesce({WITHDRAWN},
+            CASE WHEN rule IN ('{Reason.ASSET}', '{Reason.NOT_A_PAGE}') THEN rule
+            WHEN coalesce(ok_at, 0) < {since} AND named_by IS NULL THEN {_NOT_OK} END,
+            {_FINDING}) AS variant_reason
+        FROM {ruled} JOIN {traffic} USING (url) LEFT JOIN {inspected} USING (url)
+        WHERE page IS NOT NULL AND canonical IS NULL
+            AND url NOT IN (SELECT canonical FROM {inspected} WHERE contains(canonical, '?'))""",
+    )
 
-    def _follow_canonicals(self) -> None:
-        """Make `hops`: each duplicate, with every page that its canonicals lead to."""
-        work, alive = self._work, f"own_alive_at >= {self._since}"
-        work.table(
-            "edges",
-            f"""SELECT url, own_alive_at, own_visits, own_crawls, own_named,
-                canonical IS NULL AS is_guess,
-                coalesce(canonical, regexp_replace(url, '{INDEX_FILE}', '\\1\\2')) AS target
-            FROM candidates WHERE objection IS NULL AND coalesce(canonical <> url,
-                contains(url, '.') AND {alive} AND regexp_matches(url, '{INDEX_FILE}'))""",
-        )
-        # An index file merges only into a live folder. A canonical that redirects back is a slip.
-        work.table(
-            "edges",
-            f"""SELECT edges.*, there.objection AS target_objection
-            FROM edges JOIN candidates AS there ON there.url = target
-            WHERE there.location IS DISTINCT FROM edges.url AND (NOT is_guess OR (
-                there.objection IS NULL AND there.{alive}
-                AND there.canonical IS DISTINCT FROM edges.url))""",
-        )
-        walk = f"""WITH RECURSIVE walk AS (
-            SELECT *, 1 AS depth FROM edges
-            UNION ALL
-            SELECT walk.* REPLACE (next.target AS target, next.target_objection AS target_objection,
-                depth + 1 AS depth)
-            FROM walk JOIN edges AS next ON next.url = walk.target WHERE depth < {_MAX_HOPS}
-        )"""
-        # Canonicals in a loop contradict each other, and are ignored.
-        work.run(f"DELETE FROM edges WHERE url IN ({walk} SELECT url FROM walk WHERE target = url)")
-        work.table("hops", f"{walk} FROM walk")
 
-    def _show_resolved(self) -> None:
-        site = self._rules.site
-        is_confirmed = "by_origin AND finding IS NULL" if site.origin else "true"
-        self._work.view(
-            "resolved",
-            f"""SELECT url, {COLUMNS}, coalesce(target, page) AS page, canonical, finding,
-                checked_at, due_at, lastmod, evidence, edited_at, watched_from, edits,
-                greatest(own_named, more_named) AS page_named,
-                candidates.page IS NOT NULL AS is_variant,
-                greatest(own_alive_at, more_alive_at) AS alive_at,
-                coalesce(alive_at, 0) >= {self._since} AS is_alive,
-                is_alive AND bar IS NULL AS is_fetchable,
-                own_visits + coalesce(more_visits, 0) AS page_visits,
-                own_crawls + coalesce(more_crawls, 0) AS page_crawls,
-                coalesce(objection, CASE
-                    WHEN NOT is_alive THEN {_NOT_OK}
-                    WHEN target_objection IS NOT NULL THEN '{Reason.CANONICAL_OUT}'
-                    WHEN target IS NOT NULL THEN '{Reason.DUPLICATE}'
-                    WHEN NOT coalesce({is_confirmed}, false) THEN '{Reason.UNCONFIRMED}'
-                    WHEN greatest(page_visits + page_crawls, 1) < {site.min_visits}
-                        AND page_named IS NULL THEN '{Reason.FEW_VISITS}' END) AS reason
-            FROM candidates
-            LEFT JOIN (
-                SELECT DISTINCT ON (url) url, target, target_objection FROM hops
-                ORDER BY url, depth DESC
-            ) USING (url)
-            LEFT JOIN (
-                SELECT target AS url, max(own_alive_at) AS more_alive_at,
-                    max(own_named) AS more_named,
-                    sum(own_visits)::BIGINT AS more_visits, sum(own_crawls)::BIGINT AS more_crawls
-                FROM hops GROUP BY target
-            ) USING (url)""",
+def credit_variants_to_page(work: Workspace, variants: Relation) -> Relation:
+    """Return, for each page, the traffic of the variants that speak for it."""
+    return work.table(
+        "credits",
+        f"""SELECT page AS url, max(ok_at) AS variant_ok_at, max(latest_kind) AS variant_kind,
+            sum(visits)::BIGINT AS variant_visits, sum(crawls)::BIGINT AS variant_crawls,
+            max(named_by) AS variant_named_by
+        FROM {variants} WHERE variant_reason IS NULL GROUP BY page""",
+    )
+
+
+def find_unvisited(
+    work: Workspace, traffic: Relation, credits: Relation, inspected: Relation
+) -> Relation:
+    """Return the pages that are known only through their variants, or as a canonical."""
+    links = work.table("links", f"SELECT url, canonical FROM {inspected} WHERE canonical <> url")
+    return work.table(
+        "unvisited",
+        f"""WITH RECURSIVE known(url) AS (
+            SELECT url FROM {credits}
+            UNION SELECT canonical FROM {links} SEMI JOIN {traffic} USING (url)
+            UNION SELECT canonical FROM {links} JOIN known USING (url)
         )
+        SELECT url, variant_kind AS latest_kind, NULL::BIGINT AS named_by
+        FROM known LEFT JOIN {credits} USING (url) ANTI JOIN {traffic} USING (url)""",
+    )
+
+
+def judge_alone(
+    work: Workspace,
+    urls: Relation,
+    ruled: Relation,
+    variants: Relation,
+    credits: Relation,
+    inspected: Relation,
+    *,
+    now: int,
+) -> Relation:
+    """Return each URL with `own_reason`: what speaks against it before canonicals are followed."""
+    return work.view(
+        "candidates",
+        f"""SELECT url, {TRAFFIC.names}, variants.page, canonical, location, finding,
+            by_origin, checked_at, due_at, lastmod, evidence, changed_at AS edited_at,
+            greatest(named_by, variant_named_by) AS own_named_by, watched_from, edits,
+            if(own_named_by IS NULL, greatest(ok_at, variant_ok_at), {now}) AS own_alive_at,
+            coalesce(visits, 0) + coalesce(variant_visits, 0) AS own_visits,
+            coalesce(crawls, 0) + coalesce(variant_crawls, 0) AS own_crawls,
+            coalesce(rule, {WITHDRAWN}) AS no_fetch_reason,
+            if(variants.page IS NULL, coalesce(no_fetch_reason, {_FINDING}),
+                coalesce(variant_reason, '{Reason.DUPLICATE}')) AS own_reason
+        FROM {urls} LEFT JOIN (SELECT url, rule FROM {ruled}) USING (url)
+        LEFT JOIN (SELECT url, page, variant_reason FROM {variants}) AS variants USING (url)
+        LEFT JOIN {credits} USING (url) LEFT JOIN {inspected} USING (url)""",
+    )
+
+
+def follow_canonicals(work: Workspace, candidates: Relation, *, since: int) -> Relation:
+    """Return each duplicate with every page that its canonicals lead to, by `depth`."""
+    alive = f"own_alive_at >= {since}"
+    # An index file with no canonical is guessed to be a duplicate of its folder.
+    claims = work.table(
+        "claims",
+        f"""SELECT url, own_alive_at, own_visits, own_crawls, own_named_by,
+            canonical IS NULL AS is_guess,
+            coalesce(canonical, regexp_replace(url, '{INDEX_FILE}', '\\1\\2')) AS target
+        FROM {candidates} WHERE own_reason IS NULL AND coalesce(canonical <> url,
+            contains(url, '.') AND {alive} AND regexp_matches(url, '{INDEX_FILE}'))""",
+    )
+    # The guess holds only for a live folder. A canonical that redirects back is a mistake.
+    edges = work.table(
+        "edges",
+        f"""SELECT here.*, there.own_reason AS target_reason
+        FROM {claims} AS here JOIN {candidates} AS there ON there.url = target
+        WHERE there.location IS DISTINCT FROM here.url AND (NOT is_guess OR (
+            there.own_reason IS NULL AND there.{alive}
+            AND there.canonical IS DISTINCT FROM here.url))""",
+    )
+    walk = f"""WITH RECURSIVE walk AS (
+        SELECT *, 1 AS depth FROM {edges}
+        UNION ALL
+        SELECT walk.* REPLACE (next.target AS target, next.target_reason AS target_reason,
+            depth + 1 AS depth)
+        FROM walk JOIN {edges} AS next ON next.url = walk.target WHERE depth < {_MAX_HOPS}
+    )"""
+    # Canonicals in a loop contradict each other, and are ignored.
+    work.run(f"DELETE FROM {edges} WHERE url IN ({walk} SELECT url FROM walk WHERE target = url)")
+    return work.table("hops", f"{walk} FROM walk")
+
+
+def resolve(
+    work: Workspace, site: Site, candidates: Relation, hops: Relation, *, since: int
+) -> Relation:
+    """Return each URL with its final `reason`, and each page with its duplicates' visits."""
+    is_confirmed = "by_origin AND finding IS NULL" if site.origin else "true"
+    return work.view(
+        "resolved",
+        f"""SELECT url, {TRAFFIC.names}, coalesce(target, page) AS page, canonical, finding,
+            checked_at, due_at, lastmod, evidence, edited_at, watched_from, edits,
+            greatest(own_named_by, more_named_by) AS page_named_by,
+            candidates.page IS NOT NULL AS is_variant,
+            greatest(own_alive_at, more_alive_at) AS alive_at,
+            coalesce(alive_at, 0) >= {since} AS is_alive,
+            is_alive AND no_fetch_reason IS NULL AS is_fetchable,
+            own_visits + coalesce(more_visits, 0) AS page_visits,
+            own_crawls + coalesce(more_crawls, 0) AS page_crawls,
+            coalesce(own_reason, CASE
+                WHEN NOT is_alive THEN {_NOT_OK}
+                WHEN target_reason IS NOT NULL THEN '{Reason.CANONICAL_OUT}'
+                WHEN target IS NOT NULL THEN '{Reason.DUPLICATE}'
+                WHEN NOT coalesce({is_confirmed}, false) THEN '{Reason.UNCONFIRMED}'
+                WHEN greatest(page_visits + page_crawls, 1) < {site.min_visits}
+                    AND page_named_by IS NULL THEN '{Reason.FEW_VISITS}' END) AS reason
+        FROM {candidates} AS candidates
+        LEFT JOIN (
+            SELECT DISTINCT ON (url) url, target, target_reason FROM {hops} ORDER BY url, depth DESC
+        ) USING (url)
+        LEFT JOIN (
+            SELECT target AS url, max(own_alive_at) AS more_alive_at,
+                max(own_named_by) AS more_named_by,
+                sum(own_visits)::BIGINT AS more_visits, sum(own_crawls)::BIGINT AS more_crawls
+            FROM {hops} GROUP BY target
+        ) USING (url)""",
+    )

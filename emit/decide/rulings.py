@@ -3,9 +3,10 @@
 import re
 from collections.abc import Iterable, Iterator
 
-from emit.core.workspace import Workspace, literal
+from emit.core.columns import KIND
+from emit.core.sql import literal
+from emit.core.workspace import Relation, Workspace
 from emit.pages.sources.named import IS_MEANT_WHOLE
-from emit.traffic.merge import KIND
 from logpipe.rules import paths, secrets
 from logpipe.rules.content import PAGE_EXTENSIONS, Kind
 from logpipe.rules.site import SiteRules
@@ -13,15 +14,15 @@ from logpipe.rules.site import SiteRules
 _MAX_EXPRESSION_CHARS = 50_000
 
 
-def rule_on(work: Workspace, rules: SiteRules, name: str, table: str) -> None:
-    """From a table with `url`, `typed` and `named`, make the table `name` (url, page, rule).
+def apply_rules(work: Workspace, rules: SiteRules, traffic: Relation) -> Relation:
+    """Return (url, page, rule) for the URLs on which the rules have something to say.
 
     `page` is the URL with only its significant parameters, and `rule` is why the URL is excluded.
     A URL that is its own page and is not excluded has no row.
     """
-    columns = f"url, {KIND} AS kind, named {IS_MEANT_WHOLE}"
-    urls = work.stream(f"SELECT {columns} FROM {table} WHERE {worth_asking(rules)}")
-    work.load(name, "url VARCHAR, page VARCHAR, rule VARCHAR", _rulings(rules, urls))
+    columns = f"url, {KIND} AS kind, {IS_MEANT_WHOLE}"
+    urls = work.stream(f"SELECT {columns} FROM {traffic} WHERE {worth_asking(rules)}")
+    return work.load("ruled", "url VARCHAR, page VARCHAR, rule VARCHAR", _rulings(rules, urls))
 
 
 def worth_asking(rules: SiteRules) -> str:
@@ -31,12 +32,12 @@ def worth_asking(rules: SiteRules) -> str:
     """
     escapes = "" if rules.ignore_case else "|%[89A-F][0-9A-F]|%20"
     plain = rf"(?:[\w~/-]{escapes})*(?:\.(?:{'|'.join(sorted(PAGE_EXTENSIONS))}))?"
-    required_substrings = {
+    required = {
         text
         for one in (*rules.robots.values(), rules.disallow)
         for text in one.required_substrings()
     }
-    words = "|".join([paths.SUSPECT, *map(re.escape, sorted(required_substrings))])
+    words = "|".join([paths.SUSPECT, *map(re.escape, sorted(required))])
     if rules.includes.text or len(words) > _MAX_EXPRESSION_CHARS:
         return "true"
     return f"""kind NOT IN ('', '{Kind.PAGE}') OR NOT regexp_full_match(url, {literal(plain)})

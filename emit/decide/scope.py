@@ -1,39 +1,74 @@
-"""Narrows an evaluation to some URLs and all that bears on them."""
+"""Which URLs a refresh decides again: those with news, and all that bears on them.
 
-from emit.decide.evaluation import Evaluation
-from emit.traffic.merge import INDEX_FILE, folded
+A scope is a set of families. A family is a path with its query variants, and a folder with its
+index file.
+"""
+
+from dataclasses import dataclass
+
+from emit.core.columns import KIND, TRAFFIC, VALIDATOR
+from emit.core.sql import INDEX_FILE, folded
+from emit.core.workspace import Relation, Workspace
+from emit.decide.routing import WITHDRAWN
+from logpipe.settings.schema import Site
+
+_MAX_DUE = 2000
 
 
+@dataclass(frozen=True, slots=True)
 class Scope:
-    """From here on the view `previous` holds only the rows in scope."""
+    holds: str  # SQL that is true for a `url` in the scope
+    previous: Relation  # the catalog's rows in it
+    traffic: Relation  # their traffic, and what has arrived for the scope
 
-    def __init__(self, evaluation: Evaluation, urls: str) -> None:
-        self._work = work = evaluation.work
-        self._ignore_case = evaluation.catalog.state.ignore_case
-        self.holds = f"{self._family('url')} IN (FROM scope)"
-        work.table("scope", f"SELECT DISTINCT {self._family('url')} AS family FROM ({urls})")
-        evaluation.catalog.show(work, "whole")
-        work.table("duplicates", "SELECT url, page FROM whole WHERE page IS NOT NULL")
-        # The pages that these URLs stand for, then everything else that stands for those pages.
-        for known, found in (("url", "page"), ("page", "url")):
-            work.run(f"""INSERT INTO scope SELECT {self._family(found)} FROM duplicates
-                WHERE {self._family(known)} IN (FROM scope) EXCEPT FROM scope""")
-        work.table("in_scope", f"FROM whole WHERE {self.holds if self else 'false'}")
-        work.view("previous", "FROM in_scope")
 
-    def __bool__(self) -> bool:
-        return bool(self._work.value("SELECT count(*) FROM scope"))
+def urls_with_news(
+    work: Workspace, site: Site, current: Relation, arrived: Relation, touched: Relation, now: int
+) -> Relation:
+    """Return the URLs that have had a telling visit, were touched, or are due for inspection.
 
-    def only_inside(self, rows: str) -> str:
-        """A canonical outside the scope was decided without its own traffic: its old row stands."""
-        self._work.table("concluded", rows)
-        outside = f"SELECT url FROM concluded WHERE NOT {self.holds}"
-        known = f"SELECT url FROM whole WHERE url IN ({outside})"
-        return f"FROM concluded ANTI JOIN ({known}) USING (url)"
+    One more visit to a listed page that looks unchanged can wait for the generation, unless the
+    page depends on that visit to stay alive until then.
+    """
+    safe_since = now - site.visit_timeout_sec + int(2 * site.period_hours * 3600)
+    return work.table(
+        "news",
+        f"""SELECT url FROM {arrived} AS arrived ANTI JOIN (
+            SELECT url, {VALIDATOR.number} AS known_validator, {KIND} AS known_kind FROM {current}
+            WHERE reason IS NULL AND ok_at >= {safe_since}
+        ) AS listed ON listed.url = arrived.url AND ({WITHDRAWN}) IS NULL
+            AND {KIND} IN ('', known_kind)
+            AND coalesce({VALIDATOR.number}, known_validator) IS NOT DISTINCT FROM known_validator
+        UNION FROM {touched}
+        UNION (SELECT url FROM {current} WHERE inspect_at <= {now}
+            ORDER BY page_visits + page_crawls DESC LIMIT {_MAX_DUE})""",
+    )
 
-    def _family(self, column: str) -> str:
-        """What a URL shares with its query variants, and an index file with its folder."""
-        path = f"split_part({column}, '?', 1)"
-        folder = f"regexp_replace({path}, '{INDEX_FILE}', '\\1')"
-        family = f"if(contains({column}, '.'), {folder}, {path})"
-        return folded(family) if self._ignore_case else family
+
+def scope_around(
+    work: Workspace, urls: Relation, current: Relation, arrived: Relation, *, ignore_case: bool
+) -> Scope:
+    """Return the families of `urls`, of their canonicals, and of those pages' duplicates."""
+    url, page = (_family(column, ignore_case=ignore_case) for column in ("url", "page"))
+    families = work.table("families", f"SELECT DISTINCT {url} AS family FROM {urls}")
+    duplicates = work.table("duplicates", f"SELECT url, page FROM {current} WHERE page IS NOT NULL")
+    is_growing = True
+    while is_growing:
+        is_growing = work.value(f"""INSERT INTO {families}
+            SELECT unnest([{url}, {page}]) FROM {duplicates}
+            WHERE ({url} IN (FROM {families})) <> ({page} IN (FROM {families}))
+            EXCEPT FROM {families}""")
+    holds = f"{url} IN (FROM {families})"
+    previous = work.table("previous", f"FROM {current} WHERE {holds}")
+    # A row with neither a visit nor a source was derived from others, and is derived again.
+    traffic = f"""SELECT url, {TRAFFIC.names} FROM {previous}
+        WHERE latest_status IS NOT NULL OR named_by IS NOT NULL
+        UNION ALL FROM {arrived} WHERE {holds}"""
+    return Scope(holds, previous, work.view("in_scope", traffic))
+
+
+def _family(column: str, *, ignore_case: bool) -> str:
+    path = f"split_part({column}, '?', 1)"
+    folder = f"regexp_replace({path}, '{INDEX_FILE}', '\\1')"
+    family = f"if(contains({column}, '.'), {folder}, {path})"
+    return folded(family) if ignore_case else family

@@ -6,81 +6,99 @@ from contextlib import suppress
 from dataclasses import dataclass
 
 from emit.core.catalog import Catalog
-from emit.core.run import Run
-from emit.core.workspace import Workspace, side_workspace
-from emit.decide.evaluation import Evaluation
-from emit.jobs.generation import check_publishable, decide
-from emit.output.publish.folder import PartKind
+from emit.core.run import Run, SiteRun
+from emit.core.workspace import Relation, Workspace, side_workspace
+from emit.decide.changes import Change, Changes, compare
+from emit.jobs.generation import check_publishable, decide_site
+from emit.output.publish.folder import PartKind, SitemapFolder
 from emit.output.publish.site import sitemap_folder
 from emit.output.results import SiteResult
 from emit.output.write import xml
 from emit.traffic.overview import Lines, Overview
-from emit.traffic.visits import stage_visits
+from emit.traffic.visits import Visits, stage_visits
 from logpipe.errors import Failure, describe
 from logpipe.ring.reader import live_segments
+from logpipe.settings.schema import Site
+
+_WORDS = {
+    Change.ADDED: "added",
+    Change.WITHDRAWN: "removed",
+    Change.EDITED: "changed",
+    Change.REPRIORITISED: "reprioritised",
+}
 
 
 @dataclass(frozen=True, slots=True)
 class Difference:
     result: SiteResult
     ring: Lines
-    counts: dict[str, int]  # added, removed, changed, and reprioritised
+    counts: dict[str, int]
     lines: Iterator[str]  # valid until the next site's difference is taken
 
 
 def differences(run: Run) -> Iterator[Difference]:
     with side_workspace(run.settings) as work:
-        # With no lock, a compaction may take segments away while they are being read.
-        for _ in range(3):
-            segments = live_segments(run.data.ring)
-            stage_visits(work, segments, run.progress)
-            if {s.id for s in segments} <= {s.id for s in live_segments(run.data.ring)}:
-                break
-        else:
-            raise Failure("The ring keeps being compacted while it is read. Try again.")
-        overview = Overview(work)
+        visits = _stage_unlocked(run, work)
+        overview = Overview(work, visits.rows)
         now = overview.time_for(run.now, *run.settings.sites)
         for site in run.settings.sites:
-            copy = work.new_file("")
-            copy.mkdir()
-            for file in run.data.catalog(site.key).glob("[!.]*"):
-                with suppress(FileNotFoundError):
-                    shutil.copy2(file, copy)
-            result = SiteResult(site, now, overview.newest_visit(site))
-            catalog, folder = Catalog(copy), sitemap_folder(run.data, site)
-            decide(Evaluation(run, work, site, catalog, now), overview, result)
-            try:
-                check_publishable(run, catalog.state, folder, result)
-            except Failure as error:
-                result.problem = describe(error)
-            published = ("\t".join(entry) + "\n" for entry in folder.entries(PartKind.PAGES))
-            work.load("published", "url VARCHAR, lastmod VARCHAR, priority DOUBLE", published)
-            yield _compare(work, result, overview.lines())
+            with work.temporary():
+                job = SiteRun(run, work, site, _copy_of_catalog(run, work, site), now)
+                result = SiteResult(site, now, overview.newest_visit(site))
+                decisions = decide_site(job, visits, overview, result)
+                folder = sitemap_folder(run.data, site)
+                try:
+                    check_publishable(job, folder, result)
+                except Failure as error:
+                    result.problem = describe(error)
+                changes = compare(work, _published_rows(job, folder), decisions.urls)
+                counts = {word: changes.counts[change] for change, word in _WORDS.items()}
+                yield Difference(result, overview.lines(), counts, _lines(job, changes))
 
 
-def _compare(work: Workspace, result: SiteResult, ring: Lines) -> Difference:
-    work.table(
-        "differences",
-        f"""SELECT url, reason, old.lastmod AS was, {xml.timestamp_sql("new.lastmod")} AS becomes,
-            CASE WHEN new.url IS NULL OR reason IS NOT NULL
-                    THEN if(old.url IS NULL, NULL, 'removed')
-                WHEN old.url IS NULL THEN 'added'
-                WHEN was IS DISTINCT FROM becomes THEN 'changed'
-                WHEN round(old.priority * 100) IS DISTINCT FROM new.priority THEN 'reprioritised'
-            END AS change
-        FROM urls AS new FULL JOIN published AS old USING (url) WHERE change IS NOT NULL""",
+def _stage_unlocked(run: Run, work: Workspace) -> Visits:
+    """With no lock, a compaction may take segments away while they are being read."""
+    for _ in range(3):
+        visits = stage_visits(work, live_segments(run.data.ring), run.progress)
+        if visits.offsets.keys() <= {segment.id for segment in live_segments(run.data.ring)}:
+            return visits
+    raise Failure("The ring keeps being compacted while it is read. Try again.")
+
+
+def _copy_of_catalog(run: Run, work: Workspace, site: Site) -> Catalog:
+    copy = work.new_file("")
+    copy.mkdir()
+    for file in run.data.catalog(site.key).glob("[!.]*"):
+        with suppress(FileNotFoundError):
+            shutil.copy2(file, copy)
+    return Catalog(copy)
+
+
+def _published_rows(job: SiteRun, folder: SitemapFolder) -> Relation:
+    """Return what the sitemaps say, as catalog rows."""
+    lines = ("\t".join(entry) + "\n" for entry in folder.entries(PartKind.PAGES))
+    entries = job.work.load("entries", "url VARCHAR, lastmod VARCHAR, priority DOUBLE", lines)
+    return job.work.view(
+        "published",
+        f"""SELECT url, NULL::VARCHAR AS reason, false AS in_404, changed_at,
+            epoch(try_cast(lastmod[:19] AS TIMESTAMP))::BIGINT AS lastmod,
+            round(priority * 100) AS priority
+        FROM {entries}
+        LEFT JOIN (SELECT url, changed_at FROM {job.catalog.current_rows(job.work)}) USING (url)""",
     )
-    counts = dict.fromkeys(("added", "removed", "changed", "reprioritised"), 0)
-    counts.update(work.rows("SELECT change, count(*) FROM differences GROUP BY change"))
 
-    def lines() -> Iterator[str]:
-        query = "FROM differences WHERE change <> 'reprioritised' ORDER BY change, url"
-        for url, reason, was, becomes, change in work.stream(query):
-            loc = f"{result.site.url}{url}"
-            yield {
-                "added": f"+ {loc}",
-                "removed": f"- {loc}  ({reason or 'no longer in the ring'})",
-                "changed": f"~ {loc}  (lastmod {was or 'none'} to {becomes or 'none'})",
-            }[change]
 
-    return Difference(result, ring, counts, lines())
+def _lines(job: SiteRun, changes: Changes) -> Iterator[str]:
+    dates = ", ".join(map(xml.timestamp_sql, ("old_lastmod", "lastmod")))
+    query = f"""SELECT url, change, reason, {dates} FROM {changes.rows}
+        WHERE change <> '{Change.REPRIORITISED}' ORDER BY change, url"""
+    for url, change, reason, was, becomes in job.work.stream(query):
+        loc = f"{job.site.url}{url}"
+        if change == Change.ADDED:
+            yield f"+ {loc}"
+        elif change == Change.WITHDRAWN:
+            yield f"- {loc}  ({reason or 'no longer in the ring'})"
+        elif was == becomes:
+            yield f"~ {loc}  (enters the delta)"
+        else:
+            yield f"~ {loc}  (lastmod {was or 'none'} to {becomes or 'none'})"

@@ -1,33 +1,31 @@
 """One generation: merge, inspect, decide, publish and record, for each site in turn."""
 
 import time
-from collections.abc import Sequence
-from contextlib import suppress
-from pathlib import Path
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
 
-from emit.core.catalog import Catalog, State
-from emit.core.run import Run, locked_workspace
-from emit.core.slices import by_slice
-from emit.core.workspace import parquet
-from emit.decide.conclude import conclusions
-from emit.decide.evaluation import Evaluation, rules_digest
-from emit.decide.graph import measure_depths
-from emit.decide.priority import Popularity, measure_popularity
-from emit.output.notify.changes import announce_changes, deliver
+from emit.core.catalog import Catalog
+from emit.core.run import Run, SiteRun, locked_workspace
+from emit.decide.changes import compare
+from emit.decide.decisions import Decisions, decide
+from emit.decide.inspector import Budget
+from emit.output.notify.announce import announce, deliver, is_notifying
 from emit.output.publish.folder import SitemapFolder
 from emit.output.publish.guard import refuse_collapse
 from emit.output.publish.site import name_in_robots, publish, sitemap_folder
-from emit.output.report.write import reporting
+from emit.output.report.history import append_history
+from emit.output.report.write import report_folder, write_report
 from emit.output.results import Generation, SiteResult
-from emit.pages.robots import Robots
+from emit.pages.connection import connected
+from emit.pages.rules import rules_in_force
 from emit.pages.sources.choose import sources_of
 from emit.pages.sources.gather import gather
 from emit.pages.store import fold_journal
-from emit.traffic.cluster import merged_visits
-from emit.traffic.merge import remembered_traffic, visits_as_traffic
+from emit.traffic.cluster import logged_traffic
+from emit.traffic.merge import remembered_traffic
 from emit.traffic.overview import Overview
 from emit.traffic.tidy import tidy_ring
-from emit.traffic.visits import Offsets, stage_visits
+from emit.traffic.visits import Visits, stage_visits
 from logpipe.errors import Failure, UsageError, describe
 from logpipe.reasons import Reason
 from logpipe.ring.reader import live_segments
@@ -54,110 +52,129 @@ def generate(run: Run, sites: Sequence[Site] = ()) -> Generation:
         catalogs = {s: Catalog(run.data.catalog(s.key)) for s in sites or run.settings.sites}
         clock = int(time.time())
         tidy_ring(run, work, min(clock, run.now) if isinstance(run.now, int) else clock)
-        offsets = stage_visits(work, live_segments(run.data.ring), run.progress)
-        overview = Overview(work)
+        visits = stage_visits(work, live_segments(run.data.ring), run.progress)
+        overview = Overview(work, visits.rows)
         now = overview.time_for(run.now, *catalogs)
-        results = [SiteResult(site, now, overview.newest_visit(site)) for site in catalogs]
-        with reporting(run, work, overview, catalogs, results):
-            for result in results:
-                catalog = catalogs[result.site]
-                try:
-                    catalog.prepare()
-                    evaluation = Evaluation(run, work, result.site, catalog, now)
-                    _generate_site(evaluation, overview, offsets, result)
-                except (Failure, OSError) as error:  # The other sites go on.
-                    result.problem = describe(error)
-                if not result.published:
-                    catalog.state.problem = result.problem or "No URL is listed."
-                    with suppress(OSError):
-                        catalog.save_state()
-                result.notified = deliver(run, result.site, catalog, now)
+        results = []
+        for site, catalog in catalogs.items():
+            with work.temporary():
+                job = SiteRun(run, work, site, catalog, now)
+                results.append(_generate_site(job, visits, overview))
+        for site in catalogs if run.settings.data_dir else ():  # A temporary one gets no report.
+            with _warning_only(run, f"The report on {site.url} is not up to date."):
+                write_report(run, work, overview, site, report_folder(run.data, site), now=now)
         with suppress(OSError):
-            overview.save(run.data, offsets)
+            overview.save(run.data, visits.offsets)
         return Generation(overview.lines(), results)
 
 
-def decide(
-    evaluation: Evaluation, overview: Overview, result: SiteResult
-) -> tuple[Path, Robots, str, Popularity]:
-    """Make the view `urls`, and return its file with what the decisions were based on."""
-    run, work, catalog = evaluation.run, evaluation.work, evaluation.catalog
-    site, now, state = result.site, result.now, catalog.state
-    run.progress.stage(f"Merging {site.key}")
-    state.ignore_case = overview.is_iis(site)
-    since = now - site.visit_timeout_sec
-    visits = visits_as_traffic(overview.stored_names(site), since)
-    traffic = [merged_visits(work, visits, run.progress), remembered_traffic(since)]
-    with evaluation.connected(robots_max_age_sec=0):
-        rules, robots = evaluation.read_rules()
-        budget_sec = site.max_inspection_sec
-        gathered = gather(evaluation, rules, sources_of(evaluation))
-        result.source_problems = state.source_problems = gathered.problems
+def decide_site(job: SiteRun, visits: Visits, overview: Overview, result: SiteResult) -> Decisions:
+    """Decide on all of a site's traffic and sources, and count the outcome in `result`."""
+    work, site, catalog, progress = job.work, job.site, job.catalog, job.run.progress
+    progress.stage(f"Merging {site.key}")
+    catalog.update(ignore_case=overview.is_iis(site))
+    since, previous = job.now - site.visit_timeout_sec, catalog.current_rows(work)
+    traffic = [
+        logged_traffic(work, visits, overview.stored_names(site), since, progress),
+        remembered_traffic(work, previous, since),
+    ]
+    budget = Budget(site.max_inspection_sec, _SPARE_INSPECTIONS)
+    with connected(job, robots_max_age_sec=0) as origin:
+        in_force = rules_in_force(site, catalog)
+        gathered = gather(job, in_force.rules, sources_of(job, origin))
+        catalog.update(source_problems=gathered.problems)
         for problem in gathered.problems:
-            run.progress.warn(problem)
-        evaluation.resolve(
-            rules,
-            robots,
-            traffic + gathered.traffic,
-            budget_sec=budget_sec,
-            spare=_SPARE_INSPECTIONS,
-            follow_links=site.link_depth > 0,
+            progress.warn(problem)
+        traffic += gathered.traffic
+        decisions = decide(
+            job, in_force, origin, traffic, previous=previous, facts=None, budget=budget
         )
-    catalog.save_state()
-    fold_journal(work, catalog, now)
-
-    run.progress.stage(f"Writing {site.key}")
-    popularity = measure_popularity(work, site)
-    if site.keeps_links:
-        measure_depths(work, ignore_case=rules.ignore_case)
-    rows = conclusions(work, rules, popularity, now=now, backlog_until=state.backlog_until)
-    urls = work.joined_parquet(by_slice(work, rows))
-    work.view("urls", f"FROM {parquet(urls)}")
-    result.count(work)
+    result.count(work, decisions.urls)
     result.left_out += gathered.discarded
-    result.inspected = evaluation.inspected
-    if evaluation.is_out_of_time and (waiting := result.left_out[Reason.UNCONFIRMED]):
-        run.progress.warn(
-            f"MaxInspectionSec={budget_sec} ran out with {waiting:,} of {site.url}'s URLs not yet "
-            "confirmed. With a DataDir the next run goes on from there; or raise that setting "
+    result.inspected, result.source_problems = decisions.looks, gathered.problems
+    if decisions.is_out_of_time and (waiting := result.left_out[Reason.UNCONFIRMED]):
+        progress.warn(
+            f"MaxInspectionSec={budget.seconds} ran out with {waiting:,} of {site.url}'s URLs not "
+            "yet confirmed. With a DataDir the next run goes on from there; or raise that setting "
             "or InspectionsPerSecond."
         )
-    return urls, robots, rules_digest(rules), popularity
+    return decisions
 
 
-def check_publishable(run: Run, state: State, folder: SitemapFolder, result: SiteResult) -> None:
+def check_publishable(job: SiteRun, folder: SitemapFolder, result: SiteResult) -> None:
     folder.require_own_index()
-    if result.listed and not run.force:
-        before = max(state.baseline, folder.count_pages())
-        refuse_collapse(result.site, before, result.listed, result.left_out)
+    if result.listed and not job.run.force:
+        before = max(job.catalog.state.baseline, folder.count_pages())
+        refuse_collapse(job.site, before, result.listed, result.left_out)
 
 
-def _generate_site(
-    evaluation: Evaluation, overview: Overview, offsets: Offsets, result: SiteResult
-) -> None:
-    run, work, catalog = evaluation.run, evaluation.work, evaluation.catalog
-    site, now, state = result.site, result.now, catalog.state
-    urls, robots, digest, popularity = decide(evaluation, overview, result)
-    folder = sitemap_folder(run.data, site)
+def _generate_site(job: SiteRun, visits: Visits, overview: Overview) -> SiteResult:
+    result = SiteResult(job.site, job.now, overview.newest_visit(job.site))
     try:
-        check_publishable(run, state, folder, result)
-        result.published = publish(work, evaluation.rules, folder, now) if result.listed else None
+        job.catalog.prepare()
+        decisions = decide_site(job, visits, overview, result)
+        fold_journal(job.work, job.catalog, decisions.inspected, job.now)
+        _publish(job, decisions, result)
+        if result.published:
+            _record(job, decisions, visits, result)
+    except (Failure, OSError) as error:  # The other sites go on.
+        result.problem = describe(error)
+    if not result.published:
+        with suppress(OSError):
+            job.catalog.update(problem=result.problem or "No URL is listed.")
+    result.notified = deliver(job.run, job.site, job.catalog, job.now)
+    return result
+
+
+def _publish(job: SiteRun, decisions: Decisions, result: SiteResult) -> None:
+    job.run.progress.stage(f"Writing {job.site.key}")
+    folder, in_force = sitemap_folder(job.run.data, job.site), decisions.in_force
+    try:
+        check_publishable(job, folder, result)
+        if result.listed:
+            result.published = publish(
+                job, in_force.rules, decisions.urls, decisions.inspected, folder
+            )
+            name_in_robots(job.site, folder, in_force.robots, job.run.progress)
     finally:
         if not result.published:  # So that `explain` can say why.
-            catalog.save_table(urls, catalog.refused)
-    if not result.published:
-        return
-    name_in_robots(site, folder, robots, run.progress)
+            job.catalog.save_table(decisions.file, job.catalog.refused)
 
+
+def _record(job: SiteRun, decisions: Decisions, visits: Visits, result: SiteResult) -> None:
+    """Queue the announcements, then make the published decisions the catalog's."""
+    run, work, catalog, state = job.run, job.work, job.catalog, job.catalog.state
     # Queued first: after a crash a change is announced twice rather than never.
-    announce_changes(evaluation, "urls", sitemap_changed=bool(result.published.written))
+    if is_notifying(job.site):
+        changes = compare(work, catalog.current_rows(work), decisions.urls)
+        written = bool(result.published and result.published.written)
+        announce(job, decisions.urls, changes, sitemap_changed=written)
+    if run.settings.data_dir:
+        with _warning_only(run, f"The history of {job.site.url} misses this generation."):
+            # Against the last generation, so that what refreshes did since then counts too.
+            before, is_first = catalog.generated_rows(work), not catalog.urls.exists()
+            since_then = None if is_first else compare(work, before, decisions.urls)
+            append_history(catalog, result, since_then)
     catalog.recent.unlink(missing_ok=True)
     catalog.refused.unlink(missing_ok=True)
-    catalog.save_table(urls, catalog.urls)
+    catalog.save_table(decisions.file, catalog.urls)
+    catalog.save_facts(decisions.facts)
     newest = result.newest_visit_at or 0
-    if run.force or not newest or newest != state.newest_visit_at:
-        state.baseline, state.newest_visit_at = result.listed, newest
-    state.backlog_until = state.backlog_until or newest or now
-    state.generated_at, state.ring_offsets = now, offsets
-    state.popularity, state.rules_digest, state.problem = popularity, digest, None
-    catalog.save_state()
+    has_new_baseline = run.force or not newest or newest != state.newest_visit_at
+    catalog.update(
+        baseline=result.listed if has_new_baseline else state.baseline,
+        newest_visit_at=newest,
+        backlog_until=state.backlog_until or newest or job.now,
+        generated_at=job.now,
+        ring_offsets=visits.offsets,
+        rules_digest=decisions.in_force.digest,
+        problem=None,
+    )
+
+
+@contextmanager
+def _warning_only(run: Run, consequence: str) -> Iterator[None]:
+    try:
+        yield
+    except Exception as error:  # Whatever it is, the sitemaps matter more.
+        run.progress.warn(f"{consequence} {describe(error)}")

@@ -4,28 +4,37 @@ import time
 from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING
 
-from emit.core.catalog import Catalog
-from emit.core.run import Run, locked_workspace
-from emit.core.workspace import parquet
-from emit.decide.conclude import conclusions
-from emit.decide.evaluation import Evaluation, rules_digest
-from emit.decide.priority import Popularity
-from emit.decide.routing import WITHDRAWN
-from emit.decide.scope import Scope
-from emit.output.notify.changes import announce_changes, deliver
+from emit.core.catalog import Catalog, read_rows
+from emit.core.columns import LISTED, URLS
+from emit.core.facts import SiteFacts
+from emit.core.run import Run, SiteRun, locked_workspace
+from emit.core.workspace import Relation
+from emit.decide.changes import Change, Changes, compare
+from emit.decide.decisions import decide
+from emit.decide.inspector import Budget
+from emit.decide.scope import scope_around, urls_with_news
+from emit.output.notify.announce import announce, deliver
 from emit.output.publish.guard import refuse_collapse
 from emit.output.publish.site import publish, sitemap_folder
-from emit.traffic.merge import COLUMNS, KIND, VALIDATOR, visits_as_traffic
+from emit.pages.connection import connected
+from emit.pages.rules import RulesInForce, rules_in_force
+from emit.pages.store import read_inspected
+from emit.traffic.merge import site_visits
 from emit.traffic.overview import Overview
 from emit.traffic.visits import stage_visits
 from logpipe.errors import Failure
 from logpipe.ring.reader import live_segments, replaced_ids
+from logpipe.rules.site import SiteRules
 from logpipe.settings.schema import Site
+
+if TYPE_CHECKING:
+    from emit.pages.origin import Origin
 
 _INSPECTION_SEC = 20
 _ROBOTS_MAX_AGE_SEC = 600
-_MAX_DUE = 2000
 # Past this, a generation is cheaper than carrying the rows along.
 _MAX_RECENT_ROWS = 200_000
 # Up to this size the pages parts are kept current too. Above it, only removals rewrite them.
@@ -38,119 +47,126 @@ class Refreshed:
     changed: int = 0
     removed: int = 0
     notified: int = 0
-    # Confirmed pages of a large site's backlog: not new, so only a generation lists them.
+    # Changes to a large site that are no news for the delta, so only a generation lists them.
     waiting: int = 0
+
+
+@dataclass(frozen=True, slots=True)
+class _Update:
+    """The rows that a refresh has decided again."""
+
+    decided: Relation
+    inspected: Relation
+    changes: Changes
+    recent: Path  # the next recent.parquet
 
 
 def refresh(run: Run, site: Site, touched_urls: Iterable[str] = ()) -> Refreshed:
     with locked_workspace(run) as work:
         catalog = Catalog(run.data.catalog(site.key))
-        if not catalog.urls.exists() or not sitemap_folder(run.data, site).has_index:
+        facts = catalog.read_facts()
+        if not (facts and catalog.urls.exists() and sitemap_folder(run.data, site).has_index):
             return Refreshed(needs_generation=True)
         now = run.now if isinstance(run.now, int) else int(time.time())
-        result = _refresh_site(Evaluation(run, work, site, catalog, now), touched_urls)
+        result = _refresh_site(SiteRun(run, work, site, catalog, now), facts, touched_urls)
         result.notified = deliver(run, site, catalog, now)
         return result
 
 
-def _refresh_site(evaluation: Evaluation, touched_urls: Iterable[str]) -> Refreshed:
-    run, work, site, now = evaluation.run, evaluation.work, evaluation.site, evaluation.now
-    catalog, state = evaluation.catalog, evaluation.catalog.state
-    segments = live_segments(run.data.ring)
+def _refresh_site(job: SiteRun, facts: SiteFacts, touched_urls: Iterable[str]) -> Refreshed:
+    work, site, catalog, state = job.work, job.site, job.catalog, job.catalog.state
+    segments = live_segments(job.run.data.ring)
     # Compacted for another site's generation: there is no telling which of its rows are news.
     if any(replaced_ids(segment) for segment in segments if segment.id not in state.ring_offsets):
         return Refreshed(needs_generation=True)
-    offsets = stage_visits(work, segments, run.progress, state.ring_offsets)
-    visits = visits_as_traffic(Overview(work).stored_names(site), now - site.visit_timeout_sec)
-    work.table("arrived", visits)
-    work.load("touched", "url VARCHAR", (f"{url}\n" for url in touched_urls))
-    with evaluation.connected(robots_max_age_sec=_ROBOTS_MAX_AGE_SEC):
-        rules, robots = evaluation.read_rules()
-        if rules_digest(rules) != state.rules_digest:
+    visits = stage_visits(work, segments, job.run.progress, state.ring_offsets)
+    names, since = Overview(work, visits.rows).stored_names(site), job.now - site.visit_timeout_sec
+    arrived = work.table("arrived", f"FROM {site_visits(work, visits.rows, names, since)}")
+    touched = work.load("touched", "url VARCHAR", (f"{url}\n" for url in touched_urls))
+    with connected(job, robots_max_age_sec=_ROBOTS_MAX_AGE_SEC) as origin:
+        in_force = rules_in_force(site, catalog)
+        if in_force.digest != state.rules_digest:
             return Refreshed(needs_generation=True)
-        scope = Scope(evaluation, _urls_with_news(site, now))
-        if scope:
-            traffic = [f"SELECT url, {COLUMNS} FROM previous", f"FROM arrived WHERE {scope.holds}"]
-            evaluation.resolve(rules, robots, traffic, budget_sec=_INSPECTION_SEC, spare=0)
-    catalog.save_state()
-
-    recent = catalog.recent
-    work.table("decided", "FROM previous LIMIT 0")
-    if scope:
-        popularity = Popularity(*state.popularity)
-        work.view("depths", "SELECT url, depth FROM previous")
-        rows = conclusions(work, rules, popularity, now=now, backlog_until=state.backlog_until)
-        # Priorities are relative to each other, so they move together, at a generation.
-        work.table(
-            "decided",
-            f"""SELECT fresh.* REPLACE (if(fresh.reason IS NULL,
-                coalesce(previous.priority, fresh.priority), NULL) AS priority)
-            FROM ({scope.only_inside(rows)}) AS fresh LEFT JOIN previous USING (url)""",
-        )
-        older = f" UNION ALL BY NAME FROM {parquet(recent)} ANTI JOIN decided USING (url)"
-        recent = work.parquet("FROM decided" + older * recent.exists())
-    catalog.show(work, "urls", recent)
-    result = _publish(evaluation)
-    if scope:
-        catalog.save_table(recent, catalog.recent)
-        size = work.value(f"SELECT count(*) FROM {parquet(catalog.recent)}")
+        update = _decide_news(job, in_force, origin, facts, arrived, touched)
+    result = _publish(job, in_force.rules, update)
+    if update:
+        catalog.save_table(update.recent, catalog.recent)
+        size = work.value(f"SELECT count(*) FROM ({read_rows(catalog.recent)})")
         result.needs_generation = size > _MAX_RECENT_ROWS
-    state.ring_offsets = offsets
-    catalog.save_state()
+    catalog.update(ring_offsets=visits.offsets)
     return result
 
 
-def _urls_with_news(site: Site, now: int) -> str:
-    """One more visit to a listed page that looks unchanged can wait for the generation.
-
-    Not if the page depends on that visit to stay alive until then.
-    """
-    safe_since = now - site.visit_timeout_sec + int(2 * site.period_hours * 3600)
-    return f"""SELECT url FROM arrived ANTI JOIN (
-            SELECT url, {VALIDATOR} AS known_validator, {KIND} AS known_kind FROM previous
-            WHERE reason IS NULL AND ok_at >= {safe_since}
-        ) AS listed ON listed.url = arrived.url AND ({WITHDRAWN}) IS NULL
-            AND {KIND} IN ('', known_kind)
-            AND coalesce({VALIDATOR}, known_validator) IS NOT DISTINCT FROM known_validator
-        UNION FROM touched
-        UNION (SELECT url FROM previous WHERE inspect_at <= {now}
-            ORDER BY page_visits + page_crawls DESC LIMIT {_MAX_DUE})"""
-
-
-def _publish(evaluation: Evaluation) -> Refreshed:
-    run, work, site = evaluation.run, evaluation.work, evaluation.site
-    work.table(
-        "compared",
-        """SELECT url, new.reason, new.reason IS NULL AS is_listed,
-            old.url IS NOT NULL AND old.reason IS NULL AS was_listed,
-            new.changed_at IS DISTINCT FROM old.changed_at AS has_changed,
-            new.in_404 <> coalesce(old.in_404, false) AS moves_404s
-        FROM decided AS new LEFT JOIN previous AS old USING (url)""",
+def _decide_news(
+    job: SiteRun,
+    in_force: RulesInForce,
+    origin: "Origin | None",
+    facts: SiteFacts,
+    arrived: Relation,
+    touched: Relation,
+) -> _Update | None:
+    work, current = job.work, job.catalog.current_rows(job.work)
+    urls = urls_with_news(work, job.site, current, arrived, touched, job.now)
+    if not work.count(urls):
+        return None
+    budget = Budget(_INSPECTION_SEC)
+    while True:
+        scope = scope_around(work, urls, current, arrived, ignore_case=in_force.rules.ignore_case)
+        previous = scope.previous
+        decisions = decide(
+            job, in_force, origin, [scope.traffic], previous=previous, facts=facts, budget=budget
+        )
+        if not work.count(decisions.urls, f"NOT {scope.holds}"):
+            break
+        # A new canonical leads out of the scope, to a page whose own traffic must count too.
+        urls = work.view("urls", f"FROM {urls} UNION SELECT url FROM {decisions.urls}")
+        budget = Budget(0)
+    # Priorities are relative to each other, so they move together, at a generation.
+    decided = work.table(
+        "decided",
+        f"""SELECT new.* REPLACE (if(new.reason IS NULL,
+            coalesce(old.priority, new.priority), NULL) AS priority)
+        FROM {decisions.urls} AS new LEFT JOIN {previous} AS old USING (url)""",
     )
-    removed = work.rows("SELECT url, reason FROM compared WHERE was_listed AND NOT is_listed")
-    changed, backlog, moves_404s = work.rows("""
-        SELECT count(*) FILTER (is_listed AND has_changed),
-            count(*) FILTER (is_listed AND NOT was_listed AND NOT has_changed), bool_or(moves_404s)
-        FROM compared""")[0]
-    baseline = evaluation.catalog.state.baseline
+    recent = f"""FROM {decided} UNION ALL BY NAME
+        SELECT url, true AS is_dropped FROM {previous} ANTI JOIN {decided} USING (url)"""
+    older = f"FROM ({read_rows(job.catalog.recent)}) ANTI JOIN ({recent}) USING (url)"
+    file = work.parquet(URLS.to_store(f"({recent}) UNION ALL {older}"))
+    return _Update(decided, decisions.inspected, compare(work, previous, decided), file)
+
+
+def _publish(job: SiteRun, rules: SiteRules, update: _Update | None) -> Refreshed:
+    """Publish even with no update, since pages leave the delta as time passes."""
+    work, site, baseline = job.work, job.site, job.catalog.state.baseline
+    folder = sitemap_folder(job.run.data, site)
+    urls = job.catalog.current_rows(work, update.recent if update else None)
+    if update is None:
+        inspected = read_inspected(work, job.catalog)
+        publish(job, rules, urls, inspected, folder, only_parts_with=(), with_404s=False)
+        return Refreshed()
+    rows = update.changes.rows
+    removed = dict(work.rows(f"SELECT url, reason FROM {rows} WHERE change = '{Change.WITHDRAWN}'"))
+    news, backlog, moves_404s = work.rows(f"""SELECT count(*) FILTER (is_listed AND is_news),
+            count(*) FILTER (is_listed AND NOT is_news), bool_or(moves_404)
+        FROM (SELECT *, change IN ('{Change.ADDED}', '{Change.EDITED}') AS is_listed FROM {rows})
+        """)[0]
     if removed:
-        listed = work.value("SELECT count(*) FROM urls WHERE reason IS NULL")
-        if not listed:
+        if not (listed := work.count(urls, LISTED)):
             raise Failure(
                 f"No URL of {site.url} would be left, so the old sitemap stays. "
                 "Check that the site still answers."
             )
-        refuse_collapse(site, baseline, listed, Counter(reason for _, reason in removed))
-    is_whole = baseline <= _SMALL_SITE_URLS and bool(changed or backlog)
+        refuse_collapse(site, baseline, listed, Counter(filter(None, removed.values())))
+    is_whole = baseline <= _SMALL_SITE_URLS and bool(news or backlog)
     publish(
-        work,
-        evaluation.rules,
-        sitemap_folder(run.data, site),
-        evaluation.now,
-        only_parts_with=None if is_whole else [url for url, _ in removed],
+        job,
+        rules,
+        urls,
+        update.inspected,
+        folder,
+        only_parts_with=None if is_whole else removed,
         with_404s=bool(moves_404s),
     )
     # Even if no file was written: a run that was cut short may have published this already.
-    if work.value("SELECT count(*) FROM decided"):
-        announce_changes(evaluation, "decided", sitemap_changed=bool(changed or removed))
-    return Refreshed(changed=changed, removed=len(removed), waiting=0 if is_whole else backlog)
+    announce(job, update.decided, update.changes, sitemap_changed=bool(news or removed))
+    return Refreshed(changed=news, removed=len(removed), waiting=0 if is_whole else backlog)

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from emit.core.catalog import Catalog
 from emit.core.run import Run, locked_workspace
-from emit.output.notify.changes import deliver, published_key
+from emit.output.notify.announce import deliver, published_key
 from emit.output.publish.bundle import published_files
 from emit.output.publish.site import sitemap_folder
 from emit.output.remote import mirror

@@ -3,9 +3,9 @@
 from collections import Counter
 from dataclasses import dataclass, field
 
-from emit.core.workspace import Workspace
+from emit.core.columns import LISTED, in_delta
+from emit.core.workspace import Relation, Workspace
 from emit.output.publish.publisher import Published
-from emit.output.publish.site import in_delta
 from emit.traffic.overview import Lines
 from logpipe.settings.schema import Site
 
@@ -26,13 +26,12 @@ class SiteResult:
     problem: str | None = None
     source_problems: list[str] = field(default_factory=list)
 
-    def count(self, work: Workspace) -> None:
-        """From the view `urls`."""
-        reasons = "SELECT reason, count(*) FROM urls WHERE reason IS NOT NULL GROUP BY reason"
+    def count(self, work: Workspace, urls: Relation) -> None:
+        reasons = f"SELECT reason, count(*) FROM {urls} WHERE NOT {LISTED} GROUP BY reason"
         self.left_out = Counter(dict(work.rows(reasons)))
-        conditions = ("reason IS NULL", in_delta(self.site, self.now), "in_404")
+        conditions = (LISTED, in_delta(self.site, self.now), "in_404")
         counts = ", ".join(f"count(*) FILTER ({condition})" for condition in conditions)
-        self.listed, self.in_delta, self.gone = work.rows(f"SELECT {counts} FROM urls")[0]
+        self.listed, self.in_delta, self.gone = work.rows(f"SELECT {counts} FROM {urls}")[0]
 
 
 @dataclass(frozen=True, slots=True)

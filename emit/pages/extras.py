@@ -104,10 +104,10 @@ class Extras(NamedTuple):
 def load_extras(stored: str) -> Extras:
     fields = json.loads(stored)
     return Extras(
-        News(*fields["news"]) if "news" in fields else None,
+        News(*fields["news"][: len(News._fields)]) if "news" in fields else None,
         fields.get("language"),
         tuple(map(tuple, fields.get("alternates", ()))),
-        tuple(Video(*video) for video in fields.get("videos", ())),
+        tuple(Video(*video[: len(Video._fields)]) for video in fields.get("videos", ())),
         tuple(fields.get("images", ())),
     )
 

@@ -6,7 +6,7 @@ Chunks travel inside their tasks, so the scheduler can redo whatever a lost work
 import asyncio
 import logging
 import math
-from collections.abc import Awaitable, Mapping, Sequence
+from collections.abc import Awaitable, Collection, Mapping, Sequence
 from operator import getitem
 from pathlib import Path
 from pkgutil import resolve_name
@@ -15,13 +15,14 @@ from typing import Any, TypeVar
 from distributed import Client
 from distributed.client import FutureCancelledError
 
-from emit.core.workspace import Workspace
+from emit.core.sql import parquet
+from emit.core.workspace import Relation, Workspace
 from emit.traffic import partitions
-from emit.traffic.visits import Chunk, staged_chunks
+from emit.traffic.visits import Chunk, Visits
 from logpipe.errors import Failure, describe
 from logpipe.files import MIB
 
-# Both of the ring's compressed bytes.
+# Both count the ring's compressed bytes.
 CHUNK_BYTES = 4 * MIB
 PARTITION_BYTES = 16 * MIB
 CONNECT_SEC = 5
@@ -30,15 +31,15 @@ DESERTED_SEC = 60  # without any worker, during a merge
 _T = TypeVar("_T")
 
 
-def merge_on_cluster(address: str, work: Workspace, query: str) -> str:
-    """A Failure's message is the rest of a sentence about the cluster."""
-    chunks = staged_chunks(work, CHUNK_BYTES)
-    if not chunks:
-        return query
+def merge_on_cluster(
+    address: str, work: Workspace, visits: Visits, names: Collection[str], since: int
+) -> Relation:
+    """Return a site's merged traffic. A Failure's message ends a sentence about the cluster."""
+    chunks = list(visits.chunks(CHUNK_BYTES))
     for name in ("distributed", "distributed.client"):  # The caller reports, with no traceback.
         logging.getLogger(name).setLevel(logging.CRITICAL)
     try:
-        return partitions.parquet_rows(asyncio.run(_merge(address, work, query, chunks)))
+        files = asyncio.run(_merge(address, work, chunks, names, since))
     except Failure:
         raise
     except FutureCancelledError:
@@ -46,9 +47,12 @@ def merge_on_cluster(address: str, work: Workspace, query: str) -> str:
     except (Exception, asyncio.CancelledError) as error:  # A worker may raise anything.
         cause = describe(error)[:200]
         raise Failure(f"failed ({cause}). Look in the scheduler's and the workers' logs") from error
+    return work.view("merged", f"FROM {parquet(*files)}", owns=files)
 
 
-async def _merge(address: str, work: Workspace, query: str, chunks: Sequence[Chunk]) -> list[Path]:
+async def _merge(
+    address: str, work: Workspace, chunks: Sequence[Chunk], names: Collection[str], since: int
+) -> list[Path]:
     client = Client(address, asynchronous=True, set_as_default=False, timeout=CONNECT_SEC)
     try:
         try:
@@ -61,7 +65,7 @@ async def _merge(address: str, work: Workspace, query: str, chunks: Sequence[Chu
             raise Failure("has no workers. Start some")
         count = max(threads, math.ceil(sum(chunk.size for chunk in chunks) / PARTITION_BYTES))
         memory_mb = work.settings.merge_memory_mb
-        job = partitions.Job(query, count, memory_mb, partitions.own_versions())
+        job = partitions.Job(names, since, count, memory_mb, partitions.own_versions())
         merging = await _submit(client, job, chunks)
         paths = []
         while merging:  # Dropping a future frees its partition on the cluster.
@@ -75,10 +79,11 @@ async def _merge(address: str, work: Workspace, query: str, chunks: Sequence[Chu
 
 
 async def _submit(client: Any, job: partitions.Job, chunks: Sequence[Chunk]) -> list[Any]:
-    """Returns a future for each partition."""
+    """Send the chunks, and return a future for each partition."""
     splits = []
     for chunk in chunks:
-        splits.append(client.submit(partitions.split_chunk, job, chunk.read(), pure=False))
+        task = (partitions.split_chunk, job, chunk.file.layout, chunk.read())
+        splits.append(client.submit(*task, pure=False))
         await _answer(_arrival(client, splits[-1].key))
     # A task for each piece, or the whole of every split would travel to every worker.
     columns = (
@@ -89,13 +94,13 @@ async def _submit(client: Any, job: partitions.Job, chunks: Sequence[Chunk]) -> 
 
 
 async def _arrival(client: Any, key: str) -> None:
-    """`submit` only queues, and the whole ring would pile up in this process."""
+    """Wait until the scheduler has the task, or the whole ring would queue in this process."""
     while (await client.scheduler.get_task_status(keys=[key]))[key] is None:
         await asyncio.sleep(0.01)
 
 
 async def _result(client: Any, future: Any) -> bytes:
-    """Dask itself would wait for new workers for ever."""
+    """Wait for the result, but not for new workers for ever, as Dask itself would."""
     result = asyncio.ensure_future(future.result())
     try:
         deserted_sec = 0
@@ -113,7 +118,7 @@ async def _count_threads(client: Any) -> int:
 
 
 async def _require_same_versions(client: Any) -> None:
-    """Asks through the standard library, which works where this program is missing."""
+    """Ask each machine's versions through the standard library, as ours may be missing there."""
     for name, own in partitions.own_versions().items():
         place = partitions.VERSIONED[name]
         workers: Mapping[str, object] = await _answer(

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 
 from emit.core.progress import Progress
 from emit.core.run import Now
-from emit.core.workspace import Workspace
+from emit.core.workspace import Relation, Workspace
 from emit.traffic.visits import Offsets, stage_visits
 from logpipe.datadir import DataDir
 from logpipe.files import replace_file
@@ -44,22 +44,24 @@ class _Group(NamedTuple):
 class Overview:
     """One pass over the visits, for what is needed before any site is merged."""
 
-    def __init__(self, work: Workspace, earlier: Iterable[Sequence[Any]] = ()) -> None:
+    def __init__(
+        self, work: Workspace, visits: Relation, earlier: Iterable[Sequence[Any]] = ()
+    ) -> None:
         hosts = Hosts(work.settings)
-        rows = work.rows("""
+        rows = work.rows(f"""
             SELECT site, if(status = 0, kind, ''), if(status = 0, url, ''), sum(hits),
                 max(last_seen), max(from_iis)
-            FROM visits GROUP BY ALL""")
+            FROM {visits} GROUP BY ALL""")
         self._groups = [_Group(hosts.named(row[0]), *row) for row in (*earlier, *rows)]
 
     def save(self, data: DataDir, offsets: Offsets) -> None:
-        """For `survey_ring`."""
+        """Cache the totals and read offsets."""
         groups = [group[1:] for group in self._groups]
         text = json.dumps({"version": _VERSION, "offsets": offsets, "groups": groups})
         replace_file(data.overview, [text.encode()])
 
     def stored_names(self, site: Site) -> set[str]:
-        """Visits stored under an earlier SiteUrl count if that host is now an alias."""
+        """Return the site's names in the ring. An earlier SiteUrl counts if it is now an alias."""
         return {group.stored_name for group in self._groups if group.owner == site}
 
     def newest_visit(self, *sites: Site) -> int | None:
@@ -67,7 +69,7 @@ class Overview:
         return max((group.last_seen for group in visited), default=None)
 
     def last_seen(self, reason: str | None = None) -> int | None:
-        """Of any line, or of those discarded for this reason. A discarded one has only its day."""
+        """Return the time of the last line, or the day of the last discarded for `reason`."""
         groups = (g for g in self._groups if reason in (None, g.discarded_as))
         return max((group.last_seen for group in groups), default=None)
 
@@ -92,7 +94,7 @@ class Overview:
 
 
 def survey_ring(work: Workspace, data: DataDir) -> Overview:
-    """Reads only what the last generation did not. The view `visits` then shows those rows."""
+    """Add what has arrived since the last generation to the totals that it cached."""
     segments = live_segments(data.ring)
     earlier, offsets = [], {}
     with suppress(FileNotFoundError, ValueError, KeyError):  # It is only a cache.
@@ -100,5 +102,4 @@ def survey_ring(work: Workspace, data: DataDir) -> Overview:
         unread = (segment for segment in segments if segment.id not in saved["offsets"])
         if saved["version"] == _VERSION and not any(map(replaced_ids, unread)):
             earlier, offsets = saved["groups"], saved["offsets"]
-    stage_visits(work, segments, Progress(), offsets)
-    return Overview(work, earlier)
+    return Overview(work, stage_visits(work, segments, Progress(), offsets).rows, earlier)

@@ -1,7 +1,7 @@
 """The two steps of a merge that run on a cluster's workers. Bytes go in, and bytes come out."""
 
 import tempfile
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
@@ -9,9 +9,11 @@ from pkgutil import resolve_name
 
 from distributed import get_worker
 
-from emit.core.workspace import Workspace, literal, open_workspace
-from emit.traffic.merge import MERGED
-from emit.traffic.visits import show_visits
+from emit.core.columns import MERGED
+from emit.core.sql import literal, parquet
+from emit.core.workspace import Workspace, open_workspace
+from emit.traffic.merge import site_visits
+from emit.traffic.visits import Layout, read_visits
 from logpipe.errors import Failure
 from logpipe.settings.schema import Settings
 
@@ -21,7 +23,8 @@ VERSIONED = {"traffic-sitemap": "logpipe:__version__", "DuckDB": "duckdb:__versi
 
 @dataclass(frozen=True, slots=True)
 class Job:
-    query: str  # over the view `visits`
+    site_names: Collection[str]
+    since: int
     partitions: int
     memory_mb: int
     versions: dict[str, str]
@@ -31,29 +34,25 @@ def own_versions() -> dict[str, str]:
     return {name: resolve_name(place) for name, place in VERSIONED.items()}
 
 
-def split_chunk(job: Job, chunk: bytes) -> list[bytes]:
+def split_chunk(job: Job, layout: Layout, chunk: bytes) -> list[bytes]:
     """Merge a chunk of the ring, and return its piece of each partition as Parquet."""
     with _workspace(job) as work:
-        show_visits(work, [_saved(work, chunk, ".tsv.gz")])
-        work.table(
+        visits = read_visits(work, {layout: [_saved(work, chunk, ".tsv.gz")]})
+        merged = work.table(
             "merged",
             f"""SELECT url, {MERGED}, hash(url) % {job.partitions} AS part
-            FROM ({job.query}) GROUP BY url""",
+            FROM {site_visits(work, visits, job.site_names, job.since)} GROUP BY url""",
         )
         return [
-            _as_parquet(work, f"SELECT * EXCLUDE (part) FROM merged WHERE part = {part}")
+            _as_parquet(work, f"SELECT * EXCLUDE (part) FROM {merged} WHERE part = {part}")
             for part in range(job.partitions)
         ]
 
 
 def merge_partition(job: Job, pieces: Sequence[bytes]) -> bytes:
     with _workspace(job) as work:
-        rows = parquet_rows([_saved(work, piece, ".parquet") for piece in pieces])
-        return _as_parquet(work, f"SELECT url, {MERGED} FROM ({rows}) GROUP BY url")
-
-
-def parquet_rows(paths: Sequence[Path]) -> str:
-    return f"FROM read_parquet([{', '.join(map(literal, paths))}], hive_partitioning = false)"
+        rows = parquet(*(_saved(work, piece, ".parquet") for piece in pieces))
+        return _as_parquet(work, f"SELECT url, {MERGED} FROM {rows} GROUP BY url")
 
 
 @contextmanager

@@ -6,21 +6,29 @@ from collections.abc import Iterator, Sequence
 from contextlib import nullcontext, suppress
 from itertools import groupby, islice
 from operator import itemgetter
+from pathlib import Path
 
+from emit.core.columns import VALIDATOR
 from emit.core.run import Run
 from emit.core.workspace import Workspace
 from emit.traffic.farm_ledger import FarmLedger, Mark, ledger_path, open_farm_ledger
-from emit.traffic.visits import stage_visits
+from emit.traffic.visits import Visits, stage_visits
 from logpipe.errors import NoRoom
 from logpipe.files import Busy, move_into_place, sync_folder, write_draft
 from logpipe.ring import frames
 from logpipe.ring.reader import MAX_REPLACED, live_segments
 from logpipe.ring.room import Room, ring_lock
-from logpipe.ring.rows import DAY_SEC, Lane, Packer, row_head
+from logpipe.ring.rows import DAY_SEC, Lane, Packer, Row, row_head
 from logpipe.ring.segments import Segment, State, list_segments, new_id, new_path, seal_if_abandoned
 from logpipe.sources.ledger import open_ledger
 
 _ROWS_AT_ONCE = 1024
+# How the columns after `url` are combined. Rows are merged only if all the others are equal.
+_COMBINED = {
+    "hits": "sum(hits)",
+    "last_seen": "max(last_seen)",
+    "validator": f"coalesce(max({VALIDATOR.pack('nullif(validator, 0)')}) % {VALIDATOR.base}, 0)",
+}
 
 
 def tidy_ring(run: Run, work: Workspace, now: int) -> None:
@@ -45,7 +53,7 @@ def sweep_ring(run: Run, now: int) -> None:
 
 
 def compact_ring(run: Run, work: Workspace, now: int, *, least_saved: int = 1) -> None:
-    """Only if the ring would have `least_saved` fewer files."""
+    """Merge small segments, if that leaves the ring at least `least_saved` fewer files."""
     data, max_bytes = run.data, Room(run.data, run.settings).compaction_bytes
     segments = list_segments(data.ring)
     if not run.settings.data_dir or len(segments) <= least_saved:
@@ -55,7 +63,7 @@ def compact_ring(run: Run, work: Workspace, now: int, *, least_saved: int = 1) -
         return
     # Also with no Store set just now: it may be set again.
     with open_farm_ledger(data) if ledger_path(data).exists() else nullcontext() as ledger:
-        # A farm knows rows by their segment's id, so only those of one fate may share a new one.
+        # A farm knows rows by their segment's id, so shipped and unshipped ones stay apart.
         by_mark: dict[Mark | None, list[Segment]] = defaultdict(list)
         for segment in segments:
             by_mark[ledger.mark_of(segment.id) if ledger else None].append(segment)
@@ -73,7 +81,7 @@ def compact_ring(run: Run, work: Workspace, now: int, *, least_saved: int = 1) -
 def compaction_batches(
     segments: Sequence[Segment], max_bytes: int, now: int
 ) -> Iterator[list[Segment]]:
-    """Sealed segments of one day and lane that are worth merging. Pure."""
+    """Yield groups of sealed segments, each of one day and lane, that are worth merging."""
     groups: dict[tuple[int, Lane], list[Segment]] = defaultdict(list)
     for segment in segments:
         if segment.state is State.SEALED:
@@ -91,23 +99,35 @@ def compaction_batches(
 
 
 def _compact(run: Run, work: Workspace, batch: list[Segment], settle_in: FarmLedger | None) -> None:
-    """One rename commits it: from then on readers ignore the segments that it names."""
+    """Replace the segments by one that names them. From its rename on, readers ignore them."""
     work.require_room(2 * sum(segment.size for segment in batch))
-    stage_visits(work, batch, run.progress, title="Compacting the ring")
-    day, lane, packer = batch[0].day, batch[0].lane, Packer()
-    rows = work.stream("""
-        SELECT (site, status, kind, agent, from_iis) AS head, url, sum(hits), max(last_seen),
-            coalesce(max(last_seen * 2147483648 + nullif(validator, 0)) & 2147483647, 0)
-        FROM visits GROUP BY ALL ORDER BY ALL""")
+    with work.temporary():
+        visits = stage_visits(work, batch, run.progress, title="Compacting the ring")
+        # Rewriting a later release's rows would lose the columns that this one doesn't know.
+        if visits.columns <= set(Row._fields):
+            draft = _write_merged(work, batch, visits)
+            _commit(run, batch, draft, settle_in)
+
+
+def _write_merged(work: Workspace, batch: list[Segment], visits: Visits) -> Path:
+    # A consumer of the first release may still be running, and stops at a segment of version 2.
+    version = 1 if visits.columns <= set(frames.V1_COLUMNS) else frames.VERSION
+    columns = Row._fields if version > 1 else frames.V1_COLUMNS
+    combined = ", ".join(_COMBINED[name] for name in columns if name in _COMBINED)
+    day, lane, packer = batch[0].day, batch[0].lane, Packer(version=version)
+    rows = work.stream(f"""SELECT (site, status, kind, agent, from_iis) AS head, url, {combined}
+        FROM {visits.rows} GROUP BY ALL ORDER BY ALL""")
     for head, same in groupby(rows, key=itemgetter(0)):
         while chunk := [row[1:] for row in islice(same, _ROWS_AT_ONCE)]:
             packer.add(day, lane, row_head(*head), chunk)
     replaces = frames.frame(frames.REPLACES, " ".join(segment.id for segment in batch).encode())
     body = (parcel.frame for parcel in packer.finish())
-    draft = write_draft(
-        work.new_file(".seg"), [frames.segment_header(), replaces, *body, frames.END_FRAME]
-    )
-    id_ = new_id()
+    content = [frames.segment_header(version), replaces, *body, frames.END_FRAME]
+    return write_draft(work.new_file(".seg"), content)
+
+
+def _commit(run: Run, batch: list[Segment], draft: Path, settle_in: FarmLedger | None) -> None:
+    day, lane, id_ = batch[0].day, batch[0].lane, new_id()
     if settle_in:
         settle_in.mark(day, [id_], Mark.SETTLED)
     elif run.settings.store:  # A node's lag is the age of this file.

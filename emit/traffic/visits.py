@@ -1,40 +1,69 @@
-"""Shows the ring's rows to DuckDB as the view `visits`."""
+"""Shows the ring's rows to DuckDB, whichever releases wrote them."""
 
 from array import array
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack
+from dataclasses import dataclass
 from itertools import cycle
 from pathlib import Path
-from typing import NamedTuple
+from typing import IO, NamedTuple
 
 from emit.core.progress import Progress
-from emit.core.workspace import Workspace, literal
+from emit.core.sql import literal
+from emit.core.workspace import Relation, Workspace
 from logpipe.files import MIB
 from logpipe.ring import frames
 from logpipe.ring.reader import read_frames
-from logpipe.ring.rows import Row
+from logpipe.ring.rows import TEXT_COLUMNS, Row
 from logpipe.ring.segments import Segment
 
-_TYPES = {
-    name: "BIGINT" if kind is int else "VARCHAR" for name, kind in Row.__annotations__.items()
-}
-_TEXT_COLUMNS = [name for name, kind in _TYPES.items() if kind == "VARCHAR"]
-# One thread reads one gzip file.
+_TYPES = {name: "VARCHAR" if name in TEXT_COLUMNS else "BIGINT" for name in Row._fields}
+# One thread reads one gzip file, so the rows are dealt out to several.
 _FILES = 4
 Offsets = dict[str, int]  # how far each segment has been read, by its id
+Layout = tuple[str, ...]  # the columns that a frame names
+
+
+class StagedFile(NamedTuple):
+    """The gzip members of frames that have one layout."""
+
+    layout: Layout
+    path: Path
+    ends: "array[int]"  # where each member ends
 
 
 class Chunk(NamedTuple):
-    """Whole frames of a staged file, which are a gzip file by themselves."""
+    """Whole members of a staged file, which are a gzip file by themselves."""
 
-    path: Path
+    file: StagedFile
     start: int
     size: int
 
     def read(self) -> bytes:
-        with self.path.open("rb") as file:
+        with self.file.path.open("rb") as file:
             file.seek(self.start)
             return file.read(self.size)
+
+
+@dataclass(frozen=True, slots=True)
+class Visits:
+    rows: Relation  # with the columns of logpipe's Row
+    offsets: Offsets
+    files: Sequence[StagedFile]
+
+    @property
+    def columns(self) -> set[str]:
+        """The columns that the frames name, known or not."""
+        return {name for file in self.files for name in file.layout}
+
+    def chunks(self, size: int) -> Iterator[Chunk]:
+        """Yield chunks that pass `size` by one frame at most."""
+        for file in self.files:
+            start = 0
+            for end in file.ends:
+                if end - start >= size or end == file.ends[-1]:
+                    yield Chunk(file, start, end - start)
+                    start = end
 
 
 def stage_visits(
@@ -43,52 +72,52 @@ def stage_visits(
     progress: Progress,
     after: Mapping[str, int] | None = None,
     title: str = "Reading the ring",
-) -> Offsets:
+) -> Visits:
     """Copy the intact frames, still compressed, so that the ring may change during the merge."""
     offsets = {segment.id: (after or {}).get(segment.id, 0) for segment in segments}
     unread = [segment for segment in segments if segment.size > offsets[segment.id]]
     size = sum(segment.size - offsets[segment.id] for segment in unread)
     work.require_room(size)
     progress.stage(title, size)
-    paths = _staged_paths(work)
-    bounds = [array("Q") for _ in paths]
+    staged: list[StagedFile] = []
+    turns: dict[Layout, Iterator[tuple[StagedFile, IO[bytes]]]] = {}
+
+    def open_files(layout: Layout) -> Iterator[tuple[StagedFile, IO[bytes]]]:
+        for _ in range(_FILES):
+            staged.append(StagedFile(layout, work.new_file(".tsv.gz"), array("Q")))
+            yield staged[-1], stack.enter_context(staged[-1].path.open("wb"))
+
     with ExitStack() as stack:
-        files = [stack.enter_context(path.open("wb")) for path in paths]
-        for file, ends in zip(files, bounds, strict=True):
-            ends.append(file.write(frames.compress("")))
-        turns = cycle(zip(files, bounds, strict=True))
         for segment in unread:
             for frame in read_frames(segment, progress.warn, start=offsets[segment.id]):
-                file, ends = next(turns)
-                ends.append(ends[-1] + file.write(frame.payload))
+                layout, member = frames.split_payload(frame.payload)
+                if layout not in turns:
+                    turns[layout] = cycle(open_files(layout))
+                file, output = next(turns[layout])
+                output.write(member)
+                file.ends.append(output.tell())
                 offsets[segment.id] = frame.end
                 progress.advance(len(frame.payload))
-    for path, ends in zip(paths, bounds, strict=True):
-        path.with_suffix(".ends").write_bytes(ends)
-    show_visits(work, paths)
-    return offsets
+    paths = {layout: [file.path for file in staged if file.layout == layout] for layout in turns}
+    return Visits(read_visits(work, paths), offsets, staged)
 
 
-def staged_chunks(work: Workspace, size: int) -> list[Chunk]:
-    """What was last staged, in chunks that pass `size` by one frame at most."""
-    chunks = []
-    for path in _staged_paths(work):
-        start, *ends = array("Q", path.with_suffix(".ends").read_bytes())
-        for end in ends:
-            if end - start >= size or end == ends[-1]:
-                chunks.append(Chunk(path, start, end - start))
-                start = end
-    return chunks
-
-
-def show_visits(work: Workspace, paths: Sequence[Path]) -> None:
-    work.view(
+def read_visits(work: Workspace, paths: Mapping[Layout, Sequence[Path]]) -> Relation:
+    """Return the files' rows. A column that they lack is null, and an unknown one is ignored."""
+    typed = ", ".join(f"NULL::{kind} AS {name}" for name, kind in _TYPES.items())
+    queries = [f"SELECT {typed} WHERE false", *(_read(*pair) for pair in paths.items())]
+    return work.view(
         "visits",
-        f"""FROM read_csv([{", ".join(map(literal, paths))}], columns = {_TYPES},
-            force_not_null = {_TEXT_COLUMNS}, delim = '\t', quote = '', escape = '',
-            header = false, auto_detect = false, buffer_size = {4 * MIB})""",
+        f"SELECT {', '.join(_TYPES)} FROM ({' UNION ALL BY NAME '.join(queries)})",
+        owns=[path for files in paths.values() for path in files],
     )
 
 
-def _staged_paths(work: Workspace) -> list[Path]:
-    return [work.folder / f"visits-{number}.tsv.gz" for number in range(_FILES)]
+def _read(layout: Layout, paths: Sequence[Path]) -> str:
+    # An unknown name may come from another machine, so it never enters the SQL.
+    names = [n if n in _TYPES and n not in layout[:i] else f"_{i}" for i, n in enumerate(layout)]
+    types = {name: _TYPES.get(name, "VARCHAR") for name in names}
+    return f"""FROM read_csv([{", ".join(map(literal, paths))}], columns = {types},
+        force_not_null = {[name for name in names if name in TEXT_COLUMNS]},
+        delim = '\t', quote = '', escape = '', header = false, auto_detect = false,
+        buffer_size = {4 * MIB})"""

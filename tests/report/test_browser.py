@@ -102,8 +102,7 @@ def test_markup_stays_text_even_if_it_reached_the_catalog_unencoded(browser, tmp
     with duckdb.connect() as db:
         query = "SELECT * REPLACE (? AS url) FROM read_parquet(?)"
         db.sql(query, params=[MARKUP, str(catalog.urls)]).to_parquet(str(catalog.refused))
-    catalog.state.problem = f"\x1b[2J{MARKUP}"
-    catalog.save_state()
+    catalog.update(problem=f"\x1b[2J{MARKUP}")
     site.run("report")
     assert "\x1b" not in page_of(site).read_text()
     with opened(browser, page_of(site)) as page:

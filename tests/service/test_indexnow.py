@@ -131,7 +131,7 @@ def test_a_change_is_still_sent_when_its_refresh_died_after_publishing(site, eng
 
     site.start("/a.html")
     with monkeypatch.context() as patch, pytest.raises(SystemExit):
-        patch.setattr(refresh, "announce_changes", die)
+        patch.setattr(refresh, "announce", die)
         site.edit("/a.html")
     assert site.paths("delta") == ["/a.html"]
     site.refresh("/a.html")

@@ -5,7 +5,7 @@ from emit.core.progress import Progress
 from emit.core.run import Run
 from emit.jobs.generation import generate
 from emit.jobs.refresh import refresh
-from emit.output.notify.changes import deliver
+from emit.output.notify.announce import deliver
 from logpipe.files import MIB
 from logpipe.ring.room import Room
 from logpipe.settings.load import Options, load_settings, require_data_dir

@@ -103,9 +103,9 @@ def test_a_worker_of_another_version_is_refused(cluster, warnings_on):
     try:
         assert f"{worker} has traffic-sitemap 0.9" in warnings_on(cluster.address)
         # As if it had joined after the check.
-        job = partitions.Job("", 1, 256, partitions.own_versions())
+        job = partitions.Job([], 0, 1, 256, partitions.own_versions())
         with pytest.raises(Failure, match="Install the same"):
-            cluster.client.submit(partitions.split_chunk, job, b"", workers=[worker]).result()
+            cluster.client.submit(partitions.split_chunk, job, (), b"", workers=[worker]).result()
     finally:
         cluster.client.run(set_version, partitions.own_versions()["traffic-sitemap"])
 

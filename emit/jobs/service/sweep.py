@@ -3,7 +3,7 @@
 from emit.core.catalog import Catalog
 from emit.core.run import Run, locked_workspace
 from emit.pages.static import StaticFiles
-from emit.pages.store import show_inspected
+from emit.pages.store import read_inspected
 from logpipe.settings.schema import Site
 
 
@@ -12,9 +12,8 @@ def edited_urls(run: Run, site: Site) -> list[str]:
         return []
     files, catalog = StaticFiles(site.wwwhost), Catalog(run.data.catalog(site.key))
     with locked_workspace(run) as work:
-        show_inspected(work, catalog)
-        catalog.show(work, "urls")
-        known = work.stream("""SELECT url, file_stamp FROM inspected JOIN urls USING (url)
+        inspected, urls = read_inspected(work, catalog), catalog.current_rows(work)
+        known = work.stream(f"""SELECT url, file_stamp FROM {inspected} JOIN {urls} USING (url)
             WHERE file_stamp IS NOT NULL AND reason IS NOT DISTINCT FROM finding""")
         stamps = ((url, before, files.stamp(url)) for url, before in known)
         # Only an origin can say what has become of a page whose file is gone.

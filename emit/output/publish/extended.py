@@ -3,7 +3,7 @@
 from collections.abc import Collection, Iterable, Iterator
 
 from emit.core.slices import by_slice
-from emit.core.workspace import Workspace
+from emit.core.workspace import Relation, Workspace
 from emit.decide.extras import ChosenExtras
 from emit.output.publish.publisher import Entry
 from emit.output.write import xml
@@ -15,15 +15,20 @@ _BATCH_BYTES = 4 * MIB
 
 
 def extended_entries(
-    work: Workspace, rules: SiteRules, where: str, wanted: Collection[str]
+    work: Workspace,
+    rules: SiteRules,
+    urls: Relation,
+    inspected: Relation,
+    where: str,
+    wanted: Collection[str],
 ) -> Iterator[Entry]:
-    site = rules.site
+    site, start = rules.site, work.checkpoint()
     base, room = str(site.url), xml.room(site.max_sitemap_mb, site.extensions, site.stylesheet_name)
-    chosen = ChosenExtras(work, rules, where, wanted)
-    work.table("weights", "SELECT url, strlen(extras) AS weight FROM extras")
+    chosen = ChosenExtras(work, rules, urls, inspected, where, wanted)
+    weights = work.table("weights", f"SELECT url, strlen(extras) AS weight FROM {chosen.stored}")
     rows = f"""SELECT url, {xml.entry_sql(base)}, coalesce(weight, 0)
-        FROM urls LEFT JOIN weights USING (url) WHERE {where}"""
-    for query in by_slice(work, rows):
+        FROM {urls} LEFT JOIN {weights} USING (url) WHERE {where}"""
+    for query in by_slice(rows, urls.cuts):
         for batch in _batches(work.stream(f"{query} ORDER BY url")):
             extras = chosen.between(batch[0][0], batch[-1][0])
             for url, plain in batch:
@@ -31,6 +36,7 @@ def extended_entries(
                 # In a news sitemap, an entry without its article would be an error.
                 if "news" not in wanted or entry != plain:
                     yield url, entry
+    work.drop_since(start)
 
 
 def _batches(rows: Iterable[tuple[str, bytes, int]]) -> Iterator[list[Entry]]:

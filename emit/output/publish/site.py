@@ -1,11 +1,13 @@
-"""Publishes the view `urls`."""
+"""Publishes a site's decisions as sitemaps."""
 
 from collections.abc import Iterable, Iterator
 from itertools import chain
 
+from emit.core.columns import LISTED, in_delta
 from emit.core.progress import Progress
+from emit.core.run import SiteRun
 from emit.core.slices import between, by_slice
-from emit.core.workspace import Workspace
+from emit.core.workspace import Relation, Workspace
 from emit.decide.extras import in_news
 from emit.output.publish.extended import extended_entries
 from emit.output.publish.folder import PartKind, SitemapFolder
@@ -17,54 +19,53 @@ from logpipe.datadir import DataDir
 from logpipe.rules.site import SiteRules
 from logpipe.settings.schema import Site
 
-_LISTED = "reason IS NULL"
-
 
 def sitemap_folder(data: DataDir, site: Site) -> SitemapFolder:
     folder = site.wwwroot if site.publish and site.wwwroot else data.unpublished(site.key)
     return SitemapFolder(folder, site.sitemap_name)
 
 
-def in_delta(site: Site, now: int) -> str:
-    return f"{_LISTED} AND changed_at >= {now - site.delta_window_sec}"
-
-
 def publish(
-    work: Workspace,
+    job: SiteRun,
     rules: SiteRules,
+    urls: Relation,
+    inspected: Relation,
     folder: SitemapFolder,
-    now: int,
     *,
     only_parts_with: Iterable[str] | None = None,
     with_404s: bool = True,
 ) -> Published:
-    """With `only_parts_with`, the pages parts that own none of those URLs stay as they are."""
-    site = rules.site
+    """Write the sitemaps of `urls`, but no pages part that owns none of `only_parts_with`."""
+    work, site, delta = job.work, job.site, in_delta(job.site, job.now)
+
+    def pages(where: str) -> Iterator[Entry]:
+        if wanted := [name for name in site.extensions if name != "news"]:
+            return extended_entries(work, rules, urls, inspected, where, wanted)
+        return _entries(work, site, urls, where)
+
     folder.folder.mkdir(parents=True, exist_ok=True)
     with publishing(site, folder, work.require_room) as publisher:
         if only_parts_with is None:
-            publisher.stage(PartKind.PAGES, _pages(work, rules, _LISTED))
+            publisher.stage(PartKind.PAGES, pages(LISTED))
         else:
-            ranges = sorted(
-                {*map(folder.ranges(PartKind.PAGES).around, only_parts_with)}, key=_start
-            )
-            publisher.keep(PartKind.PAGES, but={number for number, _, _ in ranges})
-            bounds = (between(start, end) for _, start, end in ranges)
-            entries = (_pages(work, rules, f"{_LISTED} AND {within}") for within in bounds)
+            owners = set(map(folder.ranges(PartKind.PAGES).around, only_parts_with))
+            publisher.keep(PartKind.PAGES, but={number for number, _, _ in owners})
+            ranges = sorted((start, end) for _, start, end in owners)
+            entries = (pages(f"{LISTED} AND {between(*bounds)}") for bounds in ranges)
             publisher.stage(PartKind.PAGES, chain.from_iterable(entries))
-        publisher.stage(PartKind.DELTA, _pages(work, rules, in_delta(site, now)))
+        publisher.stage(PartKind.DELTA, pages(delta))
         if "news" in site.extensions:
-            fresh = f"{_LISTED} AND {in_news(now)}"
-            publisher.stage(PartKind.NEWS, extended_entries(work, rules, fresh, ["news"]))
+            fresh = f"{LISTED} AND {in_news(inspected, job.now)}"
+            articles = extended_entries(work, rules, urls, inspected, fresh, ["news"])
+            publisher.stage(PartKind.NEWS, articles)
         if site.atom_feed:
-            newest = work.rows(atom.entries_sql(in_delta(site, now)))
+            newest = work.rows(atom.entries_sql(f"FROM {urls} WHERE {delta}"))
             publisher.attach(folder.feed, atom.feed(site.url, folder.feed.name, newest))
         if with_404s:
-            publisher.stage(PartKind.GONE, _entries(work, site, "in_404"))
+            publisher.stage(PartKind.GONE, _entries(work, site, urls, "in_404"))
         else:
             publisher.keep(PartKind.GONE)
-        listed = work.value(f"SELECT count(*) FROM urls WHERE {_LISTED}") if site.help_ssp else 0
-        return publisher.commit(f"{listed} URLs")
+        return publisher.commit(f"{work.count(urls, LISTED) if site.help_ssp else 0} URLs")
 
 
 def name_in_robots(site: Site, folder: SitemapFolder, robots: Robots, progress: Progress) -> None:
@@ -78,17 +79,7 @@ def name_in_robots(site: Site, folder: SitemapFolder, robots: Robots, progress: 
         progress.warn(advice)
 
 
-def _start(owned: tuple[int | None, str, str | None]) -> str:
-    return owned[1]
-
-
-def _pages(work: Workspace, rules: SiteRules, where: str) -> Iterator[Entry]:
-    if wanted := [name for name in rules.site.extensions if name != "news"]:
-        return extended_entries(work, rules, where, wanted)
-    return _entries(work, rules.site, where)
-
-
-def _entries(work: Workspace, site: Site, where: str) -> Iterator[Entry]:
+def _entries(work: Workspace, site: Site, urls: Relation, where: str) -> Iterator[Entry]:
     entry = xml.entry_sql(str(site.url))
-    for query in by_slice(work, f"SELECT url, {entry} FROM urls WHERE {where}"):
+    for query in by_slice(f"SELECT url, {entry} FROM {urls} WHERE {where}", urls.cuts):
         yield from work.stream(f"{query} ORDER BY url")

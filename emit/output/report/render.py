@@ -14,11 +14,11 @@ from importlib.resources import files
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from emit.core.catalog import Catalog
-from emit.core.workspace import Workspace
+from emit.core.workspace import Relation, Workspace
 from emit.output.report import charts, queries
 from emit.output.report.history import Entry
 from emit.output.report.links.radial import draw
-from emit.output.report.links.survey import survey
+from emit.output.report.links.survey import LinkMap, survey
 from emit.output.report.links.tree import choose_nodes
 from emit.output.results import SiteResult
 from emit.output.summary import counted, why_empty
@@ -30,6 +30,8 @@ from logpipe.errors import printable
 def render(
     work: Workspace,
     catalog: Catalog,
+    urls: Relation,
+    links: LinkMap | None,
     result: SiteResult,
     lines: Lines,
     history: Sequence[Entry],
@@ -37,10 +39,10 @@ def render(
     csv_name: str | None,
     dot_name: str | None,
 ) -> str:
-    """The page for the view `urls`, which `result` has counted, and any link graph."""
-    left_out, totals = result.left_out.total(), queries.totals(work)
-    sections = queries.sections(work, pages=result.listed, visits=totals.visits)
-    rows = queries.table_rows(work, listed=result.listed, left_out=left_out)
+    """Return the page for `urls`, which `result` has counted."""
+    left_out, totals = result.left_out.total(), queries.totals(work, urls)
+    sections = queries.sections(work, urls, pages=result.listed, visits=totals.visits)
+    rows = queries.table_rows(work, urls, listed=result.listed, left_out=left_out)
     boxes = charts.treemap([section.pages for section in sections])
     template = _environment().get_template("report.html")
     return template.render(
@@ -55,12 +57,12 @@ def render(
         timeline=charts.timeline(history),
         sections=list(zip(sections, boxes, strict=True)),
         top=queries.top_pages(rows),
-        uncrawled=queries.most_visited(work, queries.UNCRAWLED, totals.uncrawled),
-        lost=queries.most_visited(work, queries.LOST, totals.lost),
+        uncrawled=queries.most_visited(work, urls, queries.UNCRAWLED, totals.uncrawled),
+        lost=queries.most_visited(work, urls, queries.LOST, totals.lost),
         rows=rows,
         csv_name=csv_name,
-        links=survey(work) if result.site.keeps_links else None,
-        picture=draw(choose_nodes(work)) if result.site.keeps_links else None,
+        links=survey(work, links) if links else None,
+        picture=draw(choose_nodes(work, links)) if links else None,
         dot_name=dot_name,
     )
 

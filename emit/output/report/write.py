@@ -1,23 +1,24 @@
 """Puts a report on disk. It takes no lock: each file is replaced whole."""
 
 import time
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from functools import partial
 from pathlib import Path
 
 import duckdb
 
 from emit.core.catalog import Catalog
 from emit.core.run import Run
-from emit.core.workspace import Workspace
+from emit.core.workspace import Relation, Workspace
 from emit.output.report import queries
-from emit.output.report.history import Entry, append_history, compare, note_before, read_history
+from emit.output.report.history import Entry, read_history
 from emit.output.report.links import dot
-from emit.output.report.links.survey import show_graph
+from emit.output.report.links.survey import map_site
 from emit.output.results import SiteResult
 from emit.traffic.overview import Overview
 from logpipe.datadir import DataDir, make_subfolder
-from logpipe.errors import Failure, NoRoom, UsageError, describe
+from logpipe.errors import Failure, NoRoom, UsageError
 from logpipe.files import DRAFT_SUFFIX, move_into_place, replace_file, write_draft
 from logpipe.ring.room import low_disk, spare_bytes
 from logpipe.settings.schema import Settings, Site
@@ -33,48 +34,22 @@ def report_folder(data: DataDir, site: Site) -> Path:
     return data.root / "reports" / data.catalog(site.key).name
 
 
-@contextmanager
-def reporting(
+def write_report(
     run: Run,
     work: Workspace,
     overview: Overview,
-    catalogs: Mapping[Site, Catalog],
-    results: Sequence[SiteResult],
-) -> Iterator[None]:
-    """Around a generation: records what it changed, then writes each site's report."""
-    if run.settings.data_dir is None:  # A temporary one.
-        yield
-        return
-    before = {}
-    for site, catalog in catalogs.items():
-        with _warning_only(run, f"The history of {site.url} misses this generation."):
-            before[site] = note_before(work, catalog)
-    yield
-    for result in results:
-        site, catalog = result.site, catalogs[result.site]
-        if result.published and site in before:
-            with _warning_only(run, f"The history of {site.url} misses this generation."):
-                append_history(catalog, compare(work, catalog, before[site], result))
-        with _warning_only(run, f"The report on {site.url} is not up to date."):
-            folder = report_folder(run.data, site)
-            _write(run, work, overview, site, folder, now=result.now, always_csv=False)
-
-
-@contextmanager
-def _warning_only(run: Run, consequence: str) -> Iterator[None]:
-    try:
-        yield
-    except Exception as error:  # Whatever it is, the sitemaps matter more.
-        run.progress.warn(f"{consequence} {describe(error)}")
-
-
-def write_on_demand(
-    run: Run, work: Workspace, overview: Overview, site: Site, folder: Path, *, now: int
+    site: Site,
+    folder: Path,
+    *,
+    now: int,
+    always_csv: bool = False,
 ) -> None:
-    try:
-        _write(run, work, overview, site, folder, now=now, always_csv=True)
-    except duckdb.IOException:  # A generation may have removed a table in the meantime.
-        _write(run, work, overview, site, folder, now=now, always_csv=True)
+    write = partial(_write, run, work, overview, site, folder, now=now, always_csv=always_csv)
+    with work.temporary():
+        try:
+            write()
+        except duckdb.IOException:  # A generation may have removed a table in the meantime.
+            write()
 
 
 def _write(
@@ -92,9 +67,12 @@ def _write(
     run.progress.stage(f"Reporting on {site.key}")
     _prepare(folder, run.settings)
     catalog = Catalog(run.data.catalog(site.key))
-    _show_urls(work, catalog)
+    urls = catalog.latest_rows(work)
+    # Opening the files again for each query would be most of a small report's cost.
+    if work.count(urls) <= queries.TABLE_ROWS:
+        urls = work.table("urls", f"FROM {urls}")
     result = SiteResult(site, now, overview.newest_visit(site))
-    result.count(work)
+    result.count(work, urls)
     is_small = result.listed + result.left_out.total() <= SMALL_SITE_URLS
     history: list[Entry] = []
     try:
@@ -105,30 +83,24 @@ def _write(
     csv_name = dot_name = None
     if is_small or always_csv:
         with _if_room(run, CSV_NAME):
-            _require_room(folder, queries.csv_bytes(work, site), run.settings)
-            _write_csv(work, site, folder / CSV_NAME, in_order=is_small)
+            _require_room(folder, queries.csv_bytes(work, urls, site), run.settings)
+            _write_csv(work, urls, site, folder / CSV_NAME, in_order=is_small)
             csv_name = CSV_NAME
-    if site.keeps_links:
-        show_graph(work, catalog, site)
+    links = map_site(work, catalog, site, urls) if site.keeps_links else None
+    if links:
         with _if_room(run, DOT_NAME):
-            _require_room(folder, dot.choose(work), run.settings)
-            replace_file(folder / DOT_NAME, map(str.encode, dot.lines(work, site)))
+            drawn = dot.choose(work, links)
+            _require_room(folder, drawn.size, run.settings)
+            replace_file(folder / DOT_NAME, map(str.encode, dot.lines(work, site, links, drawn)))
             dot_name = DOT_NAME
+    lines = overview.lines()
     page = render(
-        work, catalog, result, overview.lines(), history, csv_name=csv_name, dot_name=dot_name
+        work, catalog, urls, links, result, lines, history, csv_name=csv_name, dot_name=dot_name
     ).encode()
     _require_room(folder, len(page), run.settings)
     replace_file(folder / PAGE_NAME, [page])
     for name in {CSV_NAME, DOT_NAME}.difference([csv_name, dot_name]):
         (folder / name).unlink(missing_ok=True)  # An older one would contradict the page.
-
-
-def _show_urls(work: Workspace, catalog: Catalog) -> None:
-    catalog.show_latest(work, "urls")
-    # Opening the files again for each query would be most of a small report's cost.
-    if work.value("SELECT count(*) FROM urls") <= queries.TABLE_ROWS:
-        work.table("few_urls", "FROM urls")
-        work.view("urls", "FROM few_urls")
 
 
 @contextmanager
@@ -164,10 +136,12 @@ def _require_room(folder: Path, size: int, settings: Settings) -> None:
         raise low_disk(folder, settings)
 
 
-def _write_csv(work: Workspace, site: Site, target: Path, *, in_order: bool) -> None:
+def _write_csv(
+    work: Workspace, urls: Relation, site: Site, target: Path, *, in_order: bool
+) -> None:
     draft = write_draft(target, [])
     try:
-        queries.copy_csv(work, site, draft, in_order=in_order)
+        queries.copy_csv(work, urls, site, draft, in_order=in_order)
         draft.chmod(0o600)
         move_into_place(draft, target)
     finally:

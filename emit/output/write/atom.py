@@ -10,10 +10,10 @@ _MAX_ENTRIES = 1000
 _NEVER = "1970-01-01T00:00:00+00:00"
 
 
-def entries_sql(where: str) -> str:
+def entries_sql(rows: str) -> str:
     """Atom demands a time: without a true lastmod, it is when the page entered the delta."""
     updated = xml.timestamp_sql("coalesce(lastmod, changed_at)")
-    return f"""SELECT url, {updated} AS updated FROM urls WHERE {where}
+    return f"""SELECT url, {updated} AS updated FROM ({rows})
         ORDER BY updated DESC, url LIMIT {_MAX_ENTRIES}"""
 
 

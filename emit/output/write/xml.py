@@ -3,13 +3,12 @@
 import gzip
 from collections.abc import Collection, Iterable, Sequence
 
-from emit.core.workspace import literal
+from emit.core.mark import MARK as MARK
+from emit.core.sql import literal
 from logpipe import __version__
 from logpipe.files import MIB
 
 NAMESPACE = "http://www.sitemaps.org/schemas/sitemap/0.9"
-# By this mark a file is known to be ours, even after DataDir is lost.
-MARK = "<?generator traffic-sitemap?>"
 _PROLOG = f'<?xml version="1.0" encoding="UTF-8"?>\n{MARK}\n'
 # More than a part holds besides its entries and the namespaces of extensions.
 ENVELOPE_BYTES = 300
@@ -44,7 +43,7 @@ def unescaped(text: str) -> str:
 
 
 def entry_sql(base: str) -> str:
-    """The bytes of a row's entry. A spelled URL has nothing that XML could mind but & and '."""
+    """Return SQL for the bytes of a row's entry. In a spelled URL only & and ' need escaping."""
     loc = "replace(replace(url, '&', '&amp;'), '''', '&apos;')"
     lastmod = f"'<lastmod>' || {timestamp_sql('lastmod')} || '</lastmod>'"
     return f"""encode(concat('<url><loc>', {literal(escaped(base))}, {loc}, '</loc>',
@@ -82,7 +81,7 @@ def part(
 def index(
     locs: Iterable[str], commented: Iterable[str], *, debug: str | None, stylesheet: str = ""
 ) -> bytes:
-    """Its entries have no lastmod: a part's bytes change without any page having changed."""
+    """Write the index, with no lastmods: a part's bytes change without any page having changed."""
 
     def listing(urls: Iterable[str]) -> str:
         return "".join(f"<sitemap><loc>{escaped(url)}</loc></sitemap>\n" for url in urls)

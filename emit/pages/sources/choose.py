@@ -2,21 +2,25 @@
 
 from collections.abc import Iterator
 from functools import partial
+from typing import TYPE_CHECKING
 
-from emit.decide.evaluation import Evaluation
+from emit.core.run import SiteRun
 from emit.pages.sources.folder import read_folder
 from emit.pages.sources.listing import read_list
 from emit.pages.sources.named import Source, SourceKind, shown
 
+if TYPE_CHECKING:
+    from emit.pages.origin import Origin
 
-def sources_of(evaluation: Evaluation) -> Iterator[Source]:
-    site = evaluation.site
+
+def sources_of(job: SiteRun, origin: "Origin | None") -> Iterator[Source]:
+    site = job.site
     if folder := site.source_folder:
         yield Source(SourceKind.FOLDER, str(folder), partial(read_folder, folder))
     if listing := site.url_list:
         yield Source(SourceKind.LIST, str(listing), partial(read_list, listing))
     # These readers take long to import.
-    access = (site, evaluation.origin, evaluation.work.folder)
+    access = (site, origin, job.work.folder)
     for place in dict.fromkeys(site.imports):
         from emit.pages.sources.imports import read_import
 

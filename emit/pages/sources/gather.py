@@ -6,12 +6,13 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from emit.core.workspace import parquet
-from emit.decide.evaluation import Evaluation
+from emit.core.columns import SOURCE_LIST
+from emit.core.run import SiteRun
+from emit.core.workspace import Relation
 from emit.pages.judge import EARLIEST_CREDIBLE
 from emit.pages.locate import Locator
 from emit.pages.signature import sign_bytes
-from emit.pages.sources.named import IS_NEW, Named, Source, named_sql
+from emit.pages.sources.named import Named, Source, is_newly_named, named_by
 from logpipe.errors import Failure, describe, printable
 from logpipe.reasons import Reason
 from logpipe.rules.site import SiteRules
@@ -20,43 +21,45 @@ from logpipe.settings.hosts import Hosts
 
 @dataclass(slots=True)
 class Gathered:
-    traffic: list[str] = field(default_factory=list)  # queries, in the columns of `traffic`
+    traffic: list[Relation] = field(default_factory=list)
     discarded: Counter[str] = field(default_factory=Counter)
     problems: list[str] = field(default_factory=list)
 
 
-def gather(evaluation: Evaluation, rules: SiteRules, sources: Iterable[Source]) -> Gathered:
-    """Raises if a source fails that has never been read: there is no telling what it would add."""
-    gathered, catalog, in_use = Gathered(), evaluation.catalog, set()
+def gather(job: SiteRun, rules: SiteRules, sources: Iterable[Source]) -> Gathered:
+    """Read each source. Raises if one fails that has no last good list to stand in for it."""
+    gathered, catalog, in_use = Gathered(), job.catalog, set()
     for source in sources:
         stored = catalog.source_list(sign_bytes(ascii([source.kind, source.place]).encode()))
         in_use.add(stored)
-        evaluation.run.progress.stage(f"Reading {printable(source.place, 60)}")
+        job.run.progress.stage(f"Reading {printable(source.place, 60)}")
         try:
-            gathered.discarded += _read(evaluation, rules, source, stored)
+            gathered.discarded += _read(job, rules, source, stored)
         except (Failure, OSError) as error:
             if not stored.exists():
                 raise Failure(describe(error)) from error
             gathered.problems.append(f"{describe(error)} Its last good list stands.")
-        gathered.traffic.append(f"SELECT *, 0 AS visits, 0 AS crawls FROM {parquet(stored)}")
+        rows = f"SELECT *, 0 AS visits, 0 AS crawls FROM ({SOURCE_LIST.read(stored)})"
+        gathered.traffic.append(job.work.view("source", rows))
     for file in set(catalog.folder.glob(catalog.source_list("*").name)) - in_use:
         file.unlink()
     return gathered
 
 
-def _read(evaluation: Evaluation, rules: SiteRules, source: Source, stored: Path) -> Counter[str]:
-    work, discarded = evaluation.work, Counter[str]()
+def _read(job: SiteRun, rules: SiteRules, source: Source, stored: Path) -> Counter[str]:
+    work, discarded = job.work, Counter[str]()
     locator = Locator(rules.site, Hosts(work.settings))
     lines = _cleaned(source, locator, rules, discarded, int(time.time()))
-    work.load("just_named", "url VARCHAR, lastmod BIGINT", lines)
-    query = "SELECT url, max(lastmod) AS named_lastmod FROM just_named GROUP BY url"
+    found = work.load("found", "url VARCHAR, lastmod BIGINT", lines)
+    query = f"SELECT url, max(lastmod) AS named_lastmod FROM {found} GROUP BY url"
     is_new = "false"
     if stored.exists():
-        query = f"({query}) LEFT JOIN (SELECT url, named AS was FROM {parquet(stored)}) USING (url)"
-        is_new = f"was IS NULL OR was {IS_NEW}"
-    rows = f"SELECT url, {named_sql(source.kind, is_new)} AS named, named_lastmod FROM ({query})"
-    evaluation.catalog.save_table(work.parquet(rows), stored)
-    work.run("DROP TABLE just_named")
+        before = f"SELECT url, named_by AS was FROM ({SOURCE_LIST.read(stored)})"
+        query = f"({query}) LEFT JOIN ({before}) USING (url)"
+        is_new = f"was IS NULL OR {is_newly_named('was')}"
+    rows = f"SELECT url, {named_by(source.kind, is_new)} AS named_by, named_lastmod FROM ({query})"
+    job.catalog.save_table(work.parquet(SOURCE_LIST.to_store(rows)), stored)
+    work.drop(found)
     return discarded
 
 

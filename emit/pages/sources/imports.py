@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import IO, NamedTuple
 from urllib.parse import unquote
 
-from emit.output.write.xml import MARK
+from emit.core.mark import MARK
 from emit.pages.origin import Origin
 from emit.pages.sources.dates import without_clock
 from emit.pages.sources.fetch import SourceFetcher

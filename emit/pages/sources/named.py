@@ -1,4 +1,4 @@
-"""A URL that a source names, as a reader yields it and as the column `named` records it."""
+"""A URL that a source names, as a reader yields it and as the column `named_by` records it."""
 
 from collections.abc import Callable, Iterable
 from enum import IntEnum
@@ -43,11 +43,18 @@ def shown(place: Path | str) -> str:
     return printable(without_password(str(place)))
 
 
-def named_sql(kind: SourceKind, is_new: str) -> str:
-    """A URL is new unless it was there when its source was first read."""
+def named_by(kind: SourceKind, is_new: str) -> str:
+    """Pack the source and whether the URL is new: absent when the source was first read."""
     return f"({2 * kind} + coalesce({is_new}, false)::INTEGER)::BIGINT"
 
 
-IS_NEW = "% 2 = 1"
+def source_of(packed: int) -> SourceKind:
+    return SourceKind(packed // 2)
+
+
+def is_newly_named(column: str) -> str:
+    return f"{column} % 2 = 1"
+
+
 # Whoever lists a URL means its parameters. A link can lead into an endless space of them.
-IS_MEANT_WHOLE = f">= {2 * SourceKind.FOLDER}"
+IS_MEANT_WHOLE = f"named_by >= {2 * SourceKind.FOLDER}"

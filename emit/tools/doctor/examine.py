@@ -112,8 +112,7 @@ def _check_site(settings: Settings, data: DataDir, site: Site, now: Now) -> Iter
     if not only_ships(settings):
         yield _generation(site, state, clock)
     with side_workspace(settings) as work:
-        catalog.show_latest(work, "urls")
-        visited = work.rows(f"""SELECT url FROM urls WHERE ok_at IS NOT NULL
+        visited = work.rows(f"""SELECT url FROM {catalog.latest_rows(work)} WHERE ok_at IS NOT NULL
             ORDER BY reason IS NULL DESC, visits DESC, url LIMIT {_SAMPLE_URLS}""")
     yield from check_served(site, data, catalog, [url for (url,) in visited])
 

@@ -12,7 +12,7 @@ from protego import Protego
 
 from emit.core.catalog import Catalog
 from emit.core.progress import Progress
-from emit.output.notify.changes import is_notifying
+from emit.output.notify.announce import is_notifying
 from emit.output.publish.folder import PartKind, SitemapFolder
 from emit.output.publish.site import sitemap_folder
 from emit.pages.origin import Fetched, Origin, Unreachable

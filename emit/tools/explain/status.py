@@ -112,15 +112,13 @@ def _site_status(
         return SiteStatus(str(site.url), overview.newest_visit(site), listed, None, None, 0)
     catalog = Catalog(data.catalog(site.key))
     state, period_sec = catalog.state, int(site.period_hours * 3600)
-    catalog.show(work, "urls")
-    catalog.show_latest(work, "latest")
     status = SiteStatus(
         url=str(site.url),
         last_visit_at=overview.newest_visit(site),
-        listed=work.value("SELECT count(*) FROM urls WHERE reason IS NULL"),
+        listed=work.count(catalog.current_rows(work), "reason IS NULL"),
         generated_at=state.generated_at,
         next_generation_at=state.generated_at and state.generated_at + period_sec,
-        inspection_backlog=work.value(f"SELECT count(*) FROM latest WHERE inspect_at <= {now}"),
+        inspection_backlog=work.count(catalog.latest_rows(work), f"inspect_at <= {now}"),
     )
     if state.problem:
         status.problems.append(f"The last generation published nothing. {state.problem}")

@@ -2,24 +2,23 @@
 
 import time
 from dataclasses import dataclass, field
-from functools import cached_property
 from typing import Any
 from urllib.parse import urlsplit
 
 from emit.core.catalog import Catalog
+from emit.core.columns import KIND, STATUS
 from emit.core.progress import Progress
 from emit.core.reasons import remedy
-from emit.core.workspace import Workspace, literal
-from emit.decide.evaluation import rules_digest
+from emit.core.sql import literal, url_key
+from emit.core.workspace import Relation, Workspace
 from emit.decide.extras import ChosenExtras
 from emit.output.publish.folder import PartKind
 from emit.output.publish.site import sitemap_folder
 from emit.pages.extras import Extras
-from emit.pages.robots import read_robots
-from emit.pages.sources.named import DESCRIPTIONS, SourceKind
-from emit.pages.store import show_inspected
+from emit.pages.rules import rules_in_force
+from emit.pages.sources.named import DESCRIPTIONS, source_of
+from emit.pages.store import read_inspected
 from emit.tools.explain.places import parameter_places, rule_place
-from emit.traffic.merge import KIND, LAST_STATUS
 from emit.traffic.overview import Overview
 from emit.traffic.visits import stage_visits
 from logpipe.datadir import DataDir
@@ -28,14 +27,12 @@ from logpipe.reasons import Reason
 from logpipe.ring.frames import END_FRAME
 from logpipe.ring.reader import live_segments
 from logpipe.rules.content import Kind
-from logpipe.rules.site import load_rules
 from logpipe.rules.spelling import encode_text
 from logpipe.settings.hosts import Hosts
 from logpipe.settings.schema import Settings, Site
 
 NEVER_SEEN = "never seen"
 WAITING = "not decided yet"
-_KIND = f", {KIND} AS kind"
 _Row = dict[str, Any]
 
 
@@ -80,20 +77,23 @@ def moment(seconds: int) -> str:
     return time.strftime("%Y-%m-%d %H:%M:%S UTC", time.gmtime(seconds))
 
 
+def _is_url(url: str, *, ignore_case: bool) -> str:
+    return " = ".join(url_key(side, ignore_case=ignore_case) for side in ("url", literal(url)))
+
+
 class Explainer:
     def __init__(self, work: Workspace, data: DataDir, site: Site) -> None:
         self._work, self._data, self._site = work, data, site
         self._catalog = catalog = Catalog(data.catalog(site.key))
-        texts = read_robots(site, catalog.robots).texts
-        self._rules = load_rules(site, texts, ignore_case=catalog.state.ignore_case)
+        in_force = rules_in_force(site, catalog)
+        self._rules, self._rules_digest = in_force.rules, in_force.digest
         self._folder = sitemap_folder(data, site)
-        catalog.show_latest(work, "urls")
-        show_inspected(work, catalog)
+        self._urls, self._inspected = catalog.latest_rows(work), read_inspected(work, catalog)
 
     def explain(self, target: str) -> Explanation:
         # The log may have called it a page, whatever its extension.
         as_page, cleaned = self._rules.clean(target, Kind.PAGE), self._rules.clean(target)
-        row = None if isinstance(as_page, Reason) else self._row(as_page[0], more=_KIND)
+        row = None if isinstance(as_page, Reason) else self._row(as_page[0])
         url = row["url"] if row else target if isinstance(cleaned, Reason) else cleaned[0]
         result = Explanation(f"{self._site.url}{url}")
         result.note("Spelled", url != target and url)
@@ -113,40 +113,42 @@ class Explainer:
         self._warn(result)
         return result
 
-    def _row(self, url: str, table: str = "urls", more: str = "") -> _Row | None:
-        same = f"url = {literal(url)}"
-        found = self._work.records(f"SELECT *{more} FROM {table} WHERE {same}")
-        if not found and self._catalog.state.ignore_case:
-            path, mark, query = url.partition("?")
-            folded = f"lower(url[:{len(path)}]) || url[{len(path) + 1}:]"
-            same = f"{folded} = {literal(path.lower() + mark + query)}"
-            found = self._work.records(f"SELECT *{more} FROM {table} WHERE {same}")
-        return found[0] if found else None
+    def _row(self, url: str) -> _Row | None:
+        return self._find(url, self._urls, f"*, {KIND} AS kind, {STATUS.at} AS status_at")
+
+    def _find(self, url: str, rows: Relation, columns: str = "*") -> _Row | None:
+        """Return the URL's row or, on IIS, that of the spelling under which it was counted."""
+        for ignore_case in dict.fromkeys((False, self._rules.ignore_case)):
+            same = _is_url(url, ignore_case=ignore_case)
+            if found := self._work.records(f"SELECT {columns} FROM {rows} WHERE {same}"):
+                return found[0]
+        return None
 
     def _decided(self, result: Explanation, row: _Row) -> None:
         url, site = row["url"], self._site
         # A rule that was written since the last generation will take a listed page out.
         result.reason = row["reason"] or self._rules.exclusion(url, row["kind"])
         status, alive_at = self._work.rows(f"""
-            SELECT max({LAST_STATUS}) FILTER (url = {literal(url)}), max(ok_at)
-            FROM (FROM urls WHERE url = {literal(url)}
-                UNION ALL FROM urls WHERE page = {literal(url)} AND reason = '{Reason.DUPLICATE}')
+            SELECT max({STATUS.number}) FILTER (url = {literal(url)}), max(ok_at)
+            FROM (FROM {self._urls} WHERE url = {literal(url)}
+                UNION ALL FROM {self._urls}
+                WHERE page = {literal(url)} AND reason = '{Reason.DUPLICATE}')
             """)[0]
         visits = f"{row['page_visits']:,} by people, {row['page_crawls']:,} by crawlers"
         own = (row["visits"] or 0) + (row["crawls"] or 0)
         merged = row["page_visits"] + row["page_crawls"] - own
         result.note("Visits", visits + (f", {merged:,} of them to duplicates" if merged else ""))
-        result.note("Last status", status and f"{status} at {moment(row['answered'] // 1000)}")
+        result.note("Last status", status and f"{status} at {moment(row['status_at'])}")
         if site.keeps_links:
             depth = row["depth"]
             result.note(
                 "Click depth", "no path from the home page" if depth is None else str(depth)
             )
-        if row["named"]:
-            result.note("Named by", DESCRIPTIONS[SourceKind(row["named"] // 2)])
+        if row["named_by"]:
+            result.note("Named by", DESCRIPTIONS[source_of(row["named_by"])])
         elif alive_at:
             result.note("Expiry", f"{moment(alive_at + site.visit_timeout_sec)}, without a visit")
-        if looked := self._row(url, "inspected"):
+        if looked := self._find(url, self._inspected):
             source = f"the origin answered {looked['status'] or 'nothing'}"
             source = source if site.origin else "its file was read"
             result.note("Inspected", f"{moment(looked['checked_at'])}: {source}")
@@ -172,7 +174,8 @@ class Explainer:
 
     def _extensions(self, url: str) -> str:
         wanted = self._site.extensions
-        chosen = ChosenExtras(self._work, self._rules, f"url = {literal(url)}", wanted)
+        where = f"url = {literal(url)}"
+        chosen = ChosenExtras(self._work, self._rules, self._urls, self._inspected, where, wanted)
         extras = chosen.between(url, url).get(url, Extras())
         found = {
             "image": len(extras.images),
@@ -201,9 +204,7 @@ class Explainer:
         elif (row := self._row(near)) and row["reason"] is None:
             result.note("Similar", f"{near} is listed")
         result.reason = self._rules.exclusion(url)
-        if hits := self._work.value(
-            f"SELECT sum(hits) FROM {self._arrived} WHERE url = {literal(url)}"
-        ):
+        if hits := self._unread_hits(url):
             result.reason = result.reason or WAITING
             result.note("Visits", f"{hits:,} since the emitter last ran")
             result.note("To change", "Run emit, or wait for the service.")
@@ -212,15 +213,17 @@ class Explainer:
             result.note("Visits", "none stored. Only anonymous GET requests are")
             result.note("To change", remedy(NEVER_SEEN if page == url else Reason.DUPLICATE))
 
-    @cached_property
-    def _arrived(self) -> str:
-        """The site's visits that the emitter has not read yet."""
+    def _unread_hits(self, url: str) -> int | None:
+        """Count the URL's visits that the emitter has not read yet."""
         segments, offsets = live_segments(self._data.ring), self._catalog.state.ring_offsets
         if all(segment.size <= offsets.get(segment.id, 0) + len(END_FRAME) for segment in segments):
-            return "(SELECT '' AS url, 0 AS hits)"
-        stage_visits(self._work, segments, Progress(), offsets)
-        names = ", ".join(map(literal, Overview(self._work).stored_names(self._site))) or "NULL"
-        return f"(FROM visits WHERE site IN ({names}))"
+            return None
+        work = self._work
+        visits = stage_visits(work, segments, Progress(), offsets).rows
+        names = ", ".join(map(literal, Overview(work, visits).stored_names(self._site))) or "NULL"
+        same = _is_url(url, ignore_case=self._rules.ignore_case)
+        query = f"SELECT sum(hits) FROM {visits} WHERE site IN ({names}) AND {same}"
+        return int(work.value(query) or 0)
 
     def _compare_with_files(self, result: Explanation, url: str) -> None:
         parts = {kind: self._folder.part_with(kind, str(self._site.url), url) for kind in PartKind}
@@ -242,7 +245,7 @@ class Explainer:
         result.note("Last generation", state.generated_at and moment(state.generated_at))
         if state.problem:
             result.note("Warning", f"The last generation published nothing. {state.problem}")
-        elif state.generated_at and state.rules_digest != rules_digest(self._rules):
+        elif state.generated_at and state.rules_digest != self._rules_digest:
             result.note(
                 "Warning", "Settings or rules differ from that generation's. See emit --dry-run."
             )

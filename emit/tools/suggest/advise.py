@@ -4,16 +4,15 @@ from collections.abc import Iterator, Sequence
 
 from emit.core.catalog import Catalog
 from emit.core.progress import Progress
-from emit.core.workspace import Workspace, side_workspace
-from emit.pages.robots import read_robots
-from emit.pages.store import show_inspected
+from emit.core.workspace import side_workspace
+from emit.pages.rules import rules_in_force
+from emit.pages.store import read_inspected
 from emit.tools.suggest.looks import looking
 from emit.tools.suggest.parameters import suggest_parameters
 from emit.tools.suggest.spaces import suggest_spaces
 from emit.tools.suggest.suggestion import Suggestion
 from logpipe.datadir import DataDir
 from logpipe.errors import Failure, printable
-from logpipe.rules.site import load_rules
 from logpipe.settings.schema import Settings, Site
 
 _EXAMPLE_CHARS = 90
@@ -26,26 +25,19 @@ def advise(settings: Settings, data: DataDir, site: Site, progress: Progress) ->
             f"{data.root} has no generation of {site.url}, which suggestions come from. "
             "With the same settings, run: traffic-sitemap emit, or traffic-sitemap build LOG"
         )
-    robots = read_robots(site, catalog.robots)
-    rules = load_rules(site, robots.texts, ignore_case=catalog.state.ignore_case)
+    in_force = rules_in_force(site, catalog)
+    rules, robots = in_force.rules, in_force.robots
     with (
         side_workspace(settings) as work,
         looking(settings, rules, catalog.state, robots, progress) as looks,
     ):
-        _copy_catalog(work, catalog)
-        spaces = suggest_spaces(work, rules)
-        parameters = suggest_parameters(work, rules, looks)
+        # Copies, since the emitter may replace the files.
+        urls = work.table("urls", f"FROM {catalog.latest_rows(work)}")
+        inspected = work.table("inspected", f"FROM {read_inspected(work, catalog)}")
+        spaces, remaining = suggest_spaces(work, rules, urls, inspected)
+        parameters = suggest_parameters(work, rules, looks, urls, remaining, inspected)
     yield from _section(f"{site.normalization_file or 'normalization.txt'}", site, parameters)
     yield from _section(f"{site.disallow_file or 'disallow.txt'}", site, spaces)
-
-
-def _copy_catalog(work: Workspace, catalog: Catalog) -> None:
-    """Make `urls` and `inspected` from copies, since the emitter may replace the files."""
-    catalog.show_latest(work, "latest")
-    work.table("urls", "FROM latest")
-    show_inspected(work, catalog)
-    work.table("inspected_copy", "FROM inspected")
-    work.view("inspected", "FROM inspected_copy")
 
 
 def _section(file: str, site: Site, suggestions: Sequence[Suggestion]) -> Iterator[str]:

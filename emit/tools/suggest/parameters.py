@@ -4,14 +4,14 @@ import re
 from collections import defaultdict
 from typing import NamedTuple
 
-from emit.core.workspace import Workspace
+from emit.core.sql import PATH
+from emit.core.workspace import Relation, Workspace
 from emit.output.summary import counted
 from emit.pages.record import PageRecord
 from emit.tools.suggest.compare import Finding, compare
 from emit.tools.suggest.looks import Looks
 from emit.tools.suggest.spaces import IS_LISTED
 from emit.tools.suggest.suggestion import EXAMPLES, Suggestion
-from emit.traffic.merge import PATH
 from logpipe.reasons import Reason
 from logpipe.rules.lists import NameList
 from logpipe.rules.site import SiteRules
@@ -41,51 +41,63 @@ class _Use(NamedTuple):
     example: str
 
 
-def suggest_parameters(work: Workspace, rules: SiteRules, looks: Looks) -> list[Suggestion]:
-    """Needs the views `urls`, `remaining` and `inspected`."""
-    _choose_variants(work)
+def suggest_parameters(
+    work: Workspace,
+    rules: SiteRules,
+    looks: Looks,
+    urls: Relation,
+    remaining: Relation,
+    inspected: Relation,
+) -> list[Suggestion]:
+    """`remaining` are those of `urls` that no proposed Disallow line covers."""
+    variants = _choose_variants(work, urls, remaining)
     by_scope = defaultdict(list)
-    for use in _uses(work):
+    for use in _uses(work, variants):
         path = use.example.partition("?")[0]
         if not rules.query.significant(path, [f"{use.name}=1"]) and not rules.exclusion(path):
             by_scope[use.scope].append(use)
 
     suggestions, needless = [], []
     for scope, uses in by_scope.items():
-        findings = compare([use.name for use in uses], *_sample(work, scope), looks)
+        findings = compare(
+            [use.name for use in uses], *_sample(work, variants, inspected, scope), looks
+        )
         for use in uses:
             finding = findings.get(use.name) or _guess(use)
             if finding and finding.selects:
                 suggestions.append(
-                    _suggestion(work, use, finding, is_guess=use.name not in findings)
+                    _suggestion(work, variants, use, finding, is_guess=use.name not in findings)
                 )
             elif finding:
                 needless.append(f"No line for {use.name} in {scope}: {finding.because}.")
     return [*suggestions, Suggestion(None, needless)] if needless else suggestions
 
 
-def _choose_variants(work: Workspace) -> None:
-    """Make `variants`: the most visited URLs with a query whose page is listed, and their paths."""
+def _choose_variants(work: Workspace, urls: Relation, remaining: Relation) -> Relation:
+    """Return the most visited URLs with a query whose page is listed, and their paths."""
     columns = f"""url, {PATH} AS path, regexp_extract({PATH}, '^/[^/]*/?') AS scope,
         greatest(1, visits + crawls) AS requests"""
     is_page = f"ok_at IS NOT NULL AND ({IS_LISTED} OR reason = '{Reason.DUPLICATE}')"
     # A script may answer only with its parameters, and then its bare path is in error.
     may_be_listed = f"""{IS_LISTED} OR reason IN ('{Reason.DUPLICATE}', '{Reason.GONE}',
         '{Reason.REDIRECT}', '{Reason.NEVER_OK}', '{Reason.CATCH_ALL}', '{Reason.FEW_VISITS}')"""
-    work.table(
+    variants = work.table(
         "variants",
-        f"""SELECT {columns} FROM remaining WHERE contains(url, '?') AND {is_page}
-            AND coalesce(page, url) IN (SELECT url FROM remaining WHERE {may_be_listed})
+        f"""SELECT {columns} FROM {remaining} WHERE contains(url, '?') AND {is_page}
+            AND coalesce(page, url) IN (SELECT url FROM {remaining} WHERE {may_be_listed})
         ORDER BY requests DESC, hash(url) LIMIT {_MAX_VARIANTS}""",
     )
-    work.run(f"""INSERT INTO variants SELECT {columns} FROM urls
-        WHERE {is_page} AND url IN (SELECT path FROM variants)""")
+    work.run(f"""INSERT INTO {variants} SELECT {columns} FROM {urls}
+        WHERE {is_page} AND url IN (SELECT path FROM {variants})""")
+    return variants
 
 
-def _uses(work: Workspace) -> list[_Use]:
+def _uses(work: Workspace, variants: Relation) -> list[_Use]:
     rows = work.rows(f"""WITH pairs AS (
             SELECT *, lower(split_part(pair, '=', 1)) AS name
-            FROM (SELECT *, unnest(string_split(url[length(path) + 2:], '&')) AS pair FROM variants)
+            FROM (
+                SELECT *, unnest(string_split(url[length(path) + 2:], '&')) AS pair FROM {variants}
+            )
             WHERE regexp_matches(pair, '^[\\w.%-]+=.')
         ), by_path AS (
             SELECT scope, path, name, count(*) AS urls, sum(requests) AS requests,
@@ -96,21 +108,23 @@ def _uses(work: Workspace) -> list[_Use]:
             bool_or(distinct_values >= {_MIN_VALUES} AND requests >= 0.9 * all_requests
                 AND requests > distinct_values), min(path)
         FROM by_path
-        JOIN (SELECT path, sum(requests) AS all_requests FROM variants GROUP BY path) USING (path)
+        JOIN (SELECT path, sum(requests) AS all_requests FROM {variants} GROUP BY path) USING (path)
         GROUP BY scope, name ORDER BY sum(requests) DESC, scope, name LIMIT {_MAX_USES}""")
     # Other characters could mean something in normalization.txt.
     return [_Use(*row) for row in rows if re.fullmatch(r"[\w/%.~+,:@-]+", row[0], re.ASCII)]
 
 
-def _sample(work: Workspace, scope: str) -> tuple[list[str], dict[str, PageRecord]]:
+def _sample(
+    work: Workspace, variants: Relation, inspected: Relation, scope: str
+) -> tuple[list[str], dict[str, PageRecord]]:
     """Some variants with each set of parameters, from few paths so that they can be paired."""
     rows = work.rows(
         f"""WITH ranked AS (
             SELECT url, path, signature, canonical, doubt,
                 regexp_replace(url[length(path) + 1:], '=[^&]*', '', 'g') AS names,
                 count(*) OVER (PARTITION BY path) AS siblings
-            FROM (FROM variants WHERE scope = ?)
-            LEFT JOIN (FROM inspected WHERE by_origin) USING (url) WHERE finding IS NULL
+            FROM (FROM {variants} WHERE scope = ?)
+            LEFT JOIN (FROM {inspected} WHERE by_origin) USING (url) WHERE finding IS NULL
             QUALIFY {_SAMPLE_PER_SET} >= row_number()
                 OVER (PARTITION BY path, names ORDER BY signature IS NULL, requests DESC, url)
         )
@@ -137,7 +151,9 @@ def _guess(use: _Use) -> Finding | None:
     )
 
 
-def _suggestion(work: Workspace, use: _Use, finding: Finding, *, is_guess: bool) -> Suggestion:
+def _suggestion(
+    work: Workspace, variants: Relation, use: _Use, finding: Finding, *, is_guess: bool
+) -> Suggestion:
     claim = f"GUESS: {use.name} may select" if is_guess else f"{use.name} selects"
     evidence = [
         f"{claim} content: {finding.because}.",
@@ -147,7 +163,8 @@ def _suggestion(work: Workspace, use: _Use, finding: Finding, *, is_guess: bool)
     if use.scope == "/":
         evidence.append("Seen on the home page, but the line applies to the whole site.")
     visited = work.rows(
-        f"""SELECT url FROM variants WHERE scope = ? AND contains(lower(replace(url, '?', '&')), ?)
+        f"""SELECT url FROM {variants} WHERE scope = ?
+            AND contains(lower(replace(url, '?', '&')), ?)
         ORDER BY requests DESC, url LIMIT {EXAMPLES}""",
         use.scope,
         f"&{use.name}=",

@@ -9,10 +9,11 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
 
-from emit.core.workspace import Workspace
+from emit.core.columns import KIND
+from emit.core.sql import PATH
+from emit.core.workspace import Relation, Workspace
 from emit.output.summary import counted
 from emit.tools.suggest.suggestion import EXAMPLES, Suggestion
-from emit.traffic.merge import KIND, PATH
 from logpipe.reasons import Reason
 from logpipe.rules.content import Kind
 from logpipe.rules.robots import parse_disallow
@@ -27,7 +28,7 @@ _MAX_EXAMINED = 200_000
 
 class _Detector(NamedTuple):
     finding: str
-    query: str  # url, patterns
+    query: str  # for url and patterns, from `urls`, `examined` and `inspected`
     min_suspects: int = 20
     max_other_share: float = 0.2  # of the listed URLs that a pattern covers
 
@@ -115,41 +116,58 @@ _DETECTORS = (
 )
 
 
-def suggest_spaces(work: Workspace, rules: SiteRules) -> list[Suggestion]:
-    """Needs `urls` and `inspected`. Makes the view `remaining`: the rows that no line covers."""
-    work.table(
+class _Search(NamedTuple):
+    """One detector's search, and what it works on."""
+
+    work: Workspace
+    rules: SiteRules
+    detector: _Detector
+    urls: Relation
+    examined: Relation
+    suspects: Relation
+    taken: Relation  # the URLs that earlier lines cover
+
+
+def suggest_spaces(
+    work: Workspace, rules: SiteRules, urls: Relation, inspected: Relation
+) -> tuple[list[Suggestion], Relation]:
+    """Return the lines, and those of `urls` that no line covers."""
+    examined = work.table(
         "examined",
-        f"""SELECT url, {PATH} AS path FROM urls WHERE {IS_LISTED} AND hash(url) %
-            (SELECT 1 + count(*) // {_MAX_EXAMINED} FROM urls WHERE {IS_LISTED}) = 0""",
+        f"""SELECT url, {PATH} AS path FROM {urls} WHERE {IS_LISTED} AND hash(url) %
+            (SELECT 1 + count(*) // {_MAX_EXAMINED} FROM {urls} WHERE {IS_LISTED}) = 0""",
     )
-    work.load("taken", "url VARCHAR", [])
-    work.view("remaining", "FROM urls ANTI JOIN taken USING (url)")
+    inputs = f"""WITH urls AS NOT MATERIALIZED (FROM {urls}), inspected AS (FROM {inspected}),
+        examined AS NOT MATERIALIZED (FROM {examined})"""
+    taken = work.load("taken", "url VARCHAR")
     suggestions = []
     for detector in _DETECTORS:
-        work.table("suspects", detector.query)
-        for pattern in _patterns(work, detector):
-            if _is_apt(work, detector, pattern, rules) and (
-                found := _weigh(work, detector, pattern, rules)
-            ):
-                work.run("INSERT INTO taken FROM covered")
-                # What the file blocks already is not proposed again.
-                if not all(map(rules.disallow.blocks, found.examples)):
-                    suggestions.append(found)
-    return suggestions
+        suspects = work.table("suspects", f"{inputs} FROM ({detector.query})")
+        search = _Search(work, rules, detector, urls, examined, suspects, taken)
+        for pattern in _patterns(work, detector, suspects):
+            with work.temporary():
+                covered = _cover(search, urls, pattern) if _is_apt(search, pattern) else None
+                if covered and (found := _weigh(search, pattern, covered)):
+                    work.run(f"INSERT INTO {taken} FROM {covered}")
+                    # What the file blocks already is not proposed again.
+                    if not all(map(rules.disallow.blocks, found.examples)):
+                        suggestions.append(found)
+    return suggestions, work.view("remaining", f"FROM {urls} ANTI JOIN {taken} USING (url)")
 
 
-def _patterns(work: Workspace, detector: _Detector) -> Iterator[str]:
+def _patterns(work: Workspace, detector: _Detector, suspects: Relation) -> Iterator[str]:
     ranked = work.rows(f"""SELECT pattern FROM (
             SELECT unnest(patterns) AS pattern, generate_subscripts(patterns, 1) AS rank
-            FROM suspects)
+            FROM {suspects})
         WHERE trim(pattern, '/*') <> '' GROUP BY pattern HAVING count(*) >= {detector.min_suspects}
         ORDER BY min(rank), count(*) DESC, pattern LIMIT {_MAX_TRIED_PATTERNS}""")
     # Other characters could mean something in disallow.txt.
     return (p for (p,) in ranked if re.fullmatch(r"/[\w/%.,|~*?&=+-]*\$?", p, re.ASCII))
 
 
-def _cover(work: Workspace, source: str, pattern: str, rules: SiteRules) -> int:
-    """Make `covered`: the URLs of `source` that the line would block, and no earlier line does."""
+def _cover(search: _Search, source: Relation, pattern: str) -> Relation:
+    """Return the URLs of `source` that the line would block, and no earlier line does."""
+    work, rules = search.work, search.rules
 
     def rules_of(text: str) -> SiteRules:
         disallow = parse_disallow(text, Path("disallow.txt"))
@@ -162,29 +180,27 @@ def _cover(work: Workspace, source: str, pattern: str, rules: SiteRules) -> int:
     words = re.findall("[a-z0-9]+", re.sub("%..", " ", pattern.lower()))
     likely = " AND ".join(["true", *(f"contains(lower(url), '{word}')" for word in words)])
     rows = work.stream(
-        f"SELECT DISTINCT url FROM {source} ANTI JOIN taken USING (url) WHERE {likely}"
+        f"SELECT DISTINCT url FROM {source} ANTI JOIN {search.taken} USING (url) WHERE {likely}"
     )
     blocked = (f"{url}\n" for (url,) in rows if alone.blocks(url) and pasted.blocks(url))
-    work.load("covered", "url VARCHAR", blocked)
-    return int(work.value("SELECT count(*) FROM covered"))
+    return work.load("covered", "url VARCHAR", blocked)
 
 
-def _is_apt(work: Workspace, detector: _Detector, pattern: str, rules: SiteRules) -> bool:
-    if _cover(work, "suspects", pattern, rules) < detector.min_suspects:
+def _is_apt(search: _Search, pattern: str) -> bool:
+    work, detector = search.work, search.detector
+    if work.count(_cover(search, search.suspects, pattern)) < detector.min_suspects:
         return False
-    examined = _cover(work, "examined", pattern, rules)
-    others: int = work.value("SELECT count(*) FROM covered ANTI JOIN suspects USING (url)")
-    return others <= detector.max_other_share * examined
+    covered = _cover(search, search.examined, pattern)
+    others = work.count(covered, f"url NOT IN (SELECT url FROM {search.suspects})")
+    return others <= detector.max_other_share * work.count(covered)
 
 
-def _weigh(
-    work: Workspace, detector: _Detector, pattern: str, rules: SiteRules
-) -> Suggestion | None:
-    _cover(work, "urls", pattern, rules)
+def _weigh(search: _Search, pattern: str, covered: Relation) -> Suggestion | None:
+    work, detector = search.work, search.detector
     listed, visits, crawls, files = work.rows(f"""SELECT count(*) FILTER ({IS_LISTED}),
             coalesce(sum(visits), 0), coalesce(sum(crawls), 0),
             count(*) FILTER (reason IN ('{Reason.ASSET}', '{Reason.NOT_A_PAGE}'))
-        FROM urls SEMI JOIN covered USING (url)""")[0]
+        FROM {search.urls} SEMI JOIN {covered} USING (url)""")[0]
     if listed and not detector.max_other_share:
         return None
     evidence = [
@@ -194,6 +210,6 @@ def _weigh(
     ]
     if files:
         evidence.append(f"The built-in rules leave out {counted(files, 'URL')} here already.")
-    examples = work.rows(f"""SELECT url FROM suspects SEMI JOIN covered USING (url)
+    examples = work.rows(f"""SELECT url FROM {search.suspects} SEMI JOIN {covered} USING (url)
         ORDER BY length(url) > 90, hash(url) LIMIT {EXAMPLES}""")
     return Suggestion(f"Disallow: {pattern}", evidence, [url for (url,) in examples])

@@ -1,22 +1,23 @@
 """Chooses the pages of the picture, and for each the page that it hangs under."""
 
-from emit.core.workspace import Workspace
+from emit.core.workspace import Relation, Workspace
 from emit.output.report.links.radial import Node
+from emit.output.report.links.survey import LinkMap
 
 MAX_REACHED, MAX_STRAYS, MAX_BROKEN = 320, 60, 40
 _COLUMNS = """id, parent, url, depth, visits, CASE WHEN is_broken THEN 'broken'
     WHEN is_orphan THEN 'orphan' WHEN is_listed THEN 'listed' ELSE 'unlisted' END"""
 
 
-def choose_nodes(work: Workspace) -> list[Node]:
-    """From `graph`. A parent comes before its children, and the home page first."""
-    _choose_parents(work)
-    chosen = _reached(work)
-    strays = work.rows(f"""SELECT {_COLUMNS} FROM family WHERE is_listed AND depth IS NULL
+def choose_nodes(work: Workspace, links: LinkMap) -> list[Node]:
+    """Return the pages to draw. A parent comes before its children, and the home page first."""
+    family = _with_parents(work, links.pages, links.graph.hyperlinks)
+    chosen = _reached(work, family)
+    strays = work.rows(f"""SELECT {_COLUMNS} FROM {family} WHERE is_listed AND depth IS NULL
         ORDER BY is_orphan DESC, visits DESC, id LIMIT {MAX_STRAYS}""")
     # Under any page that is drawn, since its best parent may not be.
     broken = work.rows(f"""SELECT id, min_by(source, step), url, NULL, 0, 'broken'
-        FROM graph JOIN hyperlinks ON target = id
+        FROM {links.pages} JOIN {links.graph.hyperlinks} ON target = id
         LEFT JOIN (
             SELECT unnest(drawn) AS source, generate_subscripts(drawn, 1) AS step
             FROM (SELECT {list(chosen)}::UBIGINT[] AS drawn)
@@ -26,38 +27,38 @@ def choose_nodes(work: Workspace) -> list[Node]:
     return [*chosen.values(), *(node for node in others if node.id not in chosen)]
 
 
-def _choose_parents(work: Workspace) -> None:
-    """One click nearer: the page of the closest folder above it, else the most visited.
+def _with_parents(work: Workspace, pages: Relation, hyperlinks: Relation) -> Relation:
+    """Give each page a parent one click nearer: its closest folder's page, else the most visited.
 
     The ranks and the id are packed into one number, whose maximum spills to disk.
     """
-    work.table(
+    return work.table(
         "family",
         f"""WITH placed AS (
             SELECT id, url, depth, least(visits, {2**32 - 1}) AS visits,
                 regexp_extract(url, '^[^?]*/') AS folder
-            FROM graph WHERE depth IS NOT NULL
+            FROM {pages} WHERE depth IS NOT NULL
         ), parents AS (
             SELECT target AS id, max((
                 if(starts_with(there.url, here.folder),
                     2 * strlen(here.folder) + (here.url = here.folder)::INT, 0) * {2**32}
                 + here.visits)::HUGEINT * {2**64} + source) % {2**64} AS parent
-            FROM hyperlinks JOIN placed AS here ON here.id = source
+            FROM {hyperlinks} JOIN placed AS here ON here.id = source
             JOIN placed AS there ON there.id = target AND there.depth = here.depth + 1
             GROUP BY target
         )
-        SELECT graph.*, parent::UBIGINT AS parent FROM graph LEFT JOIN parents USING (id)""",
+        SELECT {pages}.*, parent::UBIGINT AS parent FROM {pages} LEFT JOIN parents USING (id)""",
     )
 
 
-def _reached(work: Workspace) -> dict[int, Node]:
+def _reached(work: Workspace, family: Relation) -> dict[int, Node]:
     """The most visited pages, with those on the way to them. Ids, being hashes, sample the rest."""
     rows = work.rows(f"""WITH RECURSIVE wanted(id) AS (
-            (SELECT id FROM family WHERE (is_listed AND depth > 0) OR depth = 0
+            (SELECT id FROM {family} WHERE (is_listed AND depth > 0) OR depth = 0
                 ORDER BY depth > 0, visits DESC, id LIMIT {MAX_REACHED})
-            UNION SELECT parent FROM family JOIN wanted USING (id)
+            UNION SELECT parent FROM {family} JOIN wanted USING (id)
         )
-        SELECT {_COLUMNS} FROM family SEMI JOIN wanted USING (id)
+        SELECT {_COLUMNS} FROM {family} SEMI JOIN wanted USING (id)
         ORDER BY depth > 0, visits DESC, id""")
     known = {row[0]: Node(*row) for row in rows}
     chosen: dict[int, Node] = {}

@@ -6,16 +6,17 @@ from contextlib import contextmanager
 from functools import partial
 
 from emit.core.catalog import Catalog
-from emit.core.run import Run
-from emit.decide.evaluation import Evaluation, rules_digest
+from emit.core.columns import in_delta
+from emit.core.reasons import reasons_with
+from emit.core.run import Run, SiteRun
+from emit.core.workspace import Relation
+from emit.decide.changes import Change, Changes
 from emit.output.notify.outbox import RESEND_SEC, Target, backed_off, open_outbox
 from emit.output.publish.publisher import WORLD_READABLE
-from emit.output.publish.site import in_delta
-from emit.pages.robots import read_robots
+from emit.pages.rules import rules_in_force
 from logpipe.errors import Failure, describe
 from logpipe.files import replace_file
-from logpipe.reasons import Reason
-from logpipe.rules.site import load_rules
+from logpipe.reasons import Trait
 from logpipe.settings.schema import Site
 
 INDEXNOW = "IndexNow"
@@ -23,10 +24,7 @@ _SEARCH_CONSOLE = "Search Console"
 _MAX_BATCH = 10_000
 _MIN_BATCH = 100
 _MAX_BATCHES_PER_RUN = 20
-# Worth an engine's visit, and already public. A URL that a rule now hides is never sent.
-_REMOVALS = tuple(
-    map(str, (Reason.GONE, Reason.REDIRECT, Reason.NOINDEX, Reason.DENIED, Reason.LOGIN_WALL))
-)
+_ANNOUNCED = reasons_with(Trait.ANNOUNCED)
 
 
 @contextmanager
@@ -41,31 +39,28 @@ def is_notifying(site: Site) -> bool:
     return site.ping and site.publish
 
 
-def announce_changes(evaluation: Evaluation, table: str, *, sitemap_changed: bool) -> None:
-    """Compares the rows of `table` with those of `previous`."""
-    site, work = evaluation.site, evaluation.work
+def announce(job: SiteRun, decided: Relation, changes: Changes, *, sitemap_changed: bool) -> None:
+    """Queue the changed URLs, and take out of the queue those that `decided` now hides."""
+    site, work = job.site, job.work
     if not is_notifying(site):
         return
-    with _warning_only(evaluation.run), open_outbox(evaluation.catalog.outbox) as outbox:
+    with _warning_only(job.run), open_outbox(job.catalog.outbox) as outbox:
         if site.indexnow_endpoint:
-            changed = f"""
-                SELECT url FROM (FROM {table} WHERE {in_delta(site, evaluation.now)})
-                ANTI JOIN (FROM previous WHERE reason IS NULL) USING (url, changed_at)
-                UNION ALL SELECT url FROM (FROM {table} WHERE reason IN {_REMOVALS})
-                SEMI JOIN (FROM previous WHERE reason IS NULL) USING (url)"""
-            work.load("queued", "url VARCHAR", (f"{url}\n" for url in outbox.queued()))
-            hidden = (
-                f"SELECT url FROM queued JOIN {table} USING (url) WHERE reason NOT IN {_REMOVALS}"
-            )
+            queued = work.load("queued", "url VARCHAR", (f"{url}\n" for url in outbox.queued()))
+            hidden = f"""SELECT url FROM {queued} JOIN {decided} USING (url)
+                WHERE reason NOT IN {_ANNOUNCED}"""
+            changed = f"""SELECT url FROM {changes.rows}
+                WHERE ({in_delta(site, job.now)} AND (is_news OR change = '{Change.ADDED}'))
+                    OR (change = '{Change.WITHDRAWN}' AND reason IN {_ANNOUNCED})"""
             outbox.withdraw(url for (url,) in work.stream(hidden))
-            outbox.queue((url for (url,) in work.stream(changed)), evaluation.now)
+            outbox.queue((url for (url,) in work.stream(changed)), job.now)
         for name in _index_targets(site):
             if sitemap_changed or name not in outbox.targets():
                 outbox.save(outbox.target(name)._replace(is_owed=True))
 
 
 def deliver(run: Run, site: Site, catalog: Catalog, now: int, *, is_uploaded: bool = False) -> int:
-    """Returns how many URLs IndexNow took."""
+    """Send what is queued, and return how many URLs IndexNow took."""
     if site.upload_url and not is_uploaded:  # An engine would find old files, and no key.
         return 0
     if not is_notifying(site) or not site.wwwroot or not catalog.outbox.exists():
@@ -112,10 +107,8 @@ def deliver(run: Run, site: Site, catalog: Catalog, now: int, *, is_uploaded: bo
 
 
 def _has_unapplied_rules(site: Site, catalog: Catalog) -> bool:
-    """They may hide a queued URL, so the queue waits for a generation to go through it."""
-    texts = read_robots(site, catalog.robots).texts
-    rules = load_rules(site, texts, ignore_case=catalog.state.ignore_case)
-    return rules_digest(rules) != catalog.state.rules_digest
+    """New rules may hide a queued URL, so the queue waits for a generation to apply them."""
+    return rules_in_force(site, catalog).digest != catalog.state.rules_digest
 
 
 def _index_targets(site: Site) -> list[str]:
@@ -127,10 +120,8 @@ def published_key(run: Run, site: Site, catalog: Catalog) -> str | None:
     # Without a lasting DataDir nothing ever counts as changed, and each run would add a key.
     if not (is_notifying(site) and site.indexnow_endpoint and wwwroot and run.settings.data_dir):
         return None
-    if catalog.state.indexnow_key is None:
-        catalog.state.indexnow_key = secrets.token_hex(16)
-        catalog.save_state()
-    key = catalog.state.indexnow_key
+    key = catalog.state.indexnow_key or secrets.token_hex(16)
+    catalog.update(indexnow_key=key)
     if not (wwwroot / f"{key}.txt").exists():
         replace_file(wwwroot / f"{key}.txt", [key.encode()], mode=WORLD_READABLE)
     return key

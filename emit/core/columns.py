@@ -1,0 +1,136 @@
+"""The columns that the layers share, each declared once.
+
+A traffic column is a sum or a maximum, so the order of input doesn't matter and traffic can be
+merged again with more traffic.
+"""
+
+from pathlib import Path
+from typing import NamedTuple
+
+from emit.core.sql import parquet
+from logpipe.collect.screen import GONE_STATUSES, OK_STATUSES
+from logpipe.rules.agents import Agent
+from logpipe.rules.content import Kind
+from logpipe.settings.schema import Site
+
+
+class Column(NamedTuple):
+    name: str
+    type: str = "BIGINT"
+    from_visit: str = "NULL"  # SQL over one of the ring's rows
+    merge: str = "max"  # how the values for one URL are combined
+    stored_as: str = ""  # its name in files, if that differs
+
+
+class Schema:
+    """The columns of a table, and the SQL that reads and writes its files."""
+
+    def __init__(self, *columns: Column) -> None:
+        self.columns = columns
+        self.names = ", ".join(column.name for column in columns)
+
+    def read(self, *files: Path) -> str:
+        """Query the files' rows. A column that they lack is null, and an unknown one is ignored."""
+        typed = (f"NULL::{c.type} AS {c.stored_as or c.name}" for c in self.columns)
+        rows = f"SELECT {', '.join(typed)} WHERE false"
+        if files:
+            rows += f" UNION ALL BY NAME FROM {parquet(*files)}"
+        renamed = (f"{c.stored_as or c.name} AS {c.name}" for c in self.columns)
+        return f"SELECT {', '.join(renamed)} FROM ({rows})"
+
+    def to_store(self, rows: str) -> str:
+        """Query `rows` under the names and types of the files."""
+        stored = (f"{c.name}::{c.type} AS {c.stored_as or c.name}" for c in self.columns)
+        return f"SELECT {', '.join(stored)} FROM ({rows})"
+
+
+class Latest(NamedTuple):
+    """A time and a small number packed into one integer, whose maximum is the latest number."""
+
+    name: str
+    stored_as: str
+    base: int  # above any number
+
+    def column(self, number: str) -> Column:
+        return Column(self.name, "BIGINT", self.pack(number), stored_as=self.stored_as)
+
+    def pack(self, number: str) -> str:
+        return f"last_seen * {self.base} + {number}"
+
+    @property
+    def number(self) -> str:
+        return f"({self.name} % {self.base})"
+
+    @property
+    def at(self) -> str:
+        return f"({self.name} // {self.base})"
+
+
+STATUS = Latest("latest_status", "answered", 1000)
+VALIDATOR = Latest("latest_validator", "validated", 2**31)
+_KIND = Latest("latest_kind", "typed", 8)
+# Within one second, a later kind in this list wins: the more careful one.
+_KINDS = [str(kind) for kind in (Kind.PAGE, Kind.DOCUMENT, Kind.OTHER, Kind.NOINDEX)]
+KIND = f"coalesce({_KINDS}[{_KIND.number}], '')"
+
+_OK = f"status IN {OK_STATUSES}"
+# A 403 to some bot is usually a firewall's opinion of the bot, not of the page.
+_DENIED = f"status = 401 OR (status = 403 AND agent <> '{Agent.BOT}')"
+_PERSON = f"agent = '{Agent.PERSON}'"
+
+
+def _last_time(name: str, condition: str) -> Column:
+    return Column(name, from_visit=f"if({condition}, last_seen, NULL)")
+
+
+def _recent_hits(name: str, who: str) -> Column:
+    return Column(name, from_visit=f"if({_OK} AND is_recent AND {who}, hits, 0)", merge="sum")
+
+
+URL = Column("url", "VARCHAR")  # path and query
+SOURCE_LIST = Schema(
+    URL,
+    Column("named_by", stored_as="named"),  # the source that names it: see pages/sources/named.py
+    Column("named_lastmod"),  # the date that it gives
+)
+# What the log and the sources say of a URL.
+TRAFFIC = Schema(
+    _last_time("ok_at", _OK),
+    _last_time("gone_at", f"status IN {GONE_STATUSES}"),
+    _last_time("denied_at", _DENIED),
+    _last_time("search_at", f"agent = '{Agent.SEARCH}'"),
+    _last_time("person_at", _PERSON),
+    STATUS.column("status"),
+    _KIND.column(f"list_position({_KINDS}, nullif(kind, ''))"),
+    VALIDATOR.column("nullif(validator, 0)"),
+    _recent_hits("visits", _PERSON),
+    _recent_hits("crawls", f"NOT {_PERSON}"),
+    *SOURCE_LIST.columns[1:],
+)
+MERGED = ", ".join(f"{c.merge}({c.name})::{c.type} AS {c.name}" for c in TRAFFIC.columns)
+# The catalog's rows: a URL's traffic, and what was decided on it.
+URLS = Schema(
+    URL,
+    *TRAFFIC.columns,
+    Column("page", "VARCHAR"),  # the URL that it stands for, if another
+    Column("reason", "VARCHAR"),  # why it is left out; null if it is listed
+    Column("page_visits"),  # its visits, with those of its duplicates
+    Column("page_crawls"),
+    Column("in_404", "BOOLEAN"),
+    Column("lastmod"),
+    Column("evidence", "VARCHAR"),  # where the lastmod came from
+    Column("found_at"),  # when it was new; 0 for the backlog
+    Column("changed_at"),  # when it last entered the delta
+    Column("inspect_at"),  # when the origin should next be asked
+    Column("depth", "INTEGER"),  # clicks from the home page
+    Column("priority", "TINYINT"),  # in hundredths
+    Column("priority_rule", "VARCHAR"),  # the line of priority.txt that set it
+    Column("changefreq", "VARCHAR"),
+    Column("changefreq_rule", "VARCHAR"),
+    Column("is_dropped", "BOOLEAN"),  # a refresh has found that the URL has no row any more
+)
+LISTED = "reason IS NULL"
+
+
+def in_delta(site: Site, now: int) -> str:
+    return f"{LISTED} AND changed_at >= {now - site.delta_window_sec}"

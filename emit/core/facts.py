@@ -1,0 +1,21 @@
+"""What is learned across a site's pages.
+
+A generation measures it and stores it. A refresh sees only a few URLs, so it only reads it, and no
+stage that decides on a URL may aggregate over the site by itself.
+"""
+
+from dataclasses import dataclass, field
+
+
+@dataclass(frozen=True, slots=True)
+class SiteFacts:
+    # Priorities are relative to the listed pages and their hits.
+    pages: int = 1
+    hits: int = 1
+    most_hits: int = 1  # of one page
+    hits_include_crawls: bool = False
+    # Such as "php". A 404 for a script of another kind was a probe, not a page.
+    script_extensions: list[str] = field(default_factory=list)
+    # If too many 404s were never pages: the time and URL of the last that the 404 sitemap takes.
+    last_404_at: int = 0
+    last_404_url: str = ""

@@ -1,0 +1,3 @@
+"""The mark by which a published file is known to be ours, even after DataDir is lost."""
+
+MARK = "<?generator traffic-sitemap?>"

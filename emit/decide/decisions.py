@@ -1,0 +1,101 @@
+"""The one function that decides, for a generation, a refresh and a dry run alike."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from emit.core.columns import URLS
+from emit.core.facts import SiteFacts
+from emit.core.run import SiteRun
+from emit.core.slices import by_slice
+from emit.core.workspace import Relation
+from emit.decide.conclude import conclude
+from emit.decide.graph import measure_depths
+from emit.decide.inspector import Budget, Findings, Inspector
+from emit.decide.links import Crawl
+from emit.decide.missing import choose_404s, find_gone, measure_404s
+from emit.decide.priority import measure_popularity, rank
+from emit.pages.rules import RulesInForce
+from emit.traffic.merge import merge_traffic
+from logpipe.rules.site import SiteRules
+
+if TYPE_CHECKING:
+    from emit.pages.origin import Origin
+
+
+@dataclass(frozen=True, slots=True)
+class Decisions:
+    urls: Relation  # in the columns of URLS
+    file: Path  # the same rows, ready to move into the catalog
+    inspected: Relation
+    facts: SiteFacts
+    in_force: RulesInForce
+    looks: int  # how many pages were fetched or read
+    is_out_of_time: bool
+
+
+def decide(
+    job: SiteRun,
+    in_force: RulesInForce,
+    origin: "Origin | None",
+    traffic: Sequence[Relation],
+    *,
+    previous: Relation,
+    facts: SiteFacts | None,
+    budget: Budget,
+) -> Decisions:
+    """Decide on every URL of `traffic`, inspecting pages on the way.
+
+    `previous` holds the last decisions on those URLs. Without `facts`, the traffic is the whole
+    site's: links are followed, and the facts are measured.
+    """
+    work, site, rules = job.work, job.site, in_force.rules
+    inspector = Inspector(job, rules, origin if in_force.robots.is_known else None, budget)
+    found = _inspect(job, rules, inspector, traffic, follow_links=not facts and site.link_depth > 0)
+    resolved, inspected = found.routed.resolved, found.inspected
+
+    job.run.progress.stage(f"Deciding on {site.key}")
+    gone = find_gone(work, site, resolved, inspected, job.now)
+    depths = previous if site.keeps_links else None
+    if facts is None:
+        facts = measure_404s(work, resolved, gone, measure_popularity(work, site, resolved))
+        if site.keeps_links:
+            depths = measure_depths(work, resolved, inspected, ignore_case=rules.ignore_case)
+    concluded = conclude(
+        work,
+        found.routed,
+        previous=previous,
+        missing=choose_404s(work, gone, facts),
+        wanted=found.wanted if site.origin else None,
+        depths=depths,
+        now=job.now,
+        backlog_until=job.catalog.state.backlog_until,
+    )
+    rows = URLS.to_store(f"FROM {rank(work, rules, concluded, facts)}")
+    file = work.joined_parquet(by_slice(rows, resolved.cuts))
+    urls = work.view("urls", URLS.read(file), cuts=resolved.cuts, owns=[file])
+    return Decisions(
+        urls, file, inspected, facts, in_force, inspector.looks, inspector.is_out_of_time
+    )
+
+
+def _inspect(
+    job: SiteRun,
+    rules: SiteRules,
+    inspector: Inspector,
+    parts: Sequence[Relation],
+    *,
+    follow_links: bool,
+) -> Findings:
+    """Merge the traffic and inspect its pages, then those that they link to, and so on."""
+    work, crawl = job.work, Crawl(job, rules) if follow_links else None
+    parts = [*parts, *(crawl.start() if crawl else ())]
+    start = work.checkpoint()
+    while True:
+        traffic = merge_traffic(work, parts, ignore_case=rules.ignore_case)
+        work.drop_since(start, keep=traffic)
+        found = inspector.inspect(traffic)
+        if not (linked := crawl and crawl.step(found.routed.resolved, found.inspected)):
+            return found
+        parts = [traffic, linked]

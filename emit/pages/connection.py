@@ -1,0 +1,41 @@
+"""Opens the connection to a site's origin, unless it is down or has asked for a pause."""
+
+import time
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+from typing import TYPE_CHECKING
+
+from emit.core.run import SiteRun
+from emit.pages.robots import fetch_robots
+
+if TYPE_CHECKING:
+    from emit.pages.origin import Origin
+
+
+@contextmanager
+def connected(job: SiteRun, *, robots_max_age_sec: int) -> Iterator["Origin | None"]:
+    """Yield the origin if it may be asked, having brought our copy of robots.txt up to date."""
+    site, catalog, warn = job.site, job.catalog, job.run.progress.warn
+    if site.origin is None:
+        yield None
+        return
+    if time.time() < catalog.state.origin_paused_until:
+        until = time.strftime("%H:%M:%S UTC", time.gmtime(catalog.state.origin_paused_until))
+        warn(f"{site.origin} asked to be left alone until {until}. What was known stands.")
+        yield None
+        return
+    from emit.pages.origin import Origin, Unreachable  # httpx is slow to import.
+
+    with closing(Origin(site, site.origin)) as origin:
+        problem, cache = None, catalog.robots
+        try:
+            if not cache.exists() or time.time() - cache.stat().st_mtime >= robots_max_age_sec:
+                fetch_robots(origin, cache, job.run.progress)
+        except Unreachable as error:
+            problem = f"cannot be reached ({error})"
+            warn(
+                f"{origin.address} {problem}. What was known stands. "
+                "Check that the server is up, and Origin's scheme and port."
+            )
+        catalog.update(origin_problem=problem)
+        yield None if problem else origin
