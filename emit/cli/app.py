@@ -9,16 +9,18 @@ from typing import Annotated
 from typer import Argument, Exit, Option, Typer
 
 from emit.cli import advice, pipeline, questions, report, service, setup
+from emit.cli.options import PlainCommand, PlainGroup
 from emit.cli.terminal import complain, say
 from emit.output.summary import counted
 from logpipe import __version__
 from logpipe.errors import Failure, UsageError, describe
 
-app = Typer(no_args_is_help=True, pretty_exceptions_enable=False)
+app = Typer(cls=PlainGroup, no_args_is_help=True, pretty_exceptions_enable=False)
 
 
 def _add(command: Callable[..., None], example: str) -> None:
-    app.command(epilog=f"Example: traffic-sitemap {command.__name__} {example}")(command)
+    epilog = f"Example: traffic-sitemap {command.__name__} {example}"
+    app.command(cls=PlainCommand, epilog=epilog)(command)
 
 
 _add(pipeline.build, "access.log --site https://www.example.com --wwwroot out --now latest")
@@ -49,8 +51,12 @@ def _top(
     """Sitemaps made from a web server's own traffic."""
 
 
-@app.command(epilog="Example: traffic-sitemap validate out/trafficbasedsspsitemap.xml")
-def validate(file: Annotated[Path, Argument(help="A sitemap or an index; may be gzip.")]) -> None:
+@app.command(
+    cls=PlainCommand, epilog="Example: traffic-sitemap validate out/trafficbasedsspsitemap.xml"
+)
+def validate(
+    file: Annotated[Path, Argument(metavar="FILE", help="A sitemap or an index; may be gzip.")],
+) -> None:
     """Check a sitemap, or an index and the parts beside it, against the protocol."""
     from emit.tools.validate import validate
 

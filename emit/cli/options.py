@@ -1,4 +1,4 @@
-"""The options that the commands share."""
+"""The options that the commands share, and how --help shows them."""
 
 import functools
 import inspect
@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Annotated, Any, Literal
 
 from typer import Option
+from typer.core import TyperArgument, TyperCommand, TyperGroup
 
 from emit.cli.terminal import complain
 from logpipe.datadir import DataDir
@@ -34,6 +35,36 @@ NowOption = Annotated[
     Option("--now", metavar="TIME|latest", help="The clock: ISO 8601, or the newest visit."),
 ]
 Quiet = Annotated[bool, Option("--quiet", "-q", help="Print only problems, as suits cron.")]
+
+
+class PlainCommand(TyperCommand):
+    """A command whose help has the usual placeholders, such as [LOG]..., and no Python types."""
+
+    def get_params(self, ctx: Any) -> list[Any]:
+        return _hide_types(super().get_params(ctx))
+
+    def collect_usage_pieces(self, ctx: Any) -> list[str]:
+        pieces = ["[OPTIONS]"]
+        for param in self.params:
+            if isinstance(param, TyperArgument):
+                name = param.metavar if param.required else f"[{param.metavar}]"
+                pieces.append(f"{name}{'' if param.nargs == 1 else '...'}")
+        return pieces
+
+
+class PlainGroup(TyperGroup):
+    """A group of commands whose help shows nothing beside a flag."""
+
+    def get_params(self, ctx: Any) -> list[Any]:
+        return _hide_types(super().get_params(ctx))
+
+
+def _hide_types(params: list[Any]) -> list[Any]:
+    # Typer has no setting for this. Its older releases never call the method.
+    for param in params:
+        if isinstance(param, TyperArgument) or param.is_flag:
+            param.display_type_rich = lambda ctx: None
+    return params
 
 
 def with_settings(command: Callable[..., None]) -> Callable[..., None]:

@@ -35,7 +35,7 @@ if TYPE_CHECKING:
     from emit.output.results import Generation
     from logpipe.sources.ingest import Ingest
 
-_LOGS = Argument(metavar="LOG...", help="Log files, folders, or - for stdin.")
+_LOGS = Argument(metavar="LOG", help="Log files, folders, or - for stdin.")
 Logs = Annotated[list[Path], _LOGS]
 Force = Annotated[bool, Option("--force", help="Publish even if most URLs would be lost.")]
 

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Annotated
 
 from typer import Option, Typer
 
+from emit.cli.options import PlainCommand, PlainGroup
 from emit.cli.terminal import say
 from logpipe.errors import UsageError, printable
 from logpipe.settings import values
@@ -16,13 +17,15 @@ from logpipe.settings.load import SYSTEM_CONFIG
 if TYPE_CHECKING:
     from emit.tools.install.changes import Changes
 
-install = Typer(no_args_is_help=True, help="Set up beside a web server.")
-uninstall = Typer(no_args_is_help=True, help="Undo an installation.")
+install = Typer(cls=PlainGroup, no_args_is_help=True, help="Set up beside a web server.")
+uninstall = Typer(cls=PlainGroup, no_args_is_help=True, help="Undo an installation.")
 Config = Annotated[Path, Option(metavar="FILE", help="Where config.ini is kept.")]
 DryRun = Annotated[bool, Option("--dry-run", help="Show every change, and make none.")]
 
 
-@install.command("apache", epilog="Example: traffic-sitemap install apache --write-to-robots")
+@install.command(
+    "apache", cls=PlainCommand, epilog="Example: traffic-sitemap install apache --write-to-robots"
+)
 def install_apache(
     site: Annotated[
         list[str] | None,
@@ -63,7 +66,9 @@ def install_apache(
     install(request, changes)
 
 
-@uninstall.command("apache", epilog="Example: traffic-sitemap uninstall apache --dry-run")
+@uninstall.command(
+    "apache", cls=PlainCommand, epilog="Example: traffic-sitemap uninstall apache --dry-run"
+)
 def uninstall_apache(
     config: Config = SYSTEM_CONFIG,
     purge: Annotated[
