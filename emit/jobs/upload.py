@@ -9,6 +9,7 @@ from pathlib import Path
 
 from emit.core.catalog import Catalog
 from emit.core.run import Run, locked_workspace
+from emit.core.stored import from_stored
 from emit.output.notify.announce import deliver, published_key
 from emit.output.publish.bundle import published_files
 from emit.output.publish.site import sitemap_folder
@@ -90,8 +91,8 @@ def upload(run: Run, site: Site, now: int | None = None, *, thorough: bool = Fal
 
 def read_record(catalog: Catalog) -> UploadRecord:
     try:
-        return UploadRecord(**json.loads(catalog.upload.read_bytes()))
-    except (FileNotFoundError, ValueError, TypeError):
+        return from_stored(UploadRecord, json.loads(catalog.upload.read_bytes()))
+    except (FileNotFoundError, ValueError, AttributeError):
         return UploadRecord()  # It only saves work.
 
 

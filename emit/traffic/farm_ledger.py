@@ -56,12 +56,12 @@ class FarmLedger:
     def mark(self, day: int, ids: Iterable[str], mark: Mark) -> None:
         with self._db:
             rows = ((id_, day, mark.value) for id_ in ids)
-            self._db.executemany("REPLACE INTO segments VALUES (?, ?, ?)", rows)
+            self._db.executemany("REPLACE INTO segments (id, day, mark) VALUES (?, ?, ?)", rows)
 
     def mark_shipped(self, day: int, id_: str) -> None:
         with self._db:
             self._db.execute(
-                "INSERT INTO shipped VALUES (?, 1) "
+                "INSERT INTO shipped (day, count) VALUES (?, 1) "
                 "ON CONFLICT (day) DO UPDATE SET count = count + 1",
                 [day],
             )

@@ -4,6 +4,7 @@ import json
 from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
 
+from emit.core.stored import from_stored
 from emit.jobs.farm.store import Heartbeat
 from logpipe.datadir import DataDir
 from logpipe.files import replace_file
@@ -15,23 +16,25 @@ _VERSION = 1
 class NodeSighting:
     """A node as the merger knows it. The times are by the merger's clock."""
 
-    serial: int
-    changed_at: int  # when the serial was seen to be new
-    read_at: int
-    unshipped_sec: int
-    merges: bool  # only once it has been seen alive
-    skew_sec: int  # the least by which its clock is ahead, or if negative behind
+    serial: int = 0
+    changed_at: int = 0  # when the serial was seen to be new
+    read_at: int = 0
+    unshipped_sec: int = 0
+    merges: bool = False  # only once it has been seen alive
+    skew_sec: int = 0  # the least by which its clock is ahead, or if negative behind
 
     def lag_sec(self, now: int) -> int:
         return max(0, now - self.changed_at) + self.unshipped_sec
 
 
 def sighted(before: NodeSighting | None, beat: Heartbeat, now: int) -> NodeSighting:
-    if before and before.serial == beat.serial:
+    if before and before.changed_at and before.serial == beat.serial:
         return replace(before, read_at=now)
-    # It was written at some time between the two readings.
-    behind = min(0, beat.clock - before.read_at) if before else 0
-    skew = max(0, beat.clock - now) or behind
+    skew = 0
+    if beat.clock is not None:
+        # The heartbeat was written at some time between the previous reading and this one.
+        behind = min(0, beat.clock - before.read_at) if before else 0
+        skew = max(0, beat.clock - now) or behind
     return NodeSighting(
         beat.serial, now, now, beat.unshipped_sec, beat.merges and bool(before), skew
     )
@@ -56,12 +59,11 @@ class FarmRecord:
 def read_record(data: DataDir) -> FarmRecord:
     try:
         fields = json.loads(record_path(data).read_bytes())
-        nodes = {name: NodeSighting(**seen) for name, seen in fields["nodes"].items()}
-        return (
-            FarmRecord(**fields | {"nodes": nodes})
-            if fields.pop("version") == _VERSION
-            else FarmRecord()
-        )
+        if fields["version"] != _VERSION:
+            return FarmRecord()
+        stored_nodes = fields.get("nodes") or {}
+        nodes = {name: from_stored(NodeSighting, seen) for name, seen in stored_nodes.items()}
+        return from_stored(FarmRecord, fields | {"nodes": nodes})
     except (FileNotFoundError, ValueError, TypeError, KeyError, AttributeError):
         return FarmRecord()  # It is only a cache.
 

@@ -24,7 +24,7 @@ _EPOCH = date(1970, 1, 1).toordinal()
 @dataclass(frozen=True, slots=True)
 class Heartbeat:
     serial: int
-    clock: int
+    clock: int | None
     unshipped_sec: int  # the age of its oldest data that is not in the store, by its own clock
     merges: bool
     shipped: dict[int, int]  # segments, by day
@@ -88,9 +88,14 @@ class Store:
             return None
         fields = self._fields(name, content)
         try:
-            serial, clock, age = (int(fields[key]) for key in ("serial", "clock", "unshipped_sec"))
-            shipped = {_day(stamp): int(count) for stamp, count in fields["shipped"].items()}
-            return Heartbeat(serial, clock, age, bool(fields["merges"]), shipped)
+            clock, shipped = fields.get("clock"), fields.get("shipped") or {}
+            return Heartbeat(
+                serial=int(fields["serial"]),
+                clock=None if clock is None else int(clock),
+                unshipped_sec=int(fields.get("unshipped_sec") or 0),
+                merges=bool(fields.get("merges")),
+                shipped={_day(stamp): int(count) for stamp, count in shipped.items()},
+            )
         except (ValueError, TypeError, KeyError, AttributeError, OverflowError):
             raise self._damaged(name) from None
 

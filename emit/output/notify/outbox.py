@@ -15,13 +15,17 @@ RESEND_SEC = 600
 _STALE_SEC = 14 * DAY_SEC
 _FIRST_BACKOFF_SEC = 30
 _LONGEST_BACKOFF_SEC = 6 * 3600
-_SCHEMA = """
-CREATE TABLE urls (url TEXT PRIMARY KEY, queued_at INTEGER, sent_at INTEGER NOT NULL DEFAULT 0);
-CREATE TABLE targets (
-    name TEXT PRIMARY KEY, is_owed INTEGER NOT NULL DEFAULT 0, failures INTEGER NOT NULL DEFAULT 0,
-    retry_at INTEGER NOT NULL DEFAULT 0, problem TEXT
-);
-"""
+_TABLES = {
+    "urls": ["url TEXT PRIMARY KEY", "queued_at INTEGER", "sent_at INTEGER NOT NULL DEFAULT 0"],
+    "targets": [
+        "name TEXT PRIMARY KEY",
+        "is_owed INTEGER NOT NULL DEFAULT 0",
+        "failures INTEGER NOT NULL DEFAULT 0",
+        "retry_at INTEGER NOT NULL DEFAULT 0",
+        "problem TEXT",
+    ],
+}
+_SCHEMA = "".join(f"CREATE TABLE {name} ({', '.join(cols)});" for name, cols in _TABLES.items())
 
 
 class Target(NamedTuple):
@@ -68,14 +72,18 @@ class Outbox:
             )
 
     def targets(self) -> dict[str, Target]:
-        return {row[0]: Target(*row) for row in self._db.execute("SELECT * FROM targets")}
+        rows = self._db.execute(f"SELECT {', '.join(Target._fields)} FROM targets")
+        return {row[0]: Target(*row) for row in rows}
 
     def target(self, name: str) -> Target:
         return self.targets().get(name, Target(name))
 
     def save(self, target: Target) -> None:
+        # Not REPLACE, which would reset the columns that a later release has added.
+        changes = ", ".join(f"{column} = :{column}" for column in Target._fields)
         with self._db:
-            self._db.execute("REPLACE INTO targets VALUES (?, ?, ?, ?, ?)", target)
+            self._db.execute("INSERT OR IGNORE INTO targets (name) VALUES (?)", [target.name])
+            self._db.execute(f"UPDATE targets SET {changes} WHERE name = :name", target._asdict())
 
 
 def backed_off(target: Target, problem: str, *, now: int, retry_after_sec: int) -> Target:
@@ -87,4 +95,13 @@ def backed_off(target: Target, problem: str, *, now: int, retry_after_sec: int) 
 @contextmanager
 def open_outbox(path: Path) -> Iterator[Outbox]:
     with open_database(path, VERSION, _SCHEMA, if_damaged="delete it.") as db:
+        _add_missing_columns(db)
         yield Outbox(db)
+
+
+def _add_missing_columns(db: sqlite3.Connection) -> None:
+    for table, columns in _TABLES.items():
+        present = {name for (name,) in db.execute("SELECT name FROM pragma_table_info(?)", [table])}
+        for column in columns:
+            if column.split()[0] not in present:
+                db.execute(f"ALTER TABLE {table} ADD COLUMN {column}")

@@ -66,7 +66,7 @@ def push(
         if remote.public:  # It may be someone else's file.
             raise
         old = _Manifest()
-    if remote.public and old.notes and old.notes != notes:
+    if remote.public and any(old.notes.get(key) not in (None, notes[key]) for key in notes):
         raise RemoteError(
             f"{remote.place(manifest)}: is another site's. Give each site its own UploadUrl or "
             "SitemapName; if the site has a new host name, remove this file."
@@ -173,8 +173,9 @@ def _read_manifest(remote: Remote, name: str) -> _Manifest | None:
                 raise RemoteError(
                     f"{remote.place(name)}: written by a newer traffic-sitemap. Upgrade this one."
                 )
-            case {"version": int(), "files": dict(files), "notes": dict(notes)}:
-                return _Manifest(files, notes)
+            case {"version": int(), "files": dict(files), **rest}:
+                if isinstance(notes := rest.get("notes") or {}, dict):
+                    return _Manifest(files, notes)
     raise _Damaged(f"{remote.place(name)}: not a list of sitemaps. Remove it; it is written anew.")
 
 
