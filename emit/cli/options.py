@@ -68,7 +68,7 @@ def _hide_types(params: list[Any]) -> list[Any]:
 
 
 def with_settings(command: Callable[..., None]) -> Callable[..., None]:
-    """Gives a command the settings' options, and passes them as its first argument."""
+    """Add the settings' options to a command, and pass them as its first argument."""
 
     @functools.wraps(command)
     def wrapper(**given: Any) -> None:

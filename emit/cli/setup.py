@@ -91,7 +91,7 @@ def _changes(*, dry_run: bool) -> "Changes":
     from emit.tools.install.changes import STOP_SIGNALS, Changes
 
     os.umask(0o022)
-    for number in STOP_SIGNALS:  # So that a dropped connection rolls back.
+    for number in STOP_SIGNALS:  # So that a dropped SSH session undoes the changes.
         signal.signal(number, signal.default_int_handler)
     return Changes(say, dry_run=dry_run)
 

@@ -1,4 +1,4 @@
-"""Output. Progress shows only on a terminal, and text from requests can't drive one."""
+"""Prints messages with control characters escaped, and shows progress on a terminal."""
 
 import io
 import sys
@@ -17,7 +17,7 @@ def say(text: str = "") -> None:
 
 
 def hushed(is_quiet: bool) -> AbstractContextManager[object]:
-    """Within this, only complaints are shown."""
+    """If `is_quiet`, discard standard output within the block. Warnings and errors still show."""
     return redirect_stdout(io.StringIO()) if is_quiet else nullcontext()
 
 

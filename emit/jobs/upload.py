@@ -26,14 +26,14 @@ _LONGEST_PAUSE_SEC = 1800
 
 @dataclass(frozen=True, slots=True)
 class UploadRecord:
-    """Of the last attempt."""
+    """The outcome of the last upload attempt."""
 
-    arrived: str = ""  # a digest of the place, and of the files that are known to be there
+    arrived: str = ""  # a digest of UploadUrl and the files that are known to be there
     problem: str | None = None
     failures: int = 0
     failed_at: int = 0
 
-    def is_resting(self, now: int) -> bool:
+    def is_backing_off(self, now: int) -> bool:
         pause_sec = min(_LONGEST_PAUSE_SEC, _FIRST_PAUSE_SEC << max(0, self.failures - 1))
         return bool(self.problem) and 0 <= now - self.failed_at < pause_sec
 
@@ -46,7 +46,7 @@ class Uploaded:
 
 
 def upload_generation(run: Run, generation: Generation) -> bool:
-    """Completes each site's result. Returns whether all went well."""
+    """Upload every site and add the counts to its result. Return whether all succeeded."""
     failed = False
     for result in generation.sites:
         done = upload(run, result.site, result.now, thorough=bool(result.published))
@@ -57,7 +57,10 @@ def upload_generation(run: Run, generation: Generation) -> bool:
 
 
 def upload(run: Run, site: Site, now: int | None = None, *, thorough: bool = False) -> Uploaded:
-    """Then tells the engines. Unless `thorough`, connects only with news, and not while resting."""
+    """Upload changed files, then notify engines.
+
+    Unless `thorough`, connect only if a file has changed and no pause after a failure is running.
+    """
     if not (site.upload_url and site.publish):
         return Uploaded()
     clock = run.now if isinstance(run.now, int) else int(time.time())
@@ -67,7 +70,7 @@ def upload(run: Run, site: Site, now: int | None = None, *, thorough: bool = Fal
         # Files that were found in wwwroot may be older than the remote ones.
         if not catalog.state.generated_at:
             return Uploaded()
-        if last.is_resting(clock) and not thorough:
+        if last.is_backing_off(clock) and not thorough:
             return Uploaded(failed=True)
         try:
             files = published_files(sitemap_folder(run.data, site))
@@ -93,7 +96,7 @@ def read_record(catalog: Catalog) -> UploadRecord:
     try:
         return from_stored(UploadRecord, json.loads(catalog.upload.read_bytes()))
     except (FileNotFoundError, ValueError, AttributeError):
-        return UploadRecord()  # It only saves work.
+        return UploadRecord()  # It is only a cache.
 
 
 def _send(site: Site, key: str | None, files: list[Path]) -> int:

@@ -47,7 +47,7 @@ class _Stop(Exception):
 
 
 def validate(path: Path) -> Iterator[Checked]:
-    """The file and, for an index, the parts that it names, which are looked for beside it."""
+    """Check a file and, if it is an index, the parts that it names, which must be beside it."""
     checked = _check(path)
     yield checked
     for loc in checked.locs if checked.is_index else ():
@@ -142,10 +142,10 @@ class _Handler(ContentHandler):
             self._report(f"<{tag}> has no <loc>")
         elif not self._open and not self._entries:
             self._report("no entries. An empty sitemap is invalid")
-        elif fault := self._loc_fault(text) if tag == "loc" else _value_fault(tag, text):
-            self._report(f"<{tag}> is '{printable(text, 100)}', {fault}")
+        elif problem := self._loc_problem(text) if tag == "loc" else _value_problem(tag, text):
+            self._report(f"<{tag}> is '{printable(text, 100)}', {problem}")
 
-    def _loc_fault(self, loc: str) -> str | None:
+    def _loc_problem(self, loc: str) -> str | None:
         if not _URL.fullmatch(loc):
             return "not an absolute URL with its special characters percent-encoded"
         if not 12 <= len(loc) < 2048:
@@ -164,7 +164,7 @@ class _Handler(ContentHandler):
             raise _Stop(f"stopped after {_MAX_PROBLEMS} problems")
 
 
-def _value_fault(tag: str | None, text: str) -> str | None:
+def _value_problem(tag: str | None, text: str) -> str | None:
     if tag == "lastmod" and not _is_date(text):
         return "not a date like 2025-01-31 or 2025-01-31T12:00:00+00:00"
     if tag == "changefreq" and text not in FREQUENCIES:

@@ -1,4 +1,4 @@
-"""Which segments the store may hold too. It is what keeps a visit from counting twice."""
+"""Records which segments were exchanged with the store, so that no visit counts twice."""
 
 import os
 import re
@@ -23,7 +23,7 @@ INSERT INTO node VALUES ('{digits}', 0);
 
 
 class Mark(StrEnum):
-    """A segment without one has never left this machine."""
+    """How far a segment's transfer has come. An unmarked one has never left this machine."""
 
     OFFERED = "offered"  # its upload or its move into the ring may have happened
     SETTLED = "settled"  # the store has its rows, and the ring has had them
@@ -35,7 +35,7 @@ class FarmLedger:
 
     @property
     def node(self) -> str:
-        """With the host's name of today, so that clones of one disk differ."""
+        """This machine's name. It includes the current host name, so clones of a disk differ."""
         host = re.sub("[^a-z0-9]+", "-", socket.gethostname().lower().partition(".")[0])
         (digits,) = self._db.execute("SELECT digits FROM node").fetchone()
         return f"{host.strip('-')[:40] or 'node'}-{digits}"
@@ -83,7 +83,7 @@ def ledger_path(data: DataDir) -> Path:
 
 @contextmanager
 def open_farm_ledger(data: DataDir) -> Iterator[FarmLedger]:
-    """The caller holds the emitter's lock."""
+    """Open or create the ledger. The caller holds the emitter's lock."""
     remedy = (
         f"delete it together with {data.ring}, or visits would count twice. "
         "What was shipped is safe in the store."

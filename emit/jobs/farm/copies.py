@@ -1,4 +1,4 @@
-"""A site's sitemaps from the merger into the store, and from there into each node's wwwroot."""
+"""Copies a site's sitemaps from the merger to the store, and from there to each node's wwwroot."""
 
 from dataclasses import replace
 
@@ -13,21 +13,21 @@ from emit.output.remote.folder import Remote
 from emit.pages.robots import Robots, read_robots
 from logpipe.settings.schema import Site
 
-_GENERATED, _NAMED = "robots_may_be_generated", "robots_names_index"
+_MAY_BE_GENERATED, _NAMES_INDEX = "robots_may_be_generated", "robots_names_index"
 
 
 def push_site(run: Run, remote: Remote, site: Site) -> bool:
-    """Whether the store now holds what this machine serves."""
+    """Copy the site's sitemaps to the store. Return False if there are none to copy yet."""
     catalog, folder = Catalog(run.data.catalog(site.key)), sitemap_folder(run.data, site)
     files = published_files(folder, catalog.state.indexnow_key)
     # Until it has generated, a new merger has only a copy, which may be older than the store's.
     if not (files and catalog.state.generated_at):
         return False
     robots = read_robots(site, catalog.robots)
-    # What the origin answers is no program's work if there is a file, such as one that we made.
+    # If a robots.txt file exists, perhaps ours, the origin serves it and no script generates one.
     generated = robots.may_be_generated and not (folder.folder / "robots.txt").exists()
     named = generated and any(_index_url(site) in text for text in robots.texts.values())
-    notes = {_GENERATED: generated, _NAMED: named}
+    notes = {_MAY_BE_GENERATED: generated, _NAMES_INDEX: named}
     mirror.push(files, remote, sitemaps_of(site.key), MANIFEST, notes)
     return True
 
@@ -38,8 +38,8 @@ def pull_site(run: Run, work: Workspace, remote: Remote, site: Site) -> mirror.P
     if pulled and site.write_to_robots:
         # The merger may have no copy of the site, and so not see its scripts.
         own = read_robots(replace(site, origin=None), Catalog(run.data.catalog(site.key)).robots)
-        generated = own.may_be_generated or pulled.notes.get(_GENERATED) is not False
-        texts = {"the merger": _index_url(site)} if pulled.notes.get(_NAMED) else {}
+        generated = own.may_be_generated or pulled.notes.get(_MAY_BE_GENERATED) is not False
+        texts = {"the merger": _index_url(site)} if pulled.notes.get(_NAMES_INDEX) else {}
         name_in_robots(site, folder, Robots(texts, True, generated), run.progress)
     return pulled
 

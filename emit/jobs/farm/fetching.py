@@ -1,10 +1,10 @@
-"""Other machines' segments from the store into the merger's ring, each under its own id."""
+"""Fetches other machines' segments from the store into the merger's ring, keeping their ids."""
 
 from dataclasses import dataclass, field
 
 from emit.core.run import Run
 from emit.core.workspace import Workspace
-from emit.jobs.farm.store import Shelf, Store, Stored, digest_of
+from emit.jobs.farm.store import NodeDay, Store, StoredSegment, digest_of
 from emit.traffic.farm_ledger import FarmLedger, Mark
 from logpipe.files import MIB, move_into_place, sync_folder, write_draft
 from logpipe.ring import frames
@@ -28,14 +28,14 @@ class SegmentFetcher:
         self._room = Room(run.data, run.settings)
         self._in_ring = {segment.id for segment in list_segments(run.data.ring)}
 
-    def fetch(self, shelf: Shelf, now: int) -> Fetched:
-        listing = self._store.segments(shelf)
+    def fetch(self, node_day: NodeDay, now: int) -> Fetched:
+        listing = self._store.segments(node_day)
         result = Fetched(listed=len(listing))
         wanted = [stored for stored in listing if self._is_wanted(stored.id)]
-        if wanted and shelf.day > now // DAY_SEC + 1:
+        if wanted and node_day.day > now // DAY_SEC + 1:
             result.refusals.append(
-                f"{self._store.place(shelf)}: dated in the future, so it is not merged. "
-                f"Set the clock of {shelf.node}, then delete that folder."
+                f"{self._store.place(node_day)}: dated in the future, so it is not merged. "
+                f"Set the clock of {node_day.node}, then delete that folder."
             )
             return result
         batch: dict[str, Parcel] = {}
@@ -45,22 +45,22 @@ class SegmentFetcher:
                 continue
             if (content := self._store.remote.read(str(stored))) is None:
                 result.listed -= 1
-            elif refusal := self._refusal(stored, content):
-                result.refusals.append(refusal)
+            elif reason := self._reason_to_refuse(stored, content):
+                result.refusals.append(reason)
             else:
                 if size + len(content) > min(_BATCH_BYTES, self._room.compaction_bytes):
-                    self._admit(shelf.day, batch, now)
+                    self._add_to_ring(node_day.day, batch, now)
                     batch, size = {}, 0
-                batch[stored.id] = Parcel(shelf.day, stored.lane, content, 0)
+                batch[stored.id] = Parcel(node_day.day, stored.lane, content, 0)
                 size += len(content)
                 result.taken += 1
-        self._admit(shelf.day, batch, now)
+        self._add_to_ring(node_day.day, batch, now)
         return result
 
     def _is_wanted(self, id_: str) -> bool:
         return id_ not in self._in_ring and self._ledger.mark_of(id_) is not Mark.SETTLED
 
-    def _refusal(self, stored: Stored, content: bytes) -> str | None:
+    def _reason_to_refuse(self, stored: StoredSegment, content: bytes) -> str | None:
         place = self._store.place(stored)
         if digest_of(content) != stored.digest:
             return (
@@ -72,14 +72,14 @@ class SegmentFetcher:
             return f"{place}: too large for this ring. Raise MaxSnapshotFileMB on the merger."
         return None
 
-    def _admit(self, day: int, batch: dict[str, Parcel], now: int) -> None:
+    def _add_to_ring(self, day: int, batch: dict[str, Parcel], now: int) -> None:
         if not batch:
             return
         data = self._run.data
         self._work.require_room(sum(len(parcel.frame) for parcel in batch.values()))
-        # Outside the ring lock, for which a consumer may be waiting.
+        # Write before taking the ring lock, so that a consumer does not wait for the disk.
         drafts = [write_draft(self._work.new_file(".seg"), [p.frame]) for p in batch.values()]
-        # First, or after a crash they would pass for this machine's own and be compacted.
+        # Mark them first, or after a crash they would be compacted as this machine's own.
         self._ledger.mark(day, batch, Mark.OFFERED)
         with ring_lock(data):
             self._room.make_for(list(batch.values()), now=now)

@@ -1,4 +1,4 @@
-"""A record as `status` shows it. Its fields are public, as JSON. Pure."""
+"""Turns the farm record into what `status` shows. The fields are public, as JSON. Pure."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -46,7 +46,7 @@ def farm_problems(settings: Settings, record: FarmRecord, now: int) -> Iterator[
         return
     yield from record.failures
     if settings.merger:
-        yield from concerns(settings, record)
+        yield from node_warnings(settings, record)
     elif now - record.round_at > _max_lag_sec(settings):
         yield "Shipping is overdue. Check the service or the cron job."
     elif not record.failures:
@@ -55,8 +55,11 @@ def farm_problems(settings: Settings, record: FarmRecord, now: int) -> Iterator[
                 yield f"The store has no complete sitemaps of {site.url}. Check the merger."
 
 
-def concerns(settings: Settings, record: FarmRecord) -> Iterator[str]:
-    """About other machines. As of the last reading: a long generation is not their fault."""
+def node_warnings(settings: Settings, record: FarmRecord) -> Iterator[str]:
+    """Yield warnings about other machines.
+
+    Lag counts only up to the last reading, so that a long generation here is not blamed on them.
+    """
     yield from record.refusals
     limit_sec = _max_lag_sec(settings)
     for name, seen in record.nodes.items():

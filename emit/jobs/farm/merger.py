@@ -1,4 +1,4 @@
-"""The merger's part of a round: heartbeats, what to fetch, and expiry."""
+"""The merger's part of a round: read heartbeats, fetch new segments, remove expired days."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
@@ -7,8 +7,8 @@ from itertools import groupby
 from emit.core.run import Run
 from emit.core.workspace import Workspace
 from emit.jobs.farm.fetching import Fetched, SegmentFetcher
-from emit.jobs.farm.record import FarmRecord, sighted
-from emit.jobs.farm.store import Shelf, Store
+from emit.jobs.farm.record import FarmRecord, update_sighting
+from emit.jobs.farm.store import NodeDay, Store
 from emit.output.remote.folder import RemoteError
 from emit.traffic.farm_ledger import FarmLedger
 from emit.traffic.tidy import compact_ring
@@ -22,18 +22,18 @@ _RETRY_SEC = 300
 
 
 def first_day(run: Run, now: int) -> int:
-    """By this machine's own ring and clock, so that no other's can erase anything."""
+    """Return the oldest day to keep, by our own ring and clock: a node's clock may be wrong."""
     days = (segment.day for segment in list_segments(run.data.ring))
     return first_live_day(days, now=now, timeout_sec=run.settings.longest_timeout_sec)
 
 
 @dataclass(slots=True)
 class Merger:
-    """Remembers between rounds which shelves need no listing."""
+    """Fetches the nodes' segments. Remembers each folder's count, to list only changed ones."""
 
     lists_all: bool = True
-    _counts: dict[Shelf, int] = field(default_factory=dict)
-    _refusals: dict[Shelf, list[str]] = field(default_factory=dict)
+    _counts: dict[NodeDay, int] = field(default_factory=dict)
+    _refusals: dict[NodeDay, list[str]] = field(default_factory=dict)
     _retried_at: int = 0
     _cleared_before: int | None = None
 
@@ -48,26 +48,28 @@ class Merger:
     ) -> None:
         record.refusals = []
         counts = _read_heartbeats(run, store, record, clock)
-        shelves = {shelf for shelf, count in counts.items() if count != self._counts.get(shelf)}
+        node_days = {
+            node_day for node_day, count in counts.items() if count != self._counts.get(node_day)
+        }
         first = first_day(run, clock())
         if self.lists_all:
             self._counts, self._refusals = {}, {}
-            shelves |= {s for day in store.days() if day >= first for s in store.shelves(day)}
+            node_days |= {s for day in store.days() if day >= first for s in store.node_days(day)}
         if abs(clock() - self._retried_at) >= _RETRY_SEC:
             self._retried_at = clock()
-            shelves |= self._refusals.keys()
+            node_days |= self._refusals.keys()
         fetcher = SegmentFetcher(run, work, ledger, store)
-        for _, of_day in groupby(sorted(s for s in shelves if s.day >= first), lambda s: s.day):
+        for _, of_day in groupby(sorted(s for s in node_days if s.day >= first), lambda s: s.day):
             taken = 0
-            for shelf in of_day:
+            for node_day in of_day:
                 try:
-                    fetched = fetcher.fetch(shelf, clock())
+                    fetched = fetcher.fetch(node_day, clock())
                 except RemoteError as error:
-                    fetched = Fetched(refusals=[_only_that(error, store)])
+                    fetched = Fetched(refusals=[_describe_file_error(error, store)])
                 taken += fetched.taken
-                # A listing may trail behind the heartbeat. It is then made again.
-                self._counts[shelf] = min(fetched.listed, counts.get(shelf, 0))
-                self._refusals[shelf] = fetched.refusals[:1]
+                # A listing may lag behind the heartbeat. The lower count forces a retry.
+                self._counts[node_day] = min(fetched.listed, counts.get(node_day, 0))
+                self._refusals[node_day] = fetched.refusals[:1]
             if taken:
                 compact_ring(run, work, clock(), least_saved=WORTH_COMPACTING)
 
@@ -84,29 +86,29 @@ class Merger:
 
 def _read_heartbeats(
     run: Run, store: Store, record: FarmRecord, clock: Callable[[], int]
-) -> dict[Shelf, int]:
-    """Brings `record.nodes` up to date, and returns how many segments each shelf should hold."""
-    counts: dict[Shelf, int] = {}
+) -> dict[NodeDay, int]:
+    """Update `record.nodes`, and return how many segments each node has shipped on each day."""
+    counts: dict[NodeDay, int] = {}
     sightings = {}
     for node in store.nodes():
         try:
             beat = store.heartbeat(node)
         except Failure as error:
-            record.refusals.append(_only_that(error, store))
+            record.refusals.append(_describe_file_error(error, store))
             continue
         if beat is None:
             continue
-        seen = sighted(record.nodes.get(node), beat, clock())
+        seen = update_sighting(record.nodes.get(node), beat, clock())
         if seen.read_at - seen.changed_at > run.settings.longest_timeout_sec:
             store.remove_heartbeat(node)
         else:
             sightings[node] = seen
-            counts |= {Shelf(day, node): count for day, count in beat.shipped.items()}
+            counts |= {NodeDay(day, node): count for day, count in beat.shipped.items()}
     record.nodes = sightings
     return counts
 
 
-def _only_that(error: Failure, store: Store) -> str:
-    """One unreadable file must not hold up the others. Raises if the whole store is down."""
+def _describe_file_error(error: Failure, store: Store) -> str:
+    """Return one file's error as text, so that the rest go on. Raise if the store is down."""
     store.check(may_be_new=False)
     return str(error)

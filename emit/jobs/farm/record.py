@@ -14,20 +14,20 @@ _VERSION = 1
 
 @dataclass(frozen=True, slots=True)
 class NodeSighting:
-    """A node as the merger knows it. The times are by the merger's clock."""
+    """What the merger last saw of a node. The times are by the merger's clock."""
 
     serial: int = 0
-    changed_at: int = 0  # when the serial was seen to be new
+    changed_at: int = 0  # when the merger first saw this serial
     read_at: int = 0
     unshipped_sec: int = 0
-    merges: bool = False  # only once it has been seen alive
-    skew_sec: int = 0  # the least by which its clock is ahead, or if negative behind
+    merges: bool = False  # set only after a second heartbeat shows that the node is alive
+    skew_sec: int = 0  # its clock is at least this far ahead; negative if behind
 
     def lag_sec(self, now: int) -> int:
         return max(0, now - self.changed_at) + self.unshipped_sec
 
 
-def sighted(before: NodeSighting | None, beat: Heartbeat, now: int) -> NodeSighting:
+def update_sighting(before: NodeSighting | None, beat: Heartbeat, now: int) -> NodeSighting:
     if before and before.changed_at and before.serial == beat.serial:
         return replace(before, read_at=now)
     skew = 0
@@ -47,8 +47,8 @@ class FarmRecord:
     unshipped_since: int | None = None
     copied_at: dict[str, int] = field(default_factory=dict)  # by site
     nodes: dict[str, NodeSighting] = field(default_factory=dict)
-    failures: list[str] = field(default_factory=list)  # of this machine's work
-    refusals: list[str] = field(default_factory=list)  # of what other machines stored
+    failures: list[str] = field(default_factory=list)  # errors in this machine's own work
+    refusals: list[str] = field(default_factory=list)  # why other machines' files were refused
 
     def save(self, data: DataDir) -> None:
         replace_file(

@@ -1,11 +1,11 @@
-"""What the settings make of this machine."""
+"""Tells from the settings whether this machine is a node, the merger, or in no farm."""
 
 from logpipe.errors import UsageError
 from logpipe.settings.schema import Settings
 
 
 def in_farm(settings: Settings) -> bool:
-    """A temporary DataDir can't remember what it shipped."""
+    """Whether a store is in use. That needs a lasting DataDir, to remember what was shipped."""
     return bool(settings.store and settings.data_dir)
 
 
@@ -14,6 +14,7 @@ def only_ships(settings: Settings) -> bool:
 
 
 def require_decisions(settings: Settings) -> None:
+    """Refuse a command that needs the catalog, which only the merger keeps."""
     if only_ships(settings):
         raise UsageError(
             "This machine only ships its visits, and decides nothing. Ask the one with Merger=1."

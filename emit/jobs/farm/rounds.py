@@ -9,10 +9,10 @@ from functools import partial
 from emit.core.run import Run, locked_workspace
 from emit.core.workspace import Workspace
 from emit.jobs.farm.copies import pull_site, push_site
-from emit.jobs.farm.health import concerns
+from emit.jobs.farm.health import node_warnings
 from emit.jobs.farm.merger import WORTH_COMPACTING, Merger, first_day
 from emit.jobs.farm.record import FarmRecord, read_record, record_path
-from emit.jobs.farm.shipping import beat, ship, unshipped_sec
+from emit.jobs.farm.shipping import ship, unshipped_sec, write_heartbeat
 from emit.jobs.farm.store import Store
 from emit.output.remote.folder import open_remote
 from emit.output.remote.mirror import Pulled
@@ -36,7 +36,7 @@ class Round:
 
     @contextmanager
     def attempt(self) -> Iterator[None]:
-        """The other steps go on: a store that is full can still be read."""
+        """Record a step's failure and go on, since a full store can still be read."""
         try:
             yield
         except (Failure, OSError) as error:
@@ -44,22 +44,22 @@ class Round:
 
 
 class Farm:
-    """This machine's part. Make a new one when the settings change."""
+    """Runs this machine's rounds. Make a new one when the settings change."""
 
     def __init__(self) -> None:
         self._merger = Merger()
         self._warned_at: float | None = None
 
     def round(self, run: Run, *, thorough: bool = False) -> Round:
-        """A `thorough` one takes no heartbeat's word for what the store holds."""
+        """Exchange data with the store. If `thorough`, list every folder, changed or not."""
         done, settings = Round(), run.settings
         self._merger.lists_all |= thorough
-        with locked_workspace(run) as work, _ledger_of_this_ring(run.data) as ledger:
+        with locked_workspace(run) as work, _open_ledger(run.data) as ledger:
             record = read_record(run.data)
             sweep_ring(run, _clock(run))
             with done.attempt(), open_remote(str(settings.store)) as remote:
                 store = Store(remote)
-                # To a machine that has used it, an empty store is more likely a bare mount point.
+                # If we have used the store before, an empty one is probably not mounted.
                 store.check(may_be_new=not ledger.serial)
                 if record.node not in ("", ledger.node) and not ledger.serial:
                     store.remove_heartbeat(record.node)  # This machine's name before a reset.
@@ -88,7 +88,7 @@ class Farm:
         with done.attempt():
             done.shipped = ship(run.data, ledger, store)
         with done.attempt():
-            beat(run.data, ledger, store, _clock(run), merges=run.settings.merger)
+            write_heartbeat(run.data, ledger, store, _clock(run), merges=run.settings.merger)
         if run.settings.merger:
             with done.attempt():
                 self._merger.gather(run, work, ledger, store, record, partial(_clock, run))
@@ -105,16 +105,16 @@ class Farm:
         if not record.failures:
             self._warned_at = None
         elif self._warned_at is None or now - self._warned_at >= _REPEAT_SEC:
-            # By time and not by text, which may name another file in each round.
+            # Limit repeats by time, since the text may name another file in each round.
             self._warned_at = now
             for failure in record.failures:
                 run.progress.warn(failure)
-        for concern in concerns(run.settings, record) if run.settings.merger else ():
-            run.progress.warn(concern)
+        for warning in node_warnings(run.settings, record) if run.settings.merger else ():
+            run.progress.warn(warning)
 
 
-def _ledger_of_this_ring(data: DataDir) -> AbstractContextManager[FarmLedger]:
-    """A new ledger would ship again what an earlier round has shipped."""
+def _open_ledger(data: DataDir) -> AbstractContextManager[FarmLedger]:
+    """Open the ledger. Refuse if it was lost, since a new one would ship segments again."""
     if not ledger_path(data).exists() and record_path(data).exists():
         last_round = record_path(data).stat().st_mtime
         if any(segment.modified_at <= last_round for segment in list_segments(data.ring)):
@@ -126,6 +126,6 @@ def _ledger_of_this_ring(data: DataDir) -> AbstractContextManager[FarmLedger]:
 
 
 def _clock(run: Run) -> int:
-    """As in a generation, --now can hold expiry back but never hasten it."""
+    """Return the time. As in a generation, --now can delay expiry but never hasten it."""
     clock = int(time.time())
     return min(clock, run.now) if isinstance(run.now, int) else clock

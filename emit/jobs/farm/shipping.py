@@ -1,8 +1,8 @@
-"""This machine's sealed segments into the store."""
+"""Uploads this machine's sealed segments and its heartbeat to the store."""
 
 import time
 
-from emit.jobs.farm.store import Heartbeat, Shelf, Store
+from emit.jobs.farm.store import Heartbeat, NodeDay, Store
 from emit.traffic.farm_ledger import FarmLedger, Mark
 from logpipe.datadir import DataDir
 from logpipe.ring.reader import live_segments
@@ -10,7 +10,7 @@ from logpipe.ring.segments import Segment, State
 
 
 def ship(data: DataDir, ledger: FarmLedger, store: Store) -> int:
-    """Returns how many segments."""
+    """Upload the sealed segments that the store lacks, and return their number."""
     shipped = 0
     for segment in _unshipped(data, ledger):
         if segment.state is State.SEALED:
@@ -18,21 +18,24 @@ def ship(data: DataDir, ledger: FarmLedger, store: Store) -> int:
                 content = segment.path.read_bytes()
             except FileNotFoundError:
                 continue  # Retired since it was listed.
-            # First, or a crash could let compaction give uploaded rows a second id.
+            # Mark it first, or after a crash compaction could give uploaded rows a second id.
             ledger.mark(segment.day, [segment.id], Mark.OFFERED)
-            store.put(Shelf(segment.day, ledger.node), segment.lane, segment.id, content)
+            store.put(NodeDay(segment.day, ledger.node), segment.lane, segment.id, content)
             ledger.mark_shipped(segment.day, segment.id)
             shipped += 1
     return shipped
 
 
-def beat(data: DataDir, ledger: FarmLedger, store: Store, now: int, *, merges: bool) -> None:
+def write_heartbeat(
+    data: DataDir, ledger: FarmLedger, store: Store, now: int, *, merges: bool
+) -> None:
     age = unshipped_sec(data, ledger) or 0
-    store.beat(ledger.node, Heartbeat(ledger.next_serial(), now, age, merges, ledger.shipped()))
+    beat = Heartbeat(ledger.next_serial(), now, age, merges, ledger.shipped())
+    store.write_heartbeat(ledger.node, beat)
 
 
 def unshipped_sec(data: DataDir, ledger: FarmLedger) -> int | None:
-    """Since the last write to the oldest segment that the store lacks, if there is one."""
+    """Return the seconds since the oldest unshipped segment was written, or None without one."""
     oldest = min((segment.modified_at for segment in _unshipped(data, ledger)), default=None)
     return None if oldest is None else max(0, int(time.time() - oldest))
 

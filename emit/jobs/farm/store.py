@@ -1,4 +1,4 @@
-"""The store's layout. Names of any other shape are left alone."""
+"""Reads and writes the files of the store. Files with other names are left alone."""
 
 import hashlib
 import json
@@ -30,7 +30,7 @@ class Heartbeat:
     shipped: dict[int, int]  # segments, by day
 
 
-class Shelf(NamedTuple):
+class NodeDay(NamedTuple):
     """The folder with one node's segments of one day."""
 
     day: int
@@ -40,14 +40,14 @@ class Shelf(NamedTuple):
         return f"segments/{_stamp(self.day)}/{self.node}"
 
 
-class Stored(NamedTuple):
-    shelf: Shelf
+class StoredSegment(NamedTuple):
+    node_day: NodeDay
     lane: Lane
     id: str
     digest: str
 
     def __str__(self) -> str:
-        return f"{self.shelf}/{self.lane}-{self.id}-{self.digest}.seg"
+        return f"{self.node_day}/{self.lane}-{self.id}-{self.digest}.seg"
 
 
 def digest_of(content: bytes) -> str:
@@ -63,9 +63,9 @@ class Store:
         self.remote = remote
 
     def check(self, *, may_be_new: bool) -> None:
-        """Comes before any other use."""
+        """Check the store's version, or mark a new store. Call this before any other use."""
         if (content := self.remote.read(_MARKER)) is not None:
-            self._fields(_MARKER, content)
+            self._parse_fields(_MARKER, content)
         elif may_be_new:
             self._write_fields(_MARKER, {})
         else:
@@ -74,7 +74,7 @@ class Store:
                 f"it is mounted. If the store is meant to be new, {_WRITE_MARKER}."
             )
 
-    def beat(self, node: str, beat: Heartbeat) -> None:
+    def write_heartbeat(self, node: str, beat: Heartbeat) -> None:
         shipped = {_stamp(day): count for day, count in beat.shipped.items()}
         self._write_fields(_heartbeat_name(node), asdict(beat) | {"shipped": shipped})
 
@@ -86,7 +86,7 @@ class Store:
         name = _heartbeat_name(node)
         if (content := self.remote.read(name)) is None:
             return None
-        fields = self._fields(name, content)
+        fields = self._parse_fields(name, content)
         try:
             clock, shipped = fields.get("clock"), fields.get("shipped") or {}
             return Heartbeat(
@@ -112,16 +112,16 @@ class Store:
     def remove_day(self, day: int) -> None:
         self.remote.remove(f"segments/{_stamp(day)}")
 
-    def shelves(self, day: int) -> list[Shelf]:
+    def node_days(self, day: int) -> list[NodeDay]:
         names = self.remote.names(f"segments/{_stamp(day)}")
-        return [Shelf(day, name) for name in names if _NODE.fullmatch(name)]
+        return [NodeDay(day, name) for name in names if _NODE.fullmatch(name)]
 
-    def segments(self, shelf: Shelf) -> list[Stored]:
-        matches = map(_SEGMENT.fullmatch, sorted(self.remote.names(str(shelf))))
-        return [Stored(shelf, Lane(m[1]), m[2], m[3]) for m in matches if m]
+    def segments(self, node_day: NodeDay) -> list[StoredSegment]:
+        matches = map(_SEGMENT.fullmatch, sorted(self.remote.names(str(node_day))))
+        return [StoredSegment(node_day, Lane(m[1]), m[2], m[3]) for m in matches if m]
 
-    def put(self, shelf: Shelf, lane: Lane, id_: str, content: bytes) -> None:
-        self.remote.write(str(Stored(shelf, lane, id_, digest_of(content))), content)
+    def put(self, node_day: NodeDay, lane: Lane, id_: str, content: bytes) -> None:
+        self.remote.write(str(StoredSegment(node_day, lane, id_, digest_of(content))), content)
 
     def place(self, name: object) -> str:
         return self.remote.place(str(name))
@@ -135,7 +135,7 @@ class Store:
     def _write_fields(self, name: str, fields: dict[str, Any]) -> None:
         self.remote.write(name, json.dumps({"version": VERSION, **fields}).encode() + b"\n")
 
-    def _fields(self, name: str, content: bytes) -> dict[str, Any]:
+    def _parse_fields(self, name: str, content: bytes) -> dict[str, Any]:
         try:
             fields: dict[str, Any] = json.loads(content)
             if fields["version"] > VERSION:

@@ -4,8 +4,8 @@ from dataclasses import dataclass, field
 from enum import Enum, auto
 
 REFRESH_SEC = 20
-# After an edit: long enough for an upload to finish.
-_SETTLE_SEC = 2
+# The delay after an edit, long enough for an upload to finish.
+_AFTER_EDIT_SEC = 2
 _BACKLOG_SEC = 3600
 _MAX_ROUND_PAUSE_SEC = 300
 
@@ -16,20 +16,20 @@ class Step(Enum):
 
 
 def round_pause_sec(ship_every_sec: int, took_sec: float, *, failed: bool) -> float:
-    """Waiting for a store that never answers must leave time for the other work."""
+    """Return the pause between farm rounds. A slow failure lengthens it, so other work runs."""
     pause_sec = min(REFRESH_SEC, ship_every_sec)
     return max(pause_sec, min(2 * took_sec, _MAX_ROUND_PAUSE_SEC)) if failed else pause_sec
 
 
 @dataclass(slots=True)
 class Schedule:
-    """Pauses grow with the work's duration, so a huge site never keeps a core busy."""
+    """One site's due times. Pauses grow with the work, so a huge site never keeps a core busy."""
 
     generate_at: float = 0
     refresh_at: float = 0
     sweep_at: float = 0
     touched_urls: set[str] = field(default_factory=set)
-    _rested_at: float = 0
+    _may_refresh_at: float = 0
     _may_generate_at: float = 0
 
     def due(self, now: float) -> Step | None:
@@ -38,14 +38,14 @@ class Schedule:
         return Step.REFRESH if now >= self.refresh_at else None
 
     def generated(self, now: float, took_sec: float, period_sec: float, *, published: bool) -> None:
-        rest_sec = max(REFRESH_SEC, (3 if published else 10) * took_sec)
-        self._may_generate_at = now + rest_sec
-        self.generate_at = now + (period_sec if published else min(period_sec, rest_sec))
+        pause_sec = max(REFRESH_SEC, (3 if published else 10) * took_sec)
+        self._may_generate_at = now + pause_sec
+        self.generate_at = now + (period_sec if published else min(period_sec, pause_sec))
         self.refreshed(now, 0)
 
     def refreshed(self, now: float, busy_sec: float) -> None:
-        self._rested_at = now + 4 * busy_sec
-        self.refresh_at = max(now + REFRESH_SEC, self._rested_at)
+        self._may_refresh_at = now + 4 * busy_sec
+        self.refresh_at = max(now + REFRESH_SEC, self._may_refresh_at)
 
     def swept(self, now: float, took_sec: float) -> None:
         self.sweep_at = now + max(REFRESH_SEC, 30 * took_sec)
@@ -53,11 +53,11 @@ class Schedule:
     def touch(self, urls: list[str], now: float) -> None:
         if urls:
             self.touched_urls.update(urls)
-            self.refresh_at = min(self.refresh_at, max(now + _SETTLE_SEC, self._rested_at))
+            self.refresh_at = min(self.refresh_at, max(now + _AFTER_EDIT_SEC, self._may_refresh_at))
 
     def edited(self, now: float) -> None:
-        """The next refresh asks for a generation if the edit bears on this site."""
-        self.refresh_at = self._may_generate_at = now + _SETTLE_SEC
+        """Refresh soon after an edit. That asks for a generation if this site is affected."""
+        self.refresh_at = self._may_generate_at = now + _AFTER_EDIT_SEC
 
     def generate_soon(self) -> None:
         self.generate_at = min(self.generate_at, self._may_generate_at)

@@ -1,4 +1,4 @@
-"""The requests that tell an engine: IndexNow, Search Console and the classic ping."""
+"""Sends the requests that notify search engines: IndexNow, Search Console and the classic ping."""
 
 import json
 from collections.abc import Sequence
@@ -48,10 +48,10 @@ def ping(address: str, index_url: str, now: int) -> None:
 
 
 def submit_to_search_console(site: Site, key_file: Path, index_url: str, now: int) -> None:
-    owned = quote(site.search_console_property or f"{site.url}/", safe="")
+    property_id = quote(site.search_console_property or f"{site.url}/", safe="")
     _send(
         "PUT",
-        f"{SEARCH_CONSOLE_API}/sites/{owned}/sitemaps/{quote(index_url, safe='')}",
+        f"{SEARCH_CONSOLE_API}/sites/{property_id}/sitemaps/{quote(index_url, safe='')}",
         now,
         {403: "Add the service account's address to the property, with full permission."},
         {"Authorization": f"Bearer {_access_token(key_file)}"},
@@ -89,7 +89,7 @@ def _send(
 ) -> None:
     headers = {"User-Agent": USER_AGENT, **headers}
     try:
-        # Streamed, so that the body, which says nothing more, is never read.
+        # Only the status and headers matter, so stream and never read the body.
         with httpx.stream(method, url, headers=headers, timeout=_TIMEOUT_SEC, **body) as response:
             status, wait_sec = response.status_code, retry_after_sec(response.headers, now)
     except (httpx.HTTPError, httpx.InvalidURL) as error:

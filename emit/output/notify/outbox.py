@@ -1,4 +1,4 @@
-"""What has yet to be told to whom. It survives restarts, and remembers how long to back off."""
+"""Stores pending notifications and each engine's back-off, so that they survive a restart."""
 
 import sqlite3
 from collections.abc import Iterable, Iterator
@@ -29,6 +29,8 @@ _SCHEMA = "".join(f"CREATE TABLE {name} ({', '.join(cols)});" for name, cols in 
 
 
 class Target(NamedTuple):
+    """An engine or ping address, and the state of its retries."""
+
     name: str
     is_owed: bool = False
     failures: int = 0
@@ -56,6 +58,7 @@ class Outbox:
         return [url for (url,) in self._db.execute("SELECT url FROM urls WHERE queued_at")]
 
     def ready(self, limit: int, now: int) -> list[str]:
+        """Drop stale URLs, and return the oldest queued ones that were not sent too recently."""
         with self._db:
             self._db.execute(
                 "DELETE FROM urls WHERE coalesce(queued_at, 0) < ? AND sent_at <= ?",

@@ -1,7 +1,8 @@
 """The files that a site publishes, and how each kind is known to be ours.
 
-Text can carry no mark, so a twin is ours only while it equals what its part would give. Whoever
-changes the two removes the twin first and writes it last, and then no crash can disown it.
+A twin is the plain-text copy of a part. It cannot carry our mark, so it counts as ours only while
+it matches its part. Remove a twin before changing its part and write it afterwards, so that a
+crash never leaves one that looks like someone else's file.
 """
 
 import glob
@@ -20,11 +21,11 @@ _KEY_FILE = re.compile(r"([0-9a-f]{32})\.txt")
 _TWIN = re.compile(r"(.+-pages-[0-9]{4,6})\.txt")
 _MARK_WITHIN_BYTES = 100
 _MAX_PART_BYTES = 50 * MIB
-Reader = Callable[[str], bytes | None]  # of a folder's files, by name
+Reader = Callable[[str], bytes | None]  # reads a folder's file by name
 
 
 def published_files(folder: SitemapFolder, indexnow_key: str | None = None) -> list[Path]:
-    """In publishing order, the index last. There are none without an index."""
+    """List the site's files in publishing order, the index last. Empty without an index."""
     if not folder.has_index:
         return []
     key_file = folder.folder / f"{indexnow_key}.txt"
@@ -36,7 +37,7 @@ def published_files(folder: SitemapFolder, indexnow_key: str | None = None) -> l
 
 
 def own_extras(folder: SitemapFolder) -> list[Path]:
-    """The twins, feed and stylesheet that are there and ours."""
+    """List the twins, feed and stylesheet that exist and that we wrote."""
     twins = sorted({twin_of(part.path) for part in folder.ours if part.kind is PartKind.PAGES})
     return [path for path in (*twins, folder.feed, folder.stylesheet) if is_own_file(path)]
 
@@ -54,11 +55,11 @@ def is_twin(name: str) -> bool:
 
 
 def twin_text(part_name: str, data: bytes) -> bytes:
-    return text.twin(_unpacked(part_name, data, _MAX_PART_BYTES))
+    return text.twin(_decompress(part_name, data, _MAX_PART_BYTES))
 
 
 def is_published_name(name: str, sitemap_name: str) -> bool:
-    part_name = _parts_of(name)[0] if is_twin(name) else name
+    part_name = _part_names_of_twin(name)[0] if is_twin(name) else name
     return bool(
         name in (f"{sitemap_name}{end}" for end in (".xml", ".css", "-delta.atom"))
         or part_pattern(sitemap_name).fullmatch(part_name)
@@ -67,21 +68,21 @@ def is_published_name(name: str, sitemap_name: str) -> bool:
 
 
 def is_ours(name: str, data: bytes, read: Reader) -> bool:
-    """Whether this program wrote a file of a published name."""
+    """Whether this program wrote the file. `name` must pass `is_published_name`."""
     if key := _KEY_FILE.fullmatch(name):
         return data == key[1].encode()
     if is_twin(name):
         return any(
             (part := read(n)) and is_ours(n, part, read) and twin_text(n, part) == data
-            for n in _parts_of(name)
+            for n in _part_names_of_twin(name)
         )
-    return xml.MARK.encode() in _unpacked(name, data, _MARK_WITHIN_BYTES)
+    return xml.MARK.encode() in _decompress(name, data, _MARK_WITHIN_BYTES)
 
 
 def is_own_file(path: Path) -> bool:
     if path.is_symlink() or not path.is_file():
         return False
-    related = [path, *map(path.with_name, _parts_of(path.name))]
+    related = [path, *map(path.with_name, _part_names_of_twin(path.name))]
     stats = (file.stat() for file in related if file.exists())
     try:
         return _is_own_file(path, tuple((s.st_ino, s.st_size, s.st_mtime_ns) for s in stats))
@@ -94,7 +95,7 @@ def read_file(path: Path) -> bytes | None:
 
 
 def remove_twins(paths: Iterable[Path]) -> None:
-    """Those among `paths`, for good, before their parts change."""
+    """Remove the twins among `paths` and sync the folder. Call this before their parts change."""
     twins = [path for path in paths if is_twin(path.name)]
     for twin in twins:
         twin.unlink(missing_ok=True)
@@ -109,17 +110,17 @@ def remove_leftover_drafts(folder: SitemapFolder) -> None:
             draft.unlink(missing_ok=True)
 
 
-@lru_cache(maxsize=16384)  # Or every refresh would read every part.
+@lru_cache(maxsize=16384)  # Without a cache, every refresh would read every part.
 def _is_own_file(path: Path, _identity: object) -> bool:
     return is_ours(path.name, path.read_bytes(), lambda name: read_file(path.with_name(name)))
 
 
-def _parts_of(name: str) -> list[str]:
+def _part_names_of_twin(name: str) -> list[str]:
     twin = _TWIN.fullmatch(name)
     return [f"{twin[1]}.xml", f"{twin[1]}.xml.gz"] if twin else []
 
 
-def _unpacked(name: str, data: bytes, limit: int) -> bytes:
+def _decompress(name: str, data: bytes, limit: int) -> bytes:
     if name.endswith(".gz"):
         with suppress(zlib.error):
             return zlib.decompressobj(wbits=31).decompress(data, limit)

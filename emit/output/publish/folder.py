@@ -1,4 +1,4 @@
-"""What one site has published: the files in wwwroot are themselves the record of that."""
+"""Reads what a site has published from the files in wwwroot, which are the only record."""
 
 import gzip
 import re
@@ -81,7 +81,7 @@ class SitemapFolder:
         return sum(text.count(b"<url>") for text in _blocks(self.parts(PartKind.PAGES)))
 
     def entries(self, kind: PartKind) -> Iterator[tuple[str, str, str]]:
-        """Each URL with its lastmod and priority, as written."""
+        """Yield each URL with its lastmod and priority, as written."""
         for text in _blocks(self.parts(kind)):
             for url, lastmod, priority in _ENTRY.findall(text.decode("utf-8", "replace")):
                 yield xml.unescaped(url), lastmod, priority
@@ -98,9 +98,9 @@ def part_pattern(name: str) -> re.Pattern[str]:
 
 
 def _blocks(parts: Iterable[Part]) -> Iterator[bytes]:
-    """Of whole lines."""
+    """Yield the parts' content in blocks that end at a line break."""
     for part in parts:
-        # A damaged part is about to be replaced.
+        # Skip a damaged part: it is about to be replaced.
         with suppress(OSError, EOFError, zlib.error), _open(part.path) as file:
             while block := file.read(MIB):
                 yield block + file.readline()

@@ -1,11 +1,11 @@
-"""Refuses to publish a sudden collapse. Pure."""
+"""Refuses to publish a sitemap that has suddenly lost too many URLs. Pure."""
 
 from collections import Counter
 
 from logpipe.errors import Failure
 from logpipe.settings.schema import Site
 
-# A smaller site can lose half of its pages in the ordinary course of things.
+# For a smaller site, losing half of its pages can be normal.
 _MIN_GUARDED_URLS = 100
 
 

@@ -18,7 +18,7 @@ from logpipe.settings.schema import Site
 WORLD_READABLE = 0o644
 _MAX_PARTS = 50_000
 _MAX_NEWS_ENTRIES = 1000
-Entry = tuple[str, bytes]  # a URL, and what its part says of it
+Entry = tuple[str, bytes]  # a URL and its XML
 
 
 @dataclass(slots=True)
@@ -27,7 +27,7 @@ class Published:
     written: int = 0
     unchanged: int = 0
     removed: int = 0
-    left_alone: list[Path] = field(default_factory=list)  # in the way of an extra
+    left_alone: list[Path] = field(default_factory=list)  # others' files with an extra's name
 
 
 class Publisher:
@@ -66,6 +66,7 @@ class Publisher:
                 self.attach(bundle.twin_of(target), bundle.twin_text(target.name, data))
 
     def keep(self, kind: PartKind, but: Container[int | None] = ()) -> None:
+        """Keep the published parts of this kind unchanged, except those numbered in `but`."""
         for part in self._folder.parts(kind):
             if part.number not in but:
                 self._parts[kind][part.number] = part.path
@@ -82,6 +83,7 @@ class Publisher:
             self._result.left_alone.append(target)
 
     def commit(self, debug: str) -> Published:
+        """Move the drafts into place, the index last, then remove stale files."""
         paths = {kind: [p for _, p in sorted(parts.items())] for kind, parts in self._parts.items()}
         listed = paths[PartKind.PAGES] + paths[PartKind.DELTA] + paths[PartKind.NEWS]
         if len(listed) > _MAX_PARTS:
@@ -122,7 +124,7 @@ class Publisher:
             self.attach(twin, bundle.twin_text(part.name, part.read_bytes()))
 
     def _draft(self, target: Path, data: bytes) -> None:
-        if _holds(target, data):
+        if _has_content(target, data):
             self._result.unchanged += 1
             return
         self._require_room(len(data), self._folder.folder)
@@ -130,7 +132,7 @@ class Publisher:
         self._result.written += 1
 
     def _free_number(self, kind: PartKind) -> int:
-        # A number that is emptied now stays unused until the index has dropped it.
+        # Don't reuse the number of a part that the published index still lists.
         taken = {part.number for part in self._folder.parts(kind)} | self._parts[kind].keys()
         return next(
             number
@@ -149,7 +151,7 @@ class Publisher:
 def publishing(
     site: Site, folder: SitemapFolder, require_room: Callable[[int, Path], None]
 ) -> Iterator[Publisher]:
-    """Nothing in the folder changes before `commit`."""
+    """Yield a Publisher and clean up its drafts. No published file changes before `commit`."""
     folder.require_own_index()
     bundle.remove_leftover_drafts(folder)
     publisher = Publisher(site, folder, require_room)
@@ -159,7 +161,7 @@ def publishing(
         publisher.discard_drafts()
 
 
-def _holds(path: Path, data: bytes) -> bool:
+def _has_content(path: Path, data: bytes) -> bool:
     try:
         return path.lstat().st_size == len(data) and path.read_bytes() == data
     except FileNotFoundError:

@@ -12,7 +12,7 @@ from logpipe.files import move_into_place, replace_file, write_draft
 
 
 def with_sitemap_line(content: bytes, index_url: str, hosts: Sequence[str]) -> bytes:
-    """A line is ours if it names our index at the root of one of the site's `hosts`."""
+    """Add or update our line: the one that names our index at the root of one of `hosts`."""
     url = index_url.encode()
     ours = re.compile(
         rb"((?:\xef\xbb\xbf)?\s*sitemap\s*:\s*)https?://\[?(?:%b)\]?(?::[0-9]+)?/%b(?![^\s#])"
@@ -28,15 +28,15 @@ def with_sitemap_line(content: bytes, index_url: str, hosts: Sequence[str]) -> b
             found = True
     if not found:
         newline = b"\r\n" if b"\r\n" in content else b"\n"
-        is_open = content.removeprefix(b"\xef\xbb\xbf")[-1:] not in (b"", b"\n", b"\r")
-        kept.append(newline * is_open + b"Sitemap: " + url + newline)
+        lacks_newline = content.removeprefix(b"\xef\xbb\xbf")[-1:] not in (b"", b"\n", b"\r")
+        kept.append(newline * lacks_newline + b"Sitemap: " + url + newline)
     return b"".join(kept)
 
 
 def write_sitemap_line(
     path: Path, index_url: str, hosts: Sequence[str], *, is_generated: bool
 ) -> str | None:
-    """Returns advice if the line has to be added by hand."""
+    """Put our line into robots.txt. Return advice if it has to be added by hand."""
     advice = f"Add this line to it yourself: Sitemap: {index_url}"
     try:
         if not path.exists() and not path.is_symlink():
@@ -72,7 +72,7 @@ def remove_sitemap_line(path: Path, index_url: str) -> None:
 
 
 def _append(path: Path, data: bytes) -> None:
-    """In place, which keeps the owner and any ACL without needing root."""
+    """Append in place, which keeps the owner and any ACL without needing root."""
 
     def no_follow(name: str, flags: int) -> int:
         return os.open(name, flags | getattr(os, "O_NOFOLLOW", 0))

@@ -1,1 +1,1 @@
-"""Folders on other machines: shared, on S3 or over SFTP."""
+"""Folders on other machines: mounted, on S3, or over SFTP or FTP."""

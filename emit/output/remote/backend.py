@@ -1,4 +1,4 @@
-"""What differs between the kinds of remote folder. Paths here are the file system's own."""
+"""The base classes for each kind of remote folder. Paths here are the backend's full paths."""
 
 import posixpath
 from abc import ABC, abstractmethod
@@ -12,17 +12,17 @@ TIMEOUT_SEC = 10
 
 
 class RemoteError(Failure):
-    """Never holds a credential, so it never quotes a library's message, which might."""
+    """A failure that is safe to print. It quotes no library, whose text may hold a credential."""
 
 
 def draft_name(name: str) -> str:
-    """A name has one writer, so its next write clears away the draft of a killed one."""
+    """Return a file's temporary name. It is fixed, so the next write clears a leftover draft."""
     folder, bare = posixpath.split(name)
     return posixpath.join(folder, f".{bare}{DRAFT_SUFFIX}")
 
 
 class Backend(ABC):
-    fs: Any  # of fsspec
+    fs: Any  # an fsspec file system
     root: str
 
     @abstractmethod
@@ -36,7 +36,7 @@ class Backend(ABC):
 
     @abstractmethod
     def store(self, name: str, data: bytes) -> None:
-        """Readers see the old file or the new one."""
+        """Write a file atomically: readers see the old file or the new one."""
 
     def load(self, path: str) -> bytes:
         return bytes(self.fs.cat_file(path))
@@ -48,7 +48,7 @@ class Backend(ABC):
         return posixpath.join(self.root, name) if name else self.root
 
     def explain(self, error: Exception) -> str:
-        """The cause and the remedy."""
+        """Describe an error's cause and remedy, without quoting the library."""
         if isinstance(error, TimeoutError):
             return "no answer in time. Check the server and the network."
         cause = isinstance(error, OSError) and error.strerror
@@ -59,7 +59,7 @@ class Backend(ABC):
 
 
 class Tree(Backend):
-    """Has real folders, and replaces a file by renaming a draft."""
+    """A backend with real folders, which replaces a file by renaming a draft."""
 
     def __init__(self, *, public: bool) -> None:
         self._public = public
@@ -86,20 +86,20 @@ class Tree(Backend):
             return False
 
     def store(self, name: str, data: bytes) -> None:
-        # Machines may write as different users: whoever may use the root may use all in it.
+        # Copy the root's mode, since the machines may write as different users.
         mode = 0o755 if self._public else self.root_mode() & 0o2777
         parent = self.root
         for folder in name.split("/")[:-1]:
             parent = posixpath.join(parent, folder)
-            self._require_folder(parent, mode)
+            self._ensure_folder(parent, mode)
         draft = self.path(draft_name(name))
         with suppress(FileNotFoundError):
             self.fs.rm_file(draft)
         self.create(draft, data)
-        self._permit(draft, mode & 0o666)
+        self._try_chmod(draft, mode & 0o666)
         self.rename(draft, self.path(name))
 
-    def _require_folder(self, path: str, mode: int) -> None:
+    def _ensure_folder(self, path: str, mode: int) -> None:
         try:
             self.fs.info(path)
         except FileNotFoundError:
@@ -109,8 +109,8 @@ class Tree(Backend):
                 if not self.fs.isdir(path):  # Another machine may have been quicker.
                     raise
             else:
-                self._permit(path, mode)
+                self._try_chmod(path, mode)
 
-    def _permit(self, path: str, mode: int) -> None:
+    def _try_chmod(self, path: str, mode: int) -> None:
         with suppress(PermissionError):  # Some shares fix the modes themselves.
             self.chmod(path, mode)

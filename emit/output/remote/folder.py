@@ -20,7 +20,7 @@ _MAY_HOLD_CREDENTIAL = re.compile(r"^[^/]*://([^/@]*:.*@|.*[?#])|^s3://[^/]*@", 
 
 
 class Remote:
-    """Names are like "a/b/c", relative to the URL. Each file has one writer at a time."""
+    """An open remote folder. Names, like "a/b/c", are relative to it; a file has one writer."""
 
     def __init__(self, backend: Backend, label: str, *, public: bool) -> None:
         self._backend = backend
@@ -28,25 +28,25 @@ class Remote:
         self.public = public
 
     def names(self, folder: str = "") -> list[str]:
-        """Of the files and folders in it, sorted. A missing folder has none."""
-        with self._missing_is_fine(folder):
+        """List the files and subfolders of a folder, sorted. A missing folder has none."""
+        with self._ignoring_missing(folder):
             paths = self._backend.fs.ls(self._path(folder), detail=False)
             names = {posixpath.basename(path) for path in paths}
             return sorted(name for name in names if name and not name.endswith(DRAFT_SUFFIX))
         return []
 
     def read(self, name: str) -> bytes | None:
-        with self._missing_is_fine(name):
+        with self._ignoring_missing(name):
             path = self._path(name)
             self._require_small(name, self._backend.fs.info(path)["size"])
             return self._backend.load(path)
         return None
 
     def write(self, name: str, data: bytes) -> None:
-        """Readers see the old file or the new one."""
+        """Write a file atomically: readers see the old file or the new one."""
         self._path(name)
         self._require_small(name, len(data))
-        with self._explained(name):
+        with self._as_remote_error(name):
             try:
                 self._backend.store(name, data)
             except FileNotFoundError:
@@ -54,19 +54,19 @@ class Remote:
                 raise
 
     def remove(self, name: str) -> None:
-        """A file, or a folder with all in it."""
+        """Remove a file, or a folder and everything in it."""
         if not name:
             raise ValueError("The root is never removed.")
-        with self._missing_is_fine(name):
+        with self._ignoring_missing(name):
             path = self._path(name)
             self._remove(path, self._backend.fs.info(path))
 
     def place(self, name: str) -> str:
-        """For messages."""
+        """Return a file's full address, for messages."""
         return f"{self.label.rstrip('/')}/{printable(name)}" if name else self.label
 
     def _remove(self, path: str, info: dict[str, object]) -> None:
-        # fsspec's own recursive removal takes names for patterns.
+        # fsspec's own recursive removal treats names as glob patterns.
         with suppress(FileNotFoundError):
             if info["type"] == "directory" and not info.get("islink"):
                 for entry in self._backend.fs.ls(path, detail=True):
@@ -92,20 +92,20 @@ class Remote:
             raise RemoteError(f"{self.label}: no such folder or bucket. Create it, or mount it.")
 
     def _connect(self) -> None:
-        with self._explained(""):
+        with self._as_remote_error(""):
             self._backend.connect()
             self._require_root()
 
     @contextmanager
-    def _missing_is_fine(self, name: str) -> Iterator[None]:
-        with self._explained(name):
+    def _ignoring_missing(self, name: str) -> Iterator[None]:
+        with self._as_remote_error(name):
             try:
                 yield
             except FileNotFoundError:
-                self._require_root()  # A share that went away is not an empty one.
+                self._require_root()  # An unmounted share must not look like an empty one.
 
     @contextmanager
-    def _explained(self, name: str) -> Iterator[None]:
+    def _as_remote_error(self, name: str) -> Iterator[None]:
         try:
             yield
         except RemoteError:
@@ -116,7 +116,7 @@ class Remote:
 
 @contextmanager
 def open_remote(url: str, *, public: bool = False) -> Iterator[Remote]:
-    """The folder or bucket must exist. With `public`, it is one that a web server serves."""
+    """Connect to an existing folder or bucket. `public` means that a web server serves it."""
     backend = _backend(url, public)
     try:
         remote = Remote(backend, printable(url), public=public)

@@ -13,9 +13,9 @@ from io import BytesIO
 from emit.output.remote.backend import TIMEOUT_SEC, Backend, RemoteError, draft_name
 
 PASSWORD_VARIABLE = "TRAFFIC_SITEMAP_FTP_PASSWORD"
-# Any bytes decode in it, so no greeting and no stranger's file name can stop an upload.
+# Latin-1 decodes any bytes, so an odd greeting or file name cannot stop an upload.
 _ENCODING = "latin-1"
-_REFUSALS = {
+_ADVICE_BY_VERB = {
     "AUTH": "the server offers no TLS, so nothing was sent. Switch on explicit TLS there.",
     "USER": "the login was refused. Check the user, and whether the server demands ftps://.",
     "PASS": f"the login was refused. Check the password in ~/.netrc or {PASSWORD_VARIABLE}.",
@@ -43,7 +43,7 @@ class _TlsSession(_Session, ftplib.FTP_TLS):
 
 
 class _Files:
-    """The little of fsspec's interface that is needed, by commands that every server has."""
+    """The part of fsspec's interface that we use, built on commands that every server has."""
 
     def __init__(self, session: _Session) -> None:
         self._session = session
@@ -61,7 +61,7 @@ class _Files:
         try:
             return {"type": "file", "size": self._session.size(name)}
         except ftplib.error_perm:
-            # The one reply stands for a missing file and for a forbidden one.
+            # FTP gives the same reply for a missing file and a forbidden one.
             if name in self.ls():
                 raise PermissionError(errno.EACCES, "not a file that can be read") from None
             raise FileNotFoundError from None
@@ -103,7 +103,7 @@ class FtpFolder(Backend):
     def close(self) -> None:
         if self._session.sock:
             with suppress(OSError):
-                self._session.putcmd("QUIT")  # The answer is not worth a time-out.
+                self._session.putcmd("QUIT")  # Don't wait for the reply.
         self._session.close()
 
     def has_root(self) -> bool:
@@ -129,10 +129,10 @@ class FtpFolder(Backend):
         if isinstance(error, ssl.SSLError | EOFError):
             return "the connection broke off. Check the network, and look in the server's log."
         if isinstance(error, ftplib.Error):
-            # Only the number: a reply may repeat what it was sent.
+            # Show only the code: the reply may echo the password.
             verb, code = self._session.verb or "the connection", str(error)[:3]
-            if isinstance(error, ftplib.error_perm) and verb in _REFUSALS:
-                return _REFUSALS[verb]
+            if isinstance(error, ftplib.error_perm) and verb in _ADVICE_BY_VERB:
+                return _ADVICE_BY_VERB[verb]
             return (
                 f"the server answered {verb} with {code if code.isdecimal() else 'no FTP'}. "
                 "Check this user's rights and quota, and look in the server's log."

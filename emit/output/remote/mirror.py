@@ -56,7 +56,10 @@ def push(
     manifest_name: str,
     notes: Mapping[str, Any] = {},
 ) -> int:
-    """`files` are in publishing order, the index last. Returns how many were written."""
+    """Upload changed files and remove stale ones. Return how many were written.
+
+    `files` are in publishing order, the index last.
+    """
     if not files:
         return 0
     manifest = posixpath.join(folder, manifest_name)
@@ -75,23 +78,23 @@ def push(
     hashes = {path.name: file_hash(path) for path in files}
     changed = [p for p in files if old.files.get(p.name) != hashes[p.name] or p.name not in present]
     stale = [name for name in old.files if name not in hashes]
-    doomed = [name for name in stale if bundle.is_published_name(name, files[-1].stem)]
-    if remote.public:  # Others write there too, and tell no manifest.
+    to_remove = [name for name in stale if bundle.is_published_name(name, files[-1].stem)]
+    if remote.public:  # Others write there too, without updating the manifest.
         index = files[-1]
         if index not in changed and _differs(remote, folder, index):
             changed.append(index)
         for path in changed:
             if _is_foreign(remote, folder, path.name):
                 raise RemoteError(_not_ours(remote.place(posixpath.join(folder, path.name))))
-        doomed += _forgotten(present.difference(hashes, stale), index.stem)
-        doomed = [name for name in doomed if not _is_foreign(remote, folder, name)]
-        stale += [name for name in doomed if name not in stale]
+        to_remove += _unlisted_sitemaps(present.difference(hashes, stale), index.stem)
+        to_remove = [name for name in to_remove if not _is_foreign(remote, folder, name)]
+        stale += [name for name in to_remove if name not in stale]
     if changed or stale:
-        unsettled = dict.fromkeys([*(path.name for path in changed), *stale])
-        remote.write(manifest, _Manifest({**old.files, **unsettled}, old.notes).encode())
+        changing = dict.fromkeys([*(path.name for path in changed), *stale])
+        remote.write(manifest, _Manifest({**old.files, **changing}, old.notes).encode())
     elif _Manifest(hashes, notes).encode() == old.encode():
         return 0
-    for name in filter(bundle.is_twin, doomed):  # Before their parts: see bundle.py.
+    for name in filter(bundle.is_twin, to_remove):  # Before their parts: see bundle.py.
         remote.remove(posixpath.join(folder, name))
     outdated = present.intersection(path.name for path in changed)
     for path in changed:
@@ -100,7 +103,7 @@ def push(
         data = path.read_bytes()
         hashes[path.name] = _hash(data)
         remote.write(posixpath.join(folder, path.name), data)
-    for name in doomed:
+    for name in to_remove:
         remote.remove(posixpath.join(folder, name))
         if old.files.get(name) is None:
             remote.remove(posixpath.join(folder, draft_name(name)))
@@ -115,12 +118,12 @@ def pull(
     target: SitemapFolder,
     require_room: Callable[[int, Path], None],
 ) -> Pulled | None:
-    """None if the remote folder holds no whole set of files just now; nothing changes then."""
+    """Copy changed files into `target`. If the remote set is incomplete, only return None."""
     place = posixpath.join(folder, manifest_name)
     manifest = _read_manifest(remote, place)
     if manifest is None or None in manifest.files.values():
         return None
-    _require_bundle(list(manifest.files), target, remote.place(place))
+    _require_sitemap_names(list(manifest.files), target, remote.place(place))
     target.require_own_index()
     target.folder.mkdir(parents=True, exist_ok=True)
     bundle.remove_leftover_drafts(target)
@@ -128,7 +131,7 @@ def pull(
     extras = bundle.own_extras(target)
     stale = [p for p in (*extras, *(p.path for p in target.ours)) if p.name not in manifest.files]
 
-    def read_coming(name: str) -> bytes | None:
+    def read_new_version(name: str) -> bytes | None:
         path = target.folder / name
         return bundle.read_file(drafts.get(path, path)) if name in manifest.files else None
 
@@ -141,7 +144,7 @@ def pull(
             data = remote.read(source)
             if data is None or _hash(data) != digest:
                 return None
-            if not bundle.is_ours(name, data, read_coming):
+            if not bundle.is_ours(name, data, read_new_version):
                 raise RemoteError(_not_ours(remote.place(source)))
             require_room(len(data), target.folder)
             drafts[path] = write_draft(path, [data], mode=WORLD_READABLE)
@@ -179,10 +182,12 @@ def _read_manifest(remote: Remote, name: str) -> _Manifest | None:
     raise _Damaged(f"{remote.place(name)}: not a list of sitemaps. Remove it; it is written anew.")
 
 
-def _require_bundle(names: list[str], target: SitemapFolder, place: str) -> None:
-    strange = [name for name in names if not bundle.is_published_name(name, target.name)]
-    if strange or names[-1:] != [target.index.name]:
-        what = f"names {printable(strange[-1], 100)}" if strange else "does not end in an index"
+def _require_sitemap_names(names: list[str], target: SitemapFolder, place: str) -> None:
+    unexpected = [name for name in names if not bundle.is_published_name(name, target.name)]
+    if unexpected or names[-1:] != [target.index.name]:
+        what = (
+            f"names {printable(unexpected[-1], 100)}" if unexpected else "does not end in an index"
+        )
         raise RemoteError(
             f"{place}: {what}, so nothing was copied. "
             "Give every machine the same SitemapName and the same version of traffic-sitemap."
@@ -193,8 +198,8 @@ def _differs(remote: Remote, folder: str, path: Path) -> bool:
     return remote.read(posixpath.join(folder, path.name)) != path.read_bytes()
 
 
-def _forgotten(names: set[str], sitemap_name: str) -> list[str]:
-    """What a lost manifest may have listed. None lists an IndexNow key, which has to stay."""
+def _unlisted_sitemaps(names: set[str], sitemap_name: str) -> list[str]:
+    """Pick the sitemap files that a lost manifest may have listed. An IndexNow key must stay."""
     named = (name for name in names if name.startswith((f"{sitemap_name}-", f"{sitemap_name}.")))
     return sorted(name for name in named if bundle.is_published_name(name, sitemap_name))
 
@@ -225,9 +230,9 @@ def _hash(data: bytes) -> str:
 
 def file_hash(path: Path) -> str:
     status = path.stat()
-    return _remembered_hash(path, (status.st_ino, status.st_size, status.st_mtime_ns))
+    return _cached_hash(path, (status.st_ino, status.st_size, status.st_mtime_ns))
 
 
 @lru_cache(maxsize=16384)
-def _remembered_hash(path: Path, _identity: tuple[int, int, int]) -> str:
+def _cached_hash(path: Path, _identity: tuple[int, int, int]) -> str:
     return _hash(path.read_bytes())

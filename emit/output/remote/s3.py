@@ -42,7 +42,7 @@ class Bucket(Backend):
         self.fs = None  # s3fs closes its connections when the object goes.
 
     def has_root(self) -> bool:
-        # A prefix needs no making. Listing it asks for no right beyond those needed anyway.
+        # A prefix need not be created. Listing it takes only rights that we need anyway.
         prefix = self._prefix and f"{self._prefix}/"
         try:
             self.fs.call_s3("list_objects_v2", Bucket=self._bucket, Prefix=prefix, MaxKeys=1)
@@ -51,7 +51,7 @@ class Bucket(Backend):
         return True
 
     def store(self, name: str, data: bytes) -> None:
-        # One request, as the pieces of an upload that was cut off would stay and be billed.
+        # Use one request: the parts of an interrupted multipart upload would stay and be billed.
         # The library's own time-outs miss a server that stops reading.
         self.fs.pipe_file(
             self.path(name),
@@ -62,7 +62,7 @@ class Bucket(Backend):
         )
 
     def remove_folder(self, path: str) -> None:
-        # On AWS it went with its last file, but some servers keep empty folders.
+        # On AWS a folder vanishes with its last file, but some servers keep empty ones.
         with suppress(OSError):
             self.fs.call_s3("delete_object", Bucket=self._bucket, Key=f"{path.partition('/')[2]}/")
 

@@ -10,9 +10,9 @@ from fsspec.implementations.sftp import SFTPFileSystem
 
 from emit.output.remote.backend import TIMEOUT_SEC, Tree
 
-_MACHINES_KNOWN_HOSTS = Path("/etc/ssh/ssh_known_hosts")
+_SYSTEM_KNOWN_HOSTS = Path("/etc/ssh/ssh_known_hosts")
 
-# Or its thread prints a traceback for each failure that is reported here anyway.
+# Without a handler, paramiko's thread prints a traceback for failures that we report anyway.
 logging.getLogger("paramiko").addHandler(logging.NullHandler())
 
 
@@ -25,8 +25,8 @@ class _RefuseUnknown(paramiko.MissingHostKeyPolicy):
         raise _UnknownHost
 
 
-class _OverClient(SFTPFileSystem):  # type: ignore[misc]
-    """fsspec's own way to connect reads no known_hosts."""
+class _SessionFileSystem(SFTPFileSystem):  # type: ignore[misc]
+    """fsspec's SFTP over a session that we open, since its own login ignores known_hosts."""
 
     cachable = False
 
@@ -44,8 +44,8 @@ class SftpFolder(Tree):
         self._client = paramiko.SSHClient()
 
     def connect(self) -> None:
-        if _MACHINES_KNOWN_HOSTS.exists():
-            self._client.load_system_host_keys(str(_MACHINES_KNOWN_HOSTS))
+        if _SYSTEM_KNOWN_HOSTS.exists():
+            self._client.load_system_host_keys(str(_SYSTEM_KNOWN_HOSTS))
         self._client.load_system_host_keys()
         self._client.set_missing_host_key_policy(_RefuseUnknown)
         # Starting the session has no time-out of its own.
@@ -65,14 +65,14 @@ class SftpFolder(Tree):
             deadline.cancel()
         if channel := self._session.get_channel():
             channel.settimeout(TIMEOUT_SEC)
-        self.fs = _OverClient(self._host, session=self._session)
+        self.fs = _SessionFileSystem(self._host, session=self._session)
 
     def close(self) -> None:
         self._client.close()
 
     def load(self, path: str) -> bytes:
         with self._session.open(path, "rb") as file:
-            # The size of what was opened: the name may stand for a newer file by now.
+            # Ask the open file for its size: the path may name a newer file by now.
             file.prefetch(file.stat().st_size)
             return file.read()
 

@@ -36,7 +36,7 @@ class SharedFolder(Tree):
 
     def rename(self, old: str, new: str) -> None:
         move_into_place(Path(old), Path(new))
-        with suppress(OSError):  # Not every network file system can.
+        with suppress(OSError):  # Some network file systems cannot sync a folder.
             sync_folder(Path(new).parent)
 
     def root_mode(self) -> int:

@@ -9,7 +9,7 @@ _END = b"</url>\n"
 
 
 def with_extensions(entry: bytes, extras: Extras, base: str, room: int) -> bytes:
-    """The entry with as much of `extras` as fits in `room` bytes."""
+    """Return the entry with as much of `extras` as fits in `room` bytes."""
     pieces = [entry.removesuffix(_END)]
     room -= len(entry)
     for piece in map(str.encode, _pieces(extras, base)):
@@ -20,27 +20,27 @@ def with_extensions(entry: bytes, extras: Extras, base: str, room: int) -> bytes
 
 
 def _pieces(extras: Extras, base: str) -> Iterable[str]:
-    """Each stands or falls whole. Those that matter most come first."""
+    """Yield pieces of XML, the most important first. Each is kept or dropped whole."""
     if extras.news:
         yield _news(extras.news)
     yield "".join(
-        f'<xhtml:link rel="alternate" hreflang="{code}" href="{escaped(_whole(href, base))}"/>'
+        f'<xhtml:link rel="alternate" hreflang="{code}" href="{escaped(_absolute(href, base))}"/>'
         for code, href in extras.alternates
     )
     for video in extras.videos:
         yield _video(video, base)
     for image in extras.images:
-        yield f"<image:image>{_elements('image', loc=_whole(image, base))}</image:image>"
+        yield f"<image:image>{_elements('image', loc=_absolute(image, base))}</image:image>"
 
 
 def _video(video: Video, base: str) -> str:
     inside = _elements(
         "video",
-        thumbnail_loc=_whole(video.thumbnail, base),
+        thumbnail_loc=_absolute(video.thumbnail, base),
         title=video.title,
         description=video.description,
-        content_loc=_whole(video.content, base),
-        player_loc=_whole(video.player, base),
+        content_loc=_absolute(video.content, base),
+        player_loc=_absolute(video.player, base),
         duration=str(video.duration_sec or ""),
     )
     return f"<video:video>{inside}</video:video>"
@@ -58,5 +58,5 @@ def _elements(prefix: str, **texts: str) -> str:
     )
 
 
-def _whole(address: str, base: str) -> str:
+def _absolute(address: str, base: str) -> str:
     return base + address if address.startswith("/") else address

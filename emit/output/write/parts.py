@@ -22,7 +22,7 @@ class Ranges:
         return bool(self._starts)
 
     def around(self, url: str) -> tuple[int | None, str, str | None]:
-        """The owner's number, and where its range begins and ends."""
+        """Return the number of the part that owns `url`, and the start and end of its range."""
         if not self._starts:
             return None, "", None
         position = max(0, self._starts.bisect_right(url) - 1)
@@ -35,21 +35,21 @@ class Ranges:
 def divide(
     entries: Iterable[tuple[str, bytes]], ranges: Ranges, limits: Limits
 ) -> Iterator[tuple[int | None, list[bytes]]]:
-    """From (URL, entry) in order, yield each part's number, or None for a new one, and entries."""
+    """Split sorted (URL, entry) pairs into parts. Yield (number, entries); a new part has None."""
     number: int | None = None
     end: str | None = ""
-    full: list[bytes] = []  # held back until it is known how much overflows it
+    full: list[bytes] = []  # a full part, held back until its overflow is known
     current: list[bytes] = []
     size = 0
 
-    def rest() -> Iterator[tuple[int | None, list[bytes]]]:
-        # Splitting evenly leaves room to grow; a full part would shed a sliver at every run.
-        pieces = _evened(full, current, limits) if ranges and full else (full, current)
+    def flush() -> Iterator[tuple[int | None, list[bytes]]]:
+        # Split evenly to leave room, or a full part would spill a tiny new one at every run.
+        pieces = _split_evenly(full, current, limits) if ranges and full else (full, current)
         yield from zip((number, None), filter(None, pieces), strict=False)
 
     for url, entry in entries:
         if end is not None and url >= end:
-            yield from rest()
+            yield from flush()
             number, _, end = ranges.around(url)
             full, current, size = [], [], 0
         size += len(entry)
@@ -59,10 +59,10 @@ def divide(
                 number = None
             full, current, size = current, [], len(entry)
         current.append(entry)
-    yield from rest()
+    yield from flush()
 
 
-def _evened(
+def _split_evenly(
     full: list[bytes], overflow: list[bytes], limits: Limits
 ) -> tuple[list[bytes], list[bytes]]:
     kept, size = len(full), sum(map(len, overflow))

@@ -2,7 +2,7 @@
 
 from emit.output.write import xml
 
-# A selector without a prefix matches in every namespace, so the extensions need no declaring.
+# A selector without a prefix matches in every namespace, so none has to be declared.
 _RULES = """
 :root {
   color-scheme: light dark;

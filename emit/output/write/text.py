@@ -1,4 +1,4 @@
-"""The plain-text twin of a part: one URL a line."""
+"""Makes a part's twin: its plain-text copy, with one URL a line."""
 
 import re
 
@@ -8,6 +8,6 @@ _LOC = re.compile("<url><loc>([^<]*)</loc>")
 
 
 def twin(part: bytes) -> bytes:
-    """Of a part that is not compressed."""
+    """Return the URLs of an uncompressed part, one a line."""
     locs = _LOC.findall(part.decode("utf-8", "replace"))
     return xml.unescaped("".join(f"{loc}\n" for loc in locs)).encode()

@@ -1,4 +1,4 @@
-"""GETs for one source: to the site and to the host that the operator named, and nowhere else."""
+"""Fetches a source's URLs, only from the site and from the host that its setting names."""
 
 import time
 from base64 import b64encode
@@ -21,7 +21,7 @@ _MAX_REDIRECTS = 5
 _FETCH_SEC = 300
 # A large sitemap or facet is often computed before its first byte is sent.
 _TIMEOUT = httpx.Timeout(60, connect=5)
-_UNUSABLE = (httpx.InvalidURL, ValueError)
+_BAD_URL_ERRORS = (httpx.InvalidURL, ValueError)
 
 
 class Answer(NamedTuple):
@@ -46,7 +46,7 @@ class SourceFetcher:
         self._stack = ExitStack()
         try:
             self._named = httpx.URL(named) if named else None
-        except _UNUSABLE:  # Its text may quote the password.
+        except _BAD_URL_ERRORS:  # Its text may quote the password.
             raise Failure(f"{shown(named or '')}: not a valid URL. Correct it.") from None
 
     def close(self) -> None:
@@ -55,14 +55,14 @@ class SourceFetcher:
     @contextmanager
     def get(self, url: str, named_by: str) -> Iterator[Answer]:
         for _ in range(_MAX_REDIRECTS + 1):
-            target = self._permitted(url, named_by)
+            target = self._require_allowed(url, named_by)
             place, started = shown(url), time.time()
             try:
                 with closing(self._send(target, place)) as response:
                     if response.has_redirect_location:
                         url, named_by = _joined(target, response.headers["location"]), place
                         continue
-                    chunks = _until(response.iter_raw(), time.monotonic() + _FETCH_SEC)
+                    chunks = _with_deadline(response.iter_raw(), time.monotonic() + _FETCH_SEC)
                     with spooled(chunks, place, self._scratch) as body:
                         clocks = _clocks(started, response.headers)
                         yield Answer(str(target), response.status_code, body, clocks)
@@ -74,13 +74,13 @@ class SourceFetcher:
                 ) from None
         raise Failure(f"{named_by}: over {_MAX_REDIRECTS} redirects. Name the final address.")
 
-    def _permitted(self, url: str, named_by: str) -> httpx.URL:
+    def _require_allowed(self, url: str, named_by: str) -> httpx.URL:
         try:
             target = httpx.URL(url).copy_with(userinfo=b"", fragment=None)
             is_http = target.scheme in ("http", "https")
             if is_http and (self._is_on_site(target) or self._is_named(target)):
                 return target
-        except _UNUSABLE:
+        except _BAD_URL_ERRORS:
             pass
         raise Failure(
             f"{named_by}: leads to {shown(url)}, which is neither on the site nor on the host "
@@ -88,7 +88,7 @@ class SourceFetcher:
         )
 
     def _is_on_site(self, url: httpx.URL) -> bool:
-        """Another port is another server, such as Solr's."""
+        """Whether a URL is on the site. Another port means another server, such as Solr."""
         site = self._site
         hosts = [(site.url.host, site.url.port), *site.aliases]
         is_origin = site.origin and url.netloc.decode() == site.origin.authority
@@ -113,7 +113,7 @@ class SourceFetcher:
         return self._origin.open(url.raw_path.decode(), headers, _TIMEOUT)
 
     def _credentials(self, url: httpx.URL) -> dict[str, str]:
-        """Only for the server that they were written for, and never by a weaker scheme."""
+        """Return the Authorization header: only for the named server, never by a weaker scheme."""
         named = self._named
         if not (named and named.userinfo and url.netloc == named.netloc):
             return {}
@@ -132,11 +132,11 @@ def _is_at(url: httpx.URL, host: str, port: int | None) -> bool:
 def _joined(url: httpx.URL, location: str) -> str:
     try:
         return str(url.join(location))
-    except _UNUSABLE:
+    except _BAD_URL_ERRORS:
         return location
 
 
-def _until(chunks: Iterator[bytes], deadline: float) -> Iterator[bytes]:
+def _with_deadline(chunks: Iterator[bytes], deadline: float) -> Iterator[bytes]:
     for chunk in chunks:
         if time.monotonic() > deadline:
             raise httpx.ReadTimeout(f"it takes over {_FETCH_SEC} seconds")

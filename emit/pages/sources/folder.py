@@ -15,7 +15,7 @@ _MAX_HTACCESS_CHARS = 1_000_000
 
 
 def read_folder(root: Path) -> Iterator[Named]:
-    """Inspection dates them. Hidden names and links that lead outside are passed over."""
+    """Yield the pages, without lastmods. Skip hidden names and links that lead outside."""
     real_root = root.resolve()
     pending: list[tuple[Path, str, list[re.Pattern[str]]]] = [(real_root, "/", [])]
     while pending:
@@ -29,12 +29,12 @@ def read_folder(root: Path) -> Iterator[Named]:
         except PermissionError:
             if url == "/":
                 raise
-            continue  # What is closed to this user is not public.
+            continue  # A folder that this user cannot read is not public.
         except (FileNotFoundError, NotADirectoryError):
             if url == "/":
                 raise Failure(f"{root}: no such folder. Check SourceFolder.") from None
             continue
-        default = False
+        has_index_page = False
         for entry in entries:
             name = entry.name
             if name.startswith(".") or (entry.is_symlink() and not _is_inside(entry, real_root)):
@@ -44,11 +44,11 @@ def read_folder(root: Path) -> Iterator[Named]:
             elif not entry.is_file() or any(names.search(name) for names in restricted):
                 continue
             elif name.lower() in INDEX_FILES:
-                # Not a script: those that guard a folder against listing answer with nothing.
-                default = default or extension(name) in STATIC_PAGE_EXTENSIONS
+                # A script does not count: it is often a blank guard against listings.
+                has_index_page = has_index_page or extension(name) in STATIC_PAGE_EXTENSIONS
             elif extension(name) in STATIC_PAGE_EXTENSIONS or is_document(name, Kind.UNKNOWN):
                 yield Named(url + spell_name(name))
-        if default:
+        if has_index_page:
             yield Named(url)
 
 

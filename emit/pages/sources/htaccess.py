@@ -1,4 +1,4 @@
-"""Which of a folder's files an .htaccess keeps from the public. Pure; in doubt, it restricts."""
+"""Finds the files that an .htaccess keeps from the public. Pure; in doubt, it restricts."""
 
 import fnmatch
 import re
@@ -6,12 +6,12 @@ from collections import defaultdict
 
 EVERY_NAME = re.compile("")
 _FILES = re.compile(r"<Files(?P<is_regex>Match| ~)? (?P<names>.+?) ?>", re.IGNORECASE)
-_CLOSES = re.compile(r"authtype (?!none)|require (?!all granted|not )|deny from all")
-_CLOSES_BY_DEFAULT = re.compile("order (?:allow,deny|mutual-failure)")
+_DENIES = re.compile(r"authtype (?!none)|require (?!all granted|not )|deny from all")
+_DENIES_BY_DEFAULT = re.compile("order (?:allow,deny|mutual-failure)")
 
 
 def restricted_names(text: str) -> list[re.Pattern[str]]:
-    """Patterns to search a file's name for. EVERY_NAME closes the subfolders too."""
+    """Return patterns for the restricted file names. EVERY_NAME covers the subfolders too."""
     directives: dict[re.Pattern[str], list[str]] = defaultdict(list)
     scope = EVERY_NAME
     for raw in re.sub(r"\\\r?\n", "", text).splitlines():
@@ -33,6 +33,6 @@ def _names(written: str, *, is_regex: bool) -> re.Pattern[str]:
 
 
 def _restricts(lines: list[str]) -> bool:
-    return any(map(_CLOSES.match, lines)) or (
-        any(map(_CLOSES_BY_DEFAULT.match, lines)) and "allow from all" not in lines
+    return any(map(_DENIES.match, lines)) or (
+        any(map(_DENIES_BY_DEFAULT.match, lines)) and "allow from all" not in lines
     )

@@ -1,4 +1,4 @@
-"""A list of URLs, one a line, each with an optional lastmod."""
+"""Reads a list of URLs, one a line, each with an optional lastmod."""
 
 import io
 import re
@@ -22,7 +22,7 @@ _LINE = re.compile(
     (?(date_quote)(?P=date_quote))""",
     re.IGNORECASE | re.VERBOSE,
 )
-# A URL may hold commas, but these are a column that is no ISO date, or is not the last.
+# A URL may hold commas. This finds a date column that is not ISO, or is not the last.
 _OTHER_DATE = re.compile(r"[,;][0-9]{1,4}([./-])[0-9]{1,2}\1[0-9]{1,4}(?:[,;T]|$)")
 _SEPARATOR = re.compile("[,;]")
 
@@ -30,7 +30,7 @@ _SEPARATOR = re.compile("[,;]")
 def read_list(place: Path | str) -> Iterator[Named]:
     if isinstance(place, Path):
         with place.open("rb") as file:
-            if not file.peek(1):  # As a failed export leaves it.
+            if not file.peek(1):  # A failed export often leaves an empty file.
                 raise Failure(f"{place}: is empty. Check what writes it, or put a # line in it.")
             yield from read_lines(file, str(place), is_table=place.suffix.lower() == ".csv")
         return

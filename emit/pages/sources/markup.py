@@ -1,4 +1,4 @@
-"""The entries of a sitemap, an index, or an RSS or Atom feed."""
+"""Reads the entries of a sitemap, an index, or an RSS or Atom feed."""
 
 import codecs
 import re
@@ -49,7 +49,7 @@ def is_markup(file: IO[bytes]) -> bool:
 
 
 class Markup:
-    """Is its parser's target, so no tree is built."""
+    """Streams a file's entries. The parser calls `start`, `data` and `end`; no tree is built."""
 
     def __init__(self, place: str, base: str) -> None:
         self._place, self._bases = place, [base]

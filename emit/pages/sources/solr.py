@@ -1,4 +1,4 @@
-"""A page for each value of a Solr facet."""
+"""Lists a page for each value of a Solr facet."""
 
 import json
 from collections.abc import Iterator
@@ -27,7 +27,7 @@ def read_solr(
     place = shown(query)
     with (
         closing(SourceFetcher(site, origin, query, scratch)) as fetcher,
-        fetcher.get(_completed(query), place) as answer,
+        fetcher.get(_with_facet_defaults(query), place) as answer,
     ):
         try:
             body = json.load(answer.body, parse_float=str)
@@ -41,7 +41,7 @@ def read_solr(
         yield Named(template.replace("{value}", quote(value, safe="", errors="replace")))
 
 
-def _completed(query: str) -> str:
+def _with_facet_defaults(query: str) -> str:
     address, _, written = query.partition("?")
     given = parse_qsl(written, keep_blank_values=True, errors="surrogateescape")
     pairs = [pair for pair in given if pair[0] not in _FIXED]
@@ -89,7 +89,7 @@ def _has_buckets(facet: Any) -> bool:
 
 
 def _counts(facet: Any) -> Iterator[tuple[Any, Any]]:
-    """From the JSON Facet API, or a list in any style of json.nl."""
+    """Yield (value, count) from the JSON Facet API, or from a list in any style of json.nl."""
     if _has_buckets(facet):
         yield from ((bucket["val"], bucket["count"]) for bucket in facet["buckets"])
     elif isinstance(facet, dict):  # map

@@ -1,4 +1,4 @@
-"""A file or an answer, unzipped into a temporary file, within the sitemap protocol's size."""
+"""Decompresses a file or a response into a temporary file, up to a sitemap's size limit."""
 
 import gzip
 import zlib

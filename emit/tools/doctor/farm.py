@@ -1,4 +1,4 @@
-"""Whether the store can be read, and what the last round with it found."""
+"""Checks that the store can be read, and reports the problems of the last round."""
 
 import time
 from collections.abc import Iterator

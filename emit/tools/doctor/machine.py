@@ -20,13 +20,13 @@ _TO_WRITE = os.R_OK | os.W_OK | os.X_OK
 
 class Account(NamedTuple):
     name: str
-    was_root: bool = False  # and so makes DataDir before it becomes User
-    stands_in_for: str | None = None  # User, where we may not become it
+    was_root: bool = False  # root creates DataDir before it switches to User
+    stands_in_for: str | None = None  # the User setting, if we cannot switch to that account
 
 
 @contextmanager
 def acting_as(user: str | None) -> Iterator[Account]:
-    """Unlike `become`, this creates nothing and comes back."""
+    """Switch to `user` for the block. Unlike `become`, create nothing, and switch back."""
     if sys.platform != "linux":
         yield Account("this account", stands_in_for=user)
         return
@@ -61,7 +61,7 @@ def check_data_dir(data: DataDir, account: Account) -> Iterator[Check]:
             f"checked as {account.name}, not as User={account.stands_in_for}. "
             "Run doctor as that user, or as root.",
         )
-    nearest = _nearest(data.root)
+    nearest = _nearest_visible(data.root)
     if not os.access(nearest, os.X_OK) and nearest != data.root:
         yield failure("DataDir", f"{account.name} may not enter {nearest}. Open it to that user.")
     elif nearest != data.root:
@@ -72,15 +72,15 @@ def check_data_dir(data: DataDir, account: Account) -> Iterator[Check]:
             yield failure("DataDir", text)
     elif not data.root.is_dir():
         yield failure("DataDir", f"{data.root} is not a folder. Correct DataDir.")
-    elif closed := next(_closed_places(data), None):
+    elif closed := next(_unwritable_paths(data), None):
         command = shlex.join(["chown", "-R", account.name, str(data.root)])
         yield failure("DataDir", f"{account.name} may not write to {closed}. Run: {command}")
     else:
         yield ok("DataDir", f"{account.name} may write to {data.root}")
 
 
-def _closed_places(data: DataDir) -> Iterator[Path]:
-    """A run as root without User leaves such places inside a folder that is open."""
+def _unwritable_paths(data: DataDir) -> Iterator[Path]:
+    """Yield our paths that this user cannot write, as a run as root without User leaves them."""
     if not os.access(data.root, _TO_WRITE):
         yield data.root
     ours = (data.ring.name, data.scratch.name, "catalog", "catalog/*", "*.lock", data.ledger.name)
@@ -109,7 +109,7 @@ def check_wwwroot(site: Site, account: Account) -> Iterator[Check]:
 
 def check_disk(settings: Settings, data: DataDir) -> Iterator[Check]:
     places = [data.root, *(s.wwwroot for s in settings.sites if s.publish and s.wwwroot)]
-    by_device = {folder.stat().st_dev: folder for folder in map(_nearest, reversed(places))}
+    by_device = {folder.stat().st_dev: folder for folder in map(_nearest_visible, reversed(places))}
     for folder in by_device.values():
         if (spare := spare_bytes(folder, settings)) < MIB:
             yield failure("disk", str(low_disk(folder, settings)))
@@ -117,6 +117,6 @@ def check_disk(settings: Settings, data: DataDir) -> Iterator[Check]:
             yield ok("disk", f"{spare // MIB:,} MB above DiskMinFreeMB at {folder}")
 
 
-def _nearest(path: Path) -> Path:
-    """The place itself, or the closest folder above it that can be seen."""
+def _nearest_visible(path: Path) -> Path:
+    """Return the path, or else its closest parent that this user can see."""
     return next(place for place in (path, *path.parents) if os.access(place, os.F_OK))

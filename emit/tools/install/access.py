@@ -51,7 +51,7 @@ def has_rights(path: Path, user: str, rights: int) -> bool:
 
 
 def _rights(path: Path, user: str) -> int:
-    """In the order of acl(5). An account that is yet to be made counts among the others."""
+    """Return the user's rights, as acl(5) decides them. A missing account counts as "other"."""
     acl, status = _read(path), path.stat()
     if (uid := user_id(user)) is None:
         return acl[_OTHER]
@@ -66,15 +66,15 @@ def _rights(path: Path, user: str) -> int:
 
 
 def restorer(path: Path) -> Callable[[], None]:
-    """Puts back the rights as they are now, even if the file is replaced in between."""
+    """Return a function that restores the current rights, even if the file is replaced."""
     return partial(_write, path, _read(path))
 
 
 def grant(path: Path, user: str, rights: int) -> None:
     acl, key = _read(path), (_USER, pwd.getpwnam(user).pw_uid)
-    rights |= _rights(path, user)  # An entry of its own hides those of its groups and of others.
+    rights |= _rights(path, user)  # A user entry overrides the group and "other" entries.
     mask = acl.get(_MASK, acl[_GROUP])
-    # A wider mask must not wake rights that the old one held back.
+    # Widening the mask must not enable rights that the old mask blocked.
     acl = {k: bits if k in (_OWNER, _OTHER) else bits & mask for k, bits in acl.items()}
     _write(path, acl | {key: rights, _MASK: mask | rights})
 

@@ -1,4 +1,4 @@
-"""`install apache`: all of it, or after a failure none of it."""
+"""Runs `install apache`. After a failure, every change is undone."""
 
 import re
 import shutil
@@ -29,7 +29,7 @@ from logpipe.datadir import DataDir
 from logpipe.errors import Failure
 from logpipe.sources.follow import with_rotated
 
-# The service goes on with the pages that are left.
+# Limits the first inspection. The service inspects the remaining pages later.
 _FIRST_INSPECTION_SEC = 30
 _PIPE = re.compile(r"\|.*sitemap-logpipe")
 
@@ -49,7 +49,7 @@ def install(request: Request, changes: Changes) -> None:
     hosts = read_hosts(config)
     plan = make_plan(request, hosts)
     before = before or Receipt(apachectl)
-    # Once the pipe has run, the logs would repeat what it has delivered.
+    # Import logs only before the pipe has run, or their visits would count twice.
     is_first = before.owes_first_sitemaps or not (piped or any(DataDir(plan.data).ring.glob("*")))
     is_upgrade = request.programs.resolve() != request.own_programs.resolve()
     must_restart = before.owes_restart or is_upgrade or not piped
@@ -76,7 +76,7 @@ def install(request: Request, changes: Changes) -> None:
             call(request.own_programs / "sitemap-logpipe", "--config", request.config, bare=True)
         if is_first and not piped:
             _import_logs(request, plan, hosts, changes)
-        if is_upgrade and has_systemd() and UNIT_FILE.exists():  # Back to the release before.
+        if is_upgrade and has_systemd() and UNIT_FILE.exists():  # To run the old release again.
             changes.on_failure(partial(call, "systemctl", "restart", SERVICE))
         _add_pipe(request, plan, server, changes, must_restart=must_restart)
         if is_first and server.was_running:
@@ -120,7 +120,7 @@ def _prepare_account(plan: Plan, changes: Changes) -> None:
 
 
 def _run(request: Request, *words: object) -> None:
-    """An empty or odd log is explained by the command, and is no reason to undo anything."""
+    """Run a subcommand and ignore its exit code: an empty or odd log must not undo the install."""
     program = request.own_programs / "traffic-sitemap"
     subprocess.call(
         [program, *map(str, words), "--config", request.config], stdin=subprocess.DEVNULL
@@ -128,15 +128,15 @@ def _run(request: Request, *words: object) -> None:
 
 
 def _import_logs(request: Request, plan: Plan, hosts: Sequence[Host], changes: Changes) -> None:
-    users: dict[tuple[Path, str], set[str]] = defaultdict(set)
+    sites_by_log: dict[tuple[Path, str], set[str]] = defaultdict(set)
     for site in plan.settings.sites:
         for host in hosts_of(site, hosts):
             if host.log:
-                users[host.log].add(str(site.url))
+                sites_by_log[host.log].add(str(site.url))
     since = time.time() - plan.settings.longest_timeout_sec
-    for (log, template), urls in users.items():
+    for (log, template), urls in sites_by_log.items():
         files = [f for f in with_rotated(log) if f.stat().st_mtime > since and f.stat().st_size]
-        # A shared log has to name the hosts itself.
+        # A log that several sites share must name the host in each line.
         options = [f"--set=LogFormat={template}", *(f"--site={u}" for u in urls if len(urls) == 1)]
         if files:
             names = ", ".join(map(str, files))
@@ -157,7 +157,7 @@ def _add_pipe(
         if not any(str(program) in d.words[0] for d in server.config().all("globallog")):
             raise Failure(f"Apache does not read {conf.parent}. Include it, or set up by hand.")
 
-    # Undoing runs backwards, so this follows the files' return.
+    # Undo steps run in reverse, so this reload comes after the files are restored.
     changes.on_failure(lambda: server.reload_without(program) if reloaded else None)
     if request.programs.resolve() != request.own_programs.resolve():
         changes.folder(request.programs.parent)

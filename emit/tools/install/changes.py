@@ -15,7 +15,7 @@ from logpipe.errors import Failure, describe
 from logpipe.files import move_into_place, write_draft
 
 Action = Callable[[], object]
-# All that Apache gives its loggers, and that cron gives a job.
+# The whole environment that Apache gives a piped logger, and cron a job.
 BARE_ENVIRONMENT = {"PATH": "/usr/sbin:/usr/bin:/sbin:/bin", "LANG": "C"}
 STOP_SIGNALS = [s for s in signal.Signals if s.name in ("SIGINT", "SIGTERM", "SIGHUP")]
 
@@ -33,7 +33,7 @@ def call(*command: object, bare: bool = False) -> str:
             errors="surrogateescape",
             env=BARE_ENVIRONMENT if bare else os.environ | {"PATH": path},
             timeout=120,
-            start_new_session=True,  # Out of the reach of Ctrl-C.
+            start_new_session=True,  # So that Ctrl-C does not reach it.
         )
     except subprocess.TimeoutExpired:
         raise Failure(f"`{shlex.join(words)}` did not end within two minutes.") from None
@@ -47,10 +47,10 @@ class Changes:
     def __init__(self, say: Callable[[str], None], *, dry_run: bool) -> None:
         self.say, self.dry_run = say, dry_run
         self.count = 0
-        self._undoings: list[Action] = []
+        self._undo_steps: list[Action] = []
 
     def do(self, description: str, action: Action, undo: Action | None = None) -> None:
-        """`undo` must cope with an action that was cut short."""
+        """Announce and run one change. `undo` must cope with an action that was cut short."""
         self.count += 1
         self.say(
             f"Would {description}" if self.dry_run else description[0].upper() + description[1:]
@@ -61,7 +61,7 @@ class Changes:
             action()
 
     def on_failure(self, undo: Action) -> None:
-        self._undoings.append(undo)
+        self._undo_steps.append(undo)
 
     def folder(self, path: Path) -> None:
         if not path.is_dir():
@@ -73,7 +73,7 @@ class Changes:
         before = path.read_bytes() if path.exists() else None
         if before == (data := text.encode()):
             return False
-        self.do(f"write {path}", partial(_put, path, data), partial(_put, path, before))
+        self.do(f"write {path}", partial(_set_file, path, data), partial(_set_file, path, before))
         if self.dry_run:
             old = (before or b"").decode(errors="replace").splitlines()
             for line in difflib.ndiff(old, text.splitlines()):
@@ -88,7 +88,9 @@ class Changes:
         if before is None and path.exists():
             raise Failure(f"{path}: is in the way of a link. Move it away.")
         self.do(
-            f"link {path} to {target}", partial(_point, path, target), partial(_point, path, before)
+            f"link {path} to {target}",
+            partial(_set_link, path, target),
+            partial(_set_link, path, before),
         )
         return True
 
@@ -96,9 +98,9 @@ class Changes:
         present = [path for path in paths if path.is_symlink() or path.exists()]
         for path in present:
             undo = (
-                partial(_point, path, path.readlink())
+                partial(_set_link, path, path.readlink())
                 if path.is_symlink()
-                else partial(_put, path, path.read_bytes())
+                else partial(_set_file, path, path.read_bytes())
             )
             self.do(f"remove {path}", path.unlink, undo)
         return bool(present)
@@ -108,13 +110,13 @@ class Changes:
         try:
             yield
         except BaseException:
-            if self._undoings and self.count and not self.dry_run:
+            if self._undo_steps and self.count and not self.dry_run:
                 self._undo()
             raise
-        self._undoings.clear()
+        self._undo_steps.clear()
 
     def _undo(self) -> None:
-        """Neither a second Ctrl-C nor a terminal that has gone may leave this half done."""
+        """Run the undo steps in reverse, even after a second Ctrl-C or a closed terminal."""
 
         def say(text: str) -> None:
             with suppress(OSError):
@@ -123,16 +125,17 @@ class Changes:
         # Not SIG_IGN, which an Apache that is started again would inherit.
         handlers = {number: signal.signal(number, lambda *_: None) for number in STOP_SIGNALS}
         say("That failed. Undoing the changes.")
-        while self._undoings:
+        while self._undo_steps:
             try:
-                self._undoings.pop()()
+                self._undo_steps.pop()()
             except (Failure, OSError) as error:
                 say(f"Could not undo one: {describe(error)}")
         for number, handler in handlers.items():
             signal.signal(number, handler)
 
 
-def _put(path: Path, data: bytes | None) -> None:
+def _set_file(path: Path, data: bytes | None) -> None:
+    """Replace a file, keeping its mode and owner. With None, remove it."""
     if data is None:
         path.unlink(missing_ok=True)
         return
@@ -144,8 +147,8 @@ def _put(path: Path, data: bytes | None) -> None:
     move_into_place(draft, path)
 
 
-def _point(path: Path, target: Path | None) -> None:
-    """In one rename, so that a program behind the link is never missing."""
+def _set_link(path: Path, target: Path | None) -> None:
+    """Set or remove a link. One rename replaces it, so the program behind it is never missing."""
     if target is None:
         path.unlink(missing_ok=True)
         return

@@ -1,4 +1,4 @@
-"""Apache's configuration as it dumps it, with includes, variables and conditions resolved. Pure."""
+"""Parses Apache's dump of its configuration, with includes and conditions resolved. Pure."""
 
 import re
 from collections.abc import Iterator
@@ -17,7 +17,7 @@ class Directive:
         return [child for child in self.children if child.name == name and child.words]
 
     def value(self, name: str) -> str | None:
-        """Of several, Apache uses the last."""
+        """Return a directive's first argument. Of repeated directives, Apache uses the last."""
         return next((child.words[0] for child in reversed(self.all(name))), None)
 
     def descendants(self) -> Iterator["Directive"]:
@@ -27,7 +27,7 @@ class Directive:
 
 
 def parse_dump(text: str) -> Directive:
-    """The lines of DUMP_RUN_CFG come along, under names that end in a colon."""
+    """Parse a dump into a tree. Lines of DUMP_RUN_CFG get names that end in a colon."""
     open_sections = [Directive("", [])]
     for raw in text.splitlines():
         line = re.sub("^Main ", "", raw.strip())

@@ -1,4 +1,4 @@
-"""From Apache's virtual hosts to our sites. Pure."""
+"""Reads Apache's virtual hosts, and chooses which become our sites. Pure."""
 
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
@@ -35,10 +35,12 @@ class Host:
 def read_hosts(config: Directive) -> list[Host]:
     hosts = [_host(section, config) for section in config.all("<virtualhost") or [config]]
     ports = (listen.words[0].rpartition(":")[2] for listen in config.all("listen"))
-    spare = [port for port in ports if all(int(port) != host.origin.port for host in hosts)]
+    unused_ports = [port for port in ports if all(int(port) != host.origin.port for host in hosts)]
     # Red Hat's main server answers HTTP beside ssl.conf's host. Its name is often a placeholder.
-    if spare and config.all("<virtualhost") and config.value("documentroot"):
-        hosts.append(replace(_host(replace(config, words=[f"*:{spare[0]}"]), config), url=None))
+    if unused_ports and config.all("<virtualhost") and config.value("documentroot"):
+        hosts.append(
+            replace(_host(replace(config, words=[f"*:{unused_ports[0]}"]), config), url=None)
+        )
     return hosts
 
 
@@ -48,7 +50,7 @@ def hosts_of(site: Site, hosts: Sequence[Host]) -> list[Host]:
 
 
 def choose_sites(hosts: Sequence[Host], wanted: Sequence[Address]) -> tuple[list[Host], list[str]]:
-    """One host for each site, and a note on each that is left out."""
+    """Choose one host for each site. Also return notes on the hosts that are left out."""
     by_preference = sorted(hosts, key=lambda h: (h.only_redirects, h.origin.scheme != "https"))
     chosen: list[Host] = []
     notes = []
@@ -112,14 +114,14 @@ def _host(section: Directive, config: Directive) -> Host:
         wwwroot,
         origin,
         _log(section, config, root),
-        tuple(_restricted([*config.children, *section.children], wwwroot)),
+        tuple(_restricted_paths([*config.children, *section.children], wwwroot)),
         only_redirects=any(words[-2:-1] == ["/"] for words in redirects),
         uses_suexec=bool(section.value("suexecusergroup") or config.value("suexecusergroup")),
     )
 
 
 def _address(section: Directive, config: Directive) -> tuple[str, str]:
-    """Loopback, unless the host answers only on another of this machine's addresses."""
+    """Return the host's address and port: loopback, unless it listens only on another address."""
     listens = [listen.words[0].rpartition(":")[::2] for listen in config.all("listen")]
     bound, colon, port = (section.words or ["*"])[0].rpartition(":")
     if not colon or not port.isdecimal():
@@ -138,7 +140,7 @@ def _log(section: Directive, config: Directive, root: Path) -> tuple[Path, str] 
     defined = (*config.all("logformat"), *section.all("logformat"))
     formats = {d.words[1]: d.words[0] for d in defined if len(d.words) > 1}
     own = [*section.all("customlog"), *section.all("transferlog")]
-    # One is enough: a second log of a host would count its requests again.
+    # Use one log only: a second would count the host's requests again.
     for log in own or [*config.all("customlog"), *config.all("transferlog")]:
         name = log.words[1] if len(log.words) > 1 else "common"
         with suppress(ValueError):  # Such as a log of referrers.
@@ -148,8 +150,8 @@ def _log(section: Directive, config: Directive, root: Path) -> tuple[Path, str] 
     return None
 
 
-def _restricted(sections: Sequence[Directive], wwwroot: Path | None) -> Iterator[str]:
-    """Our own fetches come from this machine, so such a path would look public."""
+def _restricted_paths(sections: Sequence[Directive], wwwroot: Path | None) -> Iterator[str]:
+    """Yield the paths that are restricted by address. To our local fetches they look public."""
     mounts = [("/", wwwroot)] if wwwroot else []
     mounts += [
         (alias.words[0], Path(alias.words[1]))
@@ -166,7 +168,7 @@ def _restricted(sections: Sequence[Directive], wwwroot: Path | None) -> Iterator
             place = section.words[0]
             is_folder = section.name == "<directory"
             for path in _paths_of(Path(place), mounts) if is_folder else [place]:
-                # A host that is closed as a whole hides its own sitemap too.
+                # Skip a host that is restricted as a whole: its sitemap is hidden too.
                 if path.startswith("/") and path.strip("/."):
                     yield quote(path, safe="/*")
 

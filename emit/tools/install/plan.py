@@ -1,4 +1,4 @@
-"""What an installation will consist of. Reads the machine, and changes nothing."""
+"""Plans an installation. Reads the machine, and changes nothing."""
 
 import re
 import sys
@@ -37,7 +37,7 @@ class Request:
 
     @property
     def programs(self) -> Path:
-        """Where Apache and the service find them, whichever release is current."""
+        """The folder from which Apache and the service run the programs, across upgrades."""
         return self.prefix / "bin" if self.prefix else self.own_programs
 
 
@@ -68,13 +68,13 @@ def make_plan(request: Request, hosts: Sequence[Host]) -> Plan:
     user, data = settings.user or _DEFAULT_USER, settings.data_dir or _DEFAULT_DATA
     if user == "root" or not re.fullmatch(r"\w[\w.-]*", user):
         raise UsageError(f"The user is {user!r}. Name an ordinary account, or leave it out.")
-    _check_open(request, user)
+    _require_readable(request, user)
     grants, refusals = _grants(settings, user, hosts)
     return Plan(settings, data, user, files, grants, notes + refusals)
 
 
-def _check_open(request: Request, user: str) -> None:
-    """Apache starts the consumer as root, but the service would fail later and unseen."""
+def _require_readable(request: Request, user: str) -> None:
+    """Check that the user can read the programs and settings, or the service would fail unseen."""
     needed = (Path(sys.executable), Path(__file__), request.programs, request.config)
     for path in (*needed, *map(Path.resolve, needed)):
         for step, rights in (*((parent, ENTER) for parent in path.parents), (path, READ)):
@@ -85,10 +85,12 @@ def _check_open(request: Request, user: str) -> None:
                 )
 
 
-_Settled = tuple[dict[Path, str], list[str], Settings]
+_FilesNotesSettings = tuple[dict[Path, str], list[str], Settings]
 
 
-def _new_settings(request: Request, hosts: Sequence[Host], given: dict[str, object]) -> _Settled:
+def _new_settings(
+    request: Request, hosts: Sequence[Host], given: dict[str, object]
+) -> _FilesNotesSettings:
     present = [h for h in hosts if h.wwwroot is None or h.wwwroot.is_dir()]
     sites, notes = choose_sites(present, request.sites)
     notes += [f"{h.url} is left out: {h.wwwroot} is missing." for h in hosts if h not in present]
@@ -102,7 +104,9 @@ def _new_settings(request: Request, hosts: Sequence[Host], given: dict[str, obje
     return missing | {request.config: text}, notes, settings
 
 
-def _keep_settings(request: Request, hosts: Sequence[Host], given: dict[str, object]) -> _Settled:
+def _keep_settings(
+    request: Request, hosts: Sequence[Host], given: dict[str, object]
+) -> _FilesNotesSettings:
     kept = load_settings(Options(request.config))
     for name, asked, current, default in (
         ("DataDir", request.data, kept.data_dir, _DEFAULT_DATA),
@@ -125,7 +129,10 @@ def _keep_settings(request: Request, hosts: Sequence[Host], given: dict[str, obj
 
 
 def _disallow_files(request: Request, settings: Settings, hosts: Sequence[Host]) -> dict[Path, str]:
-    """On every run: config.ini may be written by hand, and sites and restrictions come later."""
+    """Return the disallow files to write, with Apache's restricted paths added.
+
+    Runs at every install: config.ini may be handwritten, and sites or restrictions may be new.
+    """
     files: dict[Path, str] = {}
     for site in settings.sites:
         path = site.disallow_file or request.config.with_name("disallow.txt")
@@ -141,7 +148,7 @@ def _disallow_files(request: Request, settings: Settings, hosts: Sequence[Host])
 def _grants(
     settings: Settings, user: str, hosts: Sequence[Host]
 ) -> tuple[dict[Path, int], list[str]]:
-    """The rights that the user lacks: to each wwwroot's own entries, and the way there."""
+    """Return the rights that the user lacks to each wwwroot, its parents and its robots.txt."""
     wanted: dict[Path, int] = {}
     notes = []
     for site in settings.sites:
@@ -150,7 +157,7 @@ def _grants(
         folder = site.wwwroot.resolve()
         if has_rights(folder, user, READ | WRITE | ENTER):
             pass
-        # These take an access list for a group-writable folder, and then refuse to work.
+        # With an ACL the folder looks group-writable, which suEXEC and SSH refuse.
         elif (folder / ".ssh").exists() or any(
             host.uses_suexec and host.wwwroot == site.wwwroot for host in hosts
         ):

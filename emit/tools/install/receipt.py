@@ -1,4 +1,4 @@
-"""What an installation consists of. Written before any of it, so a killed one can be removed."""
+"""Records what an installation consists of. Written first, so a killed one can be removed."""
 
 import json
 from dataclasses import asdict, dataclass, field
@@ -21,7 +21,7 @@ class Receipt:
     user: str = ""
     created_user: bool = False
     granted: list[str] = field(default_factory=list)
-    # What a killed run still owes: the next one cannot tell that from the files.
+    # Steps that a killed run left undone. The next run cannot tell them from the files.
     owes_first_sitemaps: bool = False
     owes_restart: bool = False
 

@@ -1,4 +1,4 @@
-"""`uninstall apache`: the directive first, since Apache cannot outlive its piped program."""
+"""Runs `uninstall apache`. The directive goes first: Apache stops if its piped program is gone."""
 
 import os
 import shutil
@@ -40,8 +40,10 @@ def uninstall(config: Path, changes: Changes, *, purge: bool) -> None:
     server = Server(receipt.apachectl)
     with changes.all_or_nothing():
         if was_enabled := changes.remove(server.conf_files()[::-1]):
-            changes.do("check Apache's configuration", partial(_check, server, receipt))
-    # A consumer that keeps failing is seldom seen, yet Apache still wants its program.
+            changes.do(
+                "check Apache's configuration", partial(_require_no_directive, server, receipt)
+            )
+    # Reload even if no consumer is running: Apache may be restarting one that keeps failing.
     if (was_enabled and server.was_running) or server.consumers(Path(receipt.program)):
         changes.do(
             "reload Apache gracefully", partial(server.reload_without, Path(receipt.program))
@@ -70,7 +72,7 @@ def uninstall(config: Path, changes: Changes, *, purge: bool) -> None:
 
 
 def _remove_data(data: DataDir, sites: Sequence[Site], changes: Changes) -> None:
-    """By name, since DataDir may be a folder that holds other things too."""
+    """Remove our files from DataDir by name, since it may hold other files too."""
     folders = (data.ring, data.scratch, data.catalog("x").parent, data.unpublished("x").parent)
     reports = {report_folder(data, site).parent for site in sites}
     locks = (*map(data.lock, ("ring", "ledger", "emitter", "service")), *consumer_locks(data))
@@ -108,7 +110,7 @@ def remove_published(data: DataDir, sites: Sequence[Site]) -> None:
             file.unlink(missing_ok=True)
 
 
-def _check(server: Server, receipt: Receipt) -> None:
+def _require_no_directive(server: Server, receipt: Receipt) -> None:
     if any(receipt.program in " ".join(d.words) for d in server.config().descendants()):
         raise Failure(f"Another directive of Apache's names {receipt.program}. Remove it first.")
 

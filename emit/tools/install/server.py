@@ -17,7 +17,7 @@ from logpipe.errors import Failure, UsageError
 _PROGRAMS = ("apache2ctl", "httpd", "apachectl")
 _MODULE_FOLDERS = ("/usr/lib/apache2/modules", "/usr/lib64/httpd/modules", "/etc/httpd/modules")
 _CONF_NAME = "traffic-sitemap.conf"
-_PATIENCE_SEC = 20
+_WAIT_SEC = 20
 
 
 def has_systemd() -> bool:
@@ -45,7 +45,7 @@ class Server:
         self.was_running = self._parent() is not None
 
     def config(self) -> Directive:
-        """This also checks it. mod_info does the dumping; it is loaded for this run only."""
+        """Check and return Apache's configuration. mod_info is loaded just to dump it."""
         folders = (self.root / "modules", *map(Path, _MODULE_FOLDERS))
         module = next((f / "mod_info.so" for f in folders if (f / "mod_info.so").exists()), None)
         load = ["-C", f'LoadModule info_module "{module}"'] if module else []
@@ -56,7 +56,7 @@ class Server:
         return config
 
     def conf_files(self) -> list[Path]:
-        """Our file, and on Debian the link that enables it."""
+        """Return our configuration file, and on Debian the link that enables it."""
         if (self.root / "conf-enabled").is_dir():
             return [self.root / name / _CONF_NAME for name in ("conf-available", "conf-enabled")]
         if (self.root / "conf.d").is_dir():
@@ -72,7 +72,7 @@ class Server:
         return found
 
     def reload_into(self, program: Path, user: str) -> None:
-        """A consumer that has become the user has read its settings."""
+        """Reload, and wait for a new consumer to run as `user`: it has then read its settings."""
         old = self.consumers(program)
 
         def is_up() -> bool:
@@ -81,14 +81,14 @@ class Server:
             return False
 
         call(*self._command, "-k", "graceful")
-        if not _comes_true(is_up):
+        if not _wait_until(is_up):
             raise Failure("The consumer did not start under Apache. See Apache's error log.")
 
     def reload_without(self, program: Path) -> None:
         old = self.consumers(program)
         self.revive()
-        # They end with Apache's old workers, which a slow client may keep for longer.
-        _comes_true(lambda: not any(map(_is_alive, old)))
+        # Consumers end with Apache's old workers, which a slow client may keep past this wait.
+        _wait_until(lambda: not any(map(_is_alive, old)))
 
     def revive(self) -> None:
         """Reload, or start it again if a reload has stopped it."""
@@ -111,8 +111,8 @@ def _is_alive(process: psutil.Process) -> bool:
     return False
 
 
-def _comes_true(condition: Callable[[], bool]) -> bool:
-    deadline = time.monotonic() + _PATIENCE_SEC
+def _wait_until(condition: Callable[[], bool]) -> bool:
+    deadline = time.monotonic() + _WAIT_SEC
     while not condition():
         if time.monotonic() > deadline:
             return False

@@ -12,7 +12,7 @@ _PACKAGE = Path(__file__).resolve().parents[2]
 
 
 def shipped(name: str) -> str:
-    """A wheel has conf/ and install/ inside the package, a checkout beside it."""
+    """Read a file of conf/ or install/: inside the package in a wheel, beside it in a checkout."""
     folder = _PACKAGE / "bundled" if (_PACKAGE / "bundled").is_dir() else _PACKAGE.parent
     return (folder / name).read_text("utf-8")
 
@@ -68,7 +68,7 @@ def systemd_unit(program: Path, config: Path, user: str, writable: Iterable[Path
         program=quoted(program),
         config=quoted(config),
         user=user,
-        # With a minus, a folder that has gone doesn't stop the other sites.
+        # The minus lets the service start even if a site's folder is missing.
         writable=" ".join(quoted(f"-{path}") for path in dict.fromkeys(writable)),
     )
 
