@@ -2,7 +2,7 @@
 
 It makes an environment under --prefix, then runs `traffic-sitemap install apache` from there with
 all other options: --site, --config, --data, --user, --apachectl, --write-to-robots and
---ping-search-engines. docs/apache.md describes them.
+--ping-search-engines. docs/install/apache.md describes them.
 """
 
 # Any python3 must be able to start this, and then looks for a newer one.

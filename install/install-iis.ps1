@@ -4,7 +4,7 @@
 .SYNOPSIS
 Installs or upgrades traffic-sitemap on IIS, from the clone that holds this script.
 .DESCRIPTION
-A failure undoes every change, and -WhatIf lists them without making any. See docs/iis.md.
+A failure undoes every change, and -WhatIf lists them without making any. See docs/install/iis.md.
 .PARAMETER Site
 The IIS sites to add to config.ini, by name. On a first install the default is all of them.
 .PARAMETER SiteUrl

@@ -2,7 +2,7 @@
 #Requires -RunAsAdministrator
 <#
 .SYNOPSIS
-Undoes what install-iis.ps1 changed. See docs/iis.md.
+Undoes what install-iis.ps1 changed. See docs/install/iis.md.
 .PARAMETER InstallDir
 The folder that was given to install-iis.ps1, if any.
 .PARAMETER RemoveData

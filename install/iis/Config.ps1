@@ -121,7 +121,7 @@ function Get-NewSection([hashtable[]] $Sites, [hashtable] $Options, [string] $Te
 function Format-Config([string] $Text, [hashtable[]] $Sections, [hashtable] $Options, [string] $DataDir) {
     if (-not $Text) {
         $Text = @(
-            '# The settings are described in docs/settings.md.'
+            '# The settings are described in docs/reference/settings.md.'
             '[DEFAULT]'
             "DataDir=$DataDir"
             "WriteToRobots=$([int] $Options.WriteToRobots)"

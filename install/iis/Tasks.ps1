@@ -38,7 +38,7 @@ function Register-Task([string] $Name, [string] $Xml) {
 # Going back may delete the log, so the error quotes it.
 function Format-EarlyEnd([string] $Name, [string] $Log) {
     $code = (Get-ScheduledTaskInfo -TaskName $Name -ErrorAction Stop).LastTaskResult
-    "The task $Name ended at once, with code $code. See 'If a task ends' in docs/iis.md."
+    "The task $Name ended at once, with code $code. See 'If a task ends' in docs/install/iis.md."
     if ([IO.File]::Exists($Log)) { [IO.File]::ReadAllLines($Log) | Select-Object -Last 5 }
 }
 

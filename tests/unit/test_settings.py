@@ -110,7 +110,7 @@ def test_conf_shows_every_setting_with_its_true_default():
 
 
 def test_the_docs_show_every_setting_with_its_true_default():
-    text = (CHECKOUT / "docs" / "settings.md").read_text("utf-8")
+    text = (CHECKOUT / "docs" / "reference" / "settings.md").read_text("utf-8")
     rows = re.findall(r"^\| (?!Name )(\w+) \| ?(.*?) \|", text, re.MULTILINE)
     assert_true_defaults(dict(rows))
 
