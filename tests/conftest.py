@@ -32,6 +32,21 @@ SLOWEST_FIRST = (
     "tests/service/",
 )
 QUICKEST = "tests/unit/"
+# `pytest -m quick`: about a minute, with no server from outside the checkout.
+QUICK_TIER = (
+    QUICKEST,
+    "tests/stages/",
+    "tests/inspection/test_canonicals.py",
+    "tests/inspection/test_lastmod.py",
+    "tests/commands/test_growing_formats.py",
+    "tests/commands/test_samples.py",
+    "tests/service/test_refresh.py",
+)
+
+
+def pytest_itemcollected(item):
+    if item.nodeid.startswith(QUICK_TIER):
+        item.add_marker("quick")
 
 
 @pytest.hookimpl(trylast=True)

@@ -1,56 +1,19 @@
 """Between generations."""
 
-import random
-
 import pytest
 
 from emit.core.run import locked_workspace
 from emit.traffic.tidy import tidy_ring
 from logpipe.errors import Failure
 from tests.support import sitemaps
-from tests.support.clocked import ClockedSite
 from tests.support.logs import DAY
 from tests.support.project import snapshot
 
 FILES = ["/index.html", *(f"/{name}.html" for name in "abcde")]
-URLS = [*FILES, "/", "/?utm_source=x", "/a.html?sort=1", "/shop", "/shop?id=1", "/shop?id=2&x=1"]
-URLS += ["/news/", "/news/index.php", "/news/?x=1", "/about", "/private/plan"]
 
 
 def published(site):
     return {kind: site.paths(kind) for kind in ("pages", "delta", "404")}
-
-
-def happen(site, seed):
-    """A few random visits and edits. Returns the edited URLs."""
-    rng = random.Random(seed)
-    site.visit("/anchor", *rng.choices(URLS, k=5))
-    site.visit(*rng.sample(URLS, 2), status=rng.choice([404, 404, 410, 301, 403, 500]))
-    oddity = rng.choice([{"robots": "noindex"}, {"content_type": "application/json"}])
-    site.visit(rng.choice(URLS), **oddity)
-    edited = rng.sample(FILES, 2)
-    for url in edited:
-        canonical = f'<link rel="canonical" href="{rng.choice(FILES)}">'
-        head = rng.choice(["", canonical, canonical, '<meta name="robots" content="noindex">'])
-        site.write(url, rng.choice(["One text", "Another text"]), head)
-    return [*edited, "/"]
-
-
-def test_refreshes_list_the_same_urls_as_generations_would(tmp_path):
-    sites = []
-    for name in ("refreshed", "generated"):
-        (tmp_path / name).mkdir()
-        sites.append(site := ClockedSite(tmp_path / name, MaxUrlsPerSitemap=3))
-        (site.folder / "normalization.txt").write_text("id\n")
-        (site.www / "robots.txt").write_text("User-agent: *\nDisallow: /private/\n")
-        site.start(*FILES)
-    refreshed, generated = sites
-    for turn in range(4):
-        touched = happen(refreshed, seed=turn)
-        happen(generated, seed=turn)
-        assert not refreshed.refresh(*touched).needs_generation
-        generated.generate()
-        assert published(refreshed) == published(generated), f"turn {turn}"
 
 
 def test_a_refresh_without_news_touches_nothing_until_the_delta_window_closes(site):

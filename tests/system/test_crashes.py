@@ -10,6 +10,7 @@ import threading
 import time
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
+from importlib.util import find_spec
 
 import pytest
 from lxml import etree
@@ -21,7 +22,7 @@ from tests.support.waiting import wait_for
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="needs fork and SIGKILL")
 KILLS = 50
-# With what the programs import late. A name that does not exist is passed over.
+# With what the programs import late.
 PRELOADED = [
     *("emit.cli.app", "emit.jobs.generation", "typer._adapters", "typer._click.decorators"),
     *(
@@ -32,6 +33,11 @@ PRELOADED = [
     ),
     *("logpipe.cli", "logpipe.arguments", "logpipe.sources.consumer", __name__),
 ]
+
+
+def test_our_preloaded_modules_exist():
+    """The fork server passes over a wrong name in silence, and kills would land in start-up."""
+    assert all(find_spec(name) for name in PRELOADED if name.startswith(("emit", "logpipe")))
 
 
 def start(program, *args):
