@@ -1,1 +1,1 @@
-"""Several machines that exchange data through one store. docs/farm.md specifies it."""
+"""Several machines that meet in one store. docs/internals/farm-format.md specifies it."""
