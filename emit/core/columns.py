@@ -20,6 +20,7 @@ class Column(NamedTuple):
     from_visit: str = "NULL"  # SQL over one of the ring's rows
     merge: str = "max"  # how the values for one URL are combined
     stored_as: str = ""  # its name in files, if that differs
+    if_null: str = ""  # what a null in a file stands for, if anything
 
 
 class Schema:
@@ -35,7 +36,11 @@ class Schema:
         rows = f"SELECT {', '.join(typed)} WHERE false"
         if files:
             rows += f" UNION ALL BY NAME FROM {parquet(*files)}"
-        renamed = (f"{c.stored_as or c.name} AS {c.name}" for c in self.columns)
+        values = (
+            f"coalesce({c.name}, {c.if_null})" if c.if_null else c.stored_as or c.name
+            for c in self.columns
+        )
+        renamed = (f"{value} AS {c.name}" for value, c in zip(values, self.columns, strict=True))
         return f"SELECT {', '.join(renamed)} FROM ({rows})"
 
     def to_store(self, rows: str) -> str:
@@ -114,9 +119,9 @@ URLS = Schema(
     *TRAFFIC.columns,
     Column("page", "VARCHAR"),  # the URL that it stands for, if another
     Column("reason", "VARCHAR"),  # why it is left out; null if it is listed
-    Column("page_visits"),  # its visits, with those of its duplicates
-    Column("page_crawls"),
-    Column("in_404", "BOOLEAN"),
+    Column("page_visits", if_null="0"),  # its visits, with those of its duplicates
+    Column("page_crawls", if_null="0"),
+    Column("in_404", "BOOLEAN", if_null="false"),
     Column("lastmod"),
     Column("evidence", "VARCHAR"),  # where the lastmod came from
     Column("found_at"),  # when it was new; 0 for the backlog

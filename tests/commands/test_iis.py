@@ -204,3 +204,11 @@ def test_events_in_a_binary_file_are_refused_with_the_way_to_export_them(tmp_pat
     evtx.write_bytes(b"ElfFile".ljust(4096, b"\0"))
     done = project.run("ingest", evtx, needs.shared("data/iis/capture.etl"), exit_code=1)
     assert done.stderr.count("must be exported as XML first") == 2
+
+
+def test_explain_finds_a_page_under_any_spelling_that_the_merge_counts(tmp_path):
+    project = in_process.QuickProject(tmp_path)
+    project.build([W3C_HEADER + w3c("/café", "/café", "/CAFÉ")])
+    answer = project.run("explain", "/CAFÉ").stdout
+    assert "/caf%C3%A9: listed" in answer
+    assert "3 by people" in answer

@@ -151,3 +151,11 @@ def test_a_temporary_data_dir_gets_no_report(tmp_path, monkeypatch):
     for extra in ([], ["--set", f"DataDir={tmp_path / 'data'}"]):
         assert CliRunner().invoke(app, build + extra, catch_exceptions=False).exit_code == 0
     assert written == [tmp_path / "data"]
+
+
+def test_a_site_that_is_one_folder_with_a_page_of_its_own_gets_a_report(tmp_path):
+    site = ClockedSite(tmp_path)
+    site.visit("/blog/", "/blog/a/x", "/blog/b/x", "/blog/b/y")
+    site.generate()
+    assert not site.heard.warnings
+    assert "/blog/b/" in next(site.data.glob("reports/*/report.html")).read_text()

@@ -137,7 +137,9 @@ class Explainer:
         visits = f"{row['page_visits']:,} by people, {row['page_crawls']:,} by crawlers"
         own = (row["visits"] or 0) + (row["crawls"] or 0)
         merged = row["page_visits"] + row["page_crawls"] - own
-        result.note("Visits", visits + (f", {merged:,} of them to duplicates" if merged else ""))
+        result.note(
+            "Visits", visits + (f", {merged:,} of them to duplicates" if merged > 0 else "")
+        )
         result.note("Last status", status and f"{status} at {moment(row['status_at'])}")
         if site.keeps_links:
             depth = row["depth"]

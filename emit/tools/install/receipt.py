@@ -4,6 +4,7 @@ import json
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
 
+from emit.core.stored import from_stored
 from logpipe.errors import Failure
 from logpipe.ring.segments import NewerStore
 
@@ -39,7 +40,7 @@ def read_receipt(config: Path) -> Receipt | None:
         stored = json.loads(path.read_bytes())
         if (version := stored.pop("version")) > VERSION:
             raise NewerStore(path, version, VERSION)
-        return Receipt(**stored)
+        return from_stored(Receipt, stored)
     except FileNotFoundError:
         return None
     except (ValueError, TypeError, KeyError, AttributeError) as error:

@@ -1,0 +1,110 @@
+"""What a later release adds to a format is ignored, and what an earlier one lacks is null."""
+
+import json
+import shutil
+
+import duckdb
+import pytest
+
+from emit.core.columns import URLS
+from emit.pages.record import PageRecord
+from logpipe.ring import frames
+from logpipe.ring.rows import DAY_SEC, Lane, Row
+from logpipe.ring.segments import State, new_path
+from tests.support.in_process import QuickProject
+from tests.support.logs import HOST, NOON, line, tagged
+from tests.support.needs import CHECKOUT
+
+SAMPLES = CHECKOUT / "tests" / "samples"
+
+
+@pytest.fixture
+def project(tmp_path):
+    return QuickProject(tmp_path)
+
+
+def add_segment(project, **row):
+    text = "\t".join(map(str, row.values())) + "\n"
+    rows = frames.frame(frames.ROWS, frames.compress(text, list(row)))
+    path = new_path(project.data / "ring", NOON // DAY_SEC, Lane.MAIN, State.SEALED)
+    path.write_bytes(frames.segment_header() + rows + frames.END_FRAME)
+    return path
+
+
+def versions(project):
+    return {frames.header_version(path.read_bytes()) for path in project.data.glob("ring/*")}
+
+
+def test_a_ring_that_mixes_versions_counts_every_visit_before_and_after_compaction(project):
+    shutil.copytree(SAMPLES / "ring-v1", project.data)
+    old = project.visits()
+    shutil.copytree(SAMPLES / "ring-v2", project.data, dirs_exist_ok=True)
+    assert (versions(project), project.visits()) == ({1, 2}, old + old)
+    project.run("emit", "--now=2025-03-12T00:00:00Z")
+    assert (len(list(project.data.glob("ring/*"))), project.visits()) == (2, old + old)
+    assert "/about/" in project.paths()
+
+
+def test_compacting_only_version_1_keeps_that_version_for_a_consumer_that_still_runs(project):
+    shutil.copytree(SAMPLES / "ring-v1", project.data)
+    for number, path in enumerate(list(project.data.glob("ring/*"))):
+        shutil.copy(path, path.with_name(f"{path.name[:14]}{number:024}.seg"))
+    before = project.visits()
+    project.run("emit", "--now=2025-03-12T00:00:00Z")
+    assert (len(list(project.data.glob("ring/*"))), versions(project)) == (2, {1})
+    assert project.visits() == before
+
+
+def test_a_later_releases_columns_are_ignored_and_never_compacted_away(project):
+    project.ingest([line("/now")])
+    known = {"hits": 3, "url": "/later", "last_seen": NOON, "site": HOST, "status": 200}
+    later = add_segment(project, **{"x'); --": "a b"}, **known, kind="", agent="person")
+    assert project.run("emit", "--now=2025-03-12T00:00:00Z").stderr == ""
+    assert project.paths() == ["/later", "/now"]
+    assert project.visits()["/later"] == 3
+    assert later.exists()
+
+
+@pytest.mark.parametrize("more", ["", "\t512", "\tnew\t-\t"])
+def test_a_tagged_line_of_a_later_version_is_read_for_its_known_fields(project, more):
+    def later(target, **fields):
+        return "v17" + tagged(target, **fields).removeprefix("v1") + "\t-\t-" + more
+
+    mixed = later("/cut")[:-1] + later("/mixed")
+    project.ingest([tagged("/old"), later("/new"), later("/private", user="ann"), mixed])
+    assert project.visits() == {"/old": 1, "/new": 1}
+
+
+def test_unknown_keys_and_columns_in_the_catalog_are_ignored(project):
+    project.build([line("/a")])
+    catalog = project.data / "catalog" / HOST
+    for name in ("state.json", "facts.json", "history.json"):
+        stored = json.loads((catalog / name).read_text()) | {"later": 1, "indexnow_key": "k" * 32}
+        for entry in stored.get("generations", ()):
+            entry.append(7)
+        (catalog / name).write_text(json.dumps(stored))
+    with duckdb.connect() as db:
+        db.execute(f"CREATE TABLE t AS SELECT *, 1 AS rule FROM '{catalog / 'urls.parquet'}'")
+        db.table("t").to_parquet(str(catalog / "urls.parquet"))
+    assert project.emit().stderr == ""
+    assert json.loads((catalog / "state.json").read_text())["indexnow_key"] == "k" * 32
+
+
+@pytest.mark.parametrize("table", ["urls", "refused"])
+def test_explain_and_the_report_take_any_missing_column_as_null(project, table):
+    project.build([line("/a")])
+    catalog = project.data / "catalog" / HOST
+    with duckdb.connect() as db:
+        db.execute(f"CREATE TABLE t AS SELECT url FROM '{catalog / 'urls.parquet'}'")
+        db.table("t").to_parquet(str(catalog / f"{table}.parquet"))
+    assert "/a: listed" in project.run("explain", "/a").stdout
+    project.run("report")
+
+
+def test_the_docs_explain_every_stored_column():
+    catalog, ring = (
+        (CHECKOUT / f"docs/internals/{name}-format.md").read_text() for name in ("catalog", "ring")
+    )
+    stored = [*(column.stored_as or column.name for column in URLS.columns), *PageRecord._fields]
+    assert [name for name in stored if f"`{name}`" not in catalog] == []
+    assert [name for name in Row._fields if f"| {name} |" not in ring] == []
