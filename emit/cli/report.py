@@ -1,5 +1,6 @@
 """The command that writes the report on demand."""
 
+from functools import partial
 from pathlib import Path
 from typing import Annotated
 
@@ -21,6 +22,8 @@ Out = Annotated[
 @with_settings
 def report(options: Options, out: Out = None, now: NowOption = None) -> None:
     """Write a page on what is listed, what is not and why, and every URL as CSV."""
+    from duckdb import IOException
+
     from emit.core.workspace import side_workspace
     from emit.output.report.write import PAGE_NAME, report_folder, write_report
     from emit.traffic.overview import survey_ring
@@ -38,7 +41,14 @@ def report(options: Options, out: Out = None, now: NowOption = None) -> None:
             if out:
                 folder = out if len(settings.sites) == 1 else out / folder.name
             at = overview.time_for(clock, site)
-            write_report(run, work, overview, site, folder, now=at, always_csv=True)
+            write = partial(
+                write_report, run, work, overview, site, folder, now=at, always_csv=True
+            )
+            with work.temporary():
+                try:
+                    write()
+                except IOException:  # A generation may have removed a table in the meantime.
+                    write()
             pages.append(folder / PAGE_NAME)
     for page in pages:
         say(str(page))

@@ -61,7 +61,10 @@ def generate(run: Run, sites: Sequence[Site] = ()) -> Generation:
                 job = SiteRun(run, work, site, catalog, now)
                 results.append(_generate_site(job, visits, overview))
         for site in catalogs if run.settings.data_dir else ():  # A temporary one gets no report.
-            with _warning_only(run, f"The report on {site.url} is not up to date."):
+            with (
+                _warning_only(run, f"The report on {site.url} is not up to date."),
+                work.temporary(),
+            ):
                 write_report(run, work, overview, site, report_folder(run.data, site), now=now)
         with suppress(OSError):
             overview.save(run.data, visits.offsets)

@@ -3,10 +3,7 @@
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from functools import partial
 from pathlib import Path
-
-import duckdb
 
 from emit.core.catalog import Catalog
 from emit.core.run import Run
@@ -43,24 +40,6 @@ def write_report(
     *,
     now: int,
     always_csv: bool = False,
-) -> None:
-    write = partial(_write, run, work, overview, site, folder, now=now, always_csv=always_csv)
-    with work.temporary():
-        try:
-            write()
-        except duckdb.IOException:  # A generation may have removed a table in the meantime.
-            write()
-
-
-def _write(
-    run: Run,
-    work: Workspace,
-    overview: Overview,
-    site: Site,
-    folder: Path,
-    *,
-    now: int,
-    always_csv: bool,
 ) -> None:
     from emit.output.report.render import render  # Jinja2 is slow to import.
 
