@@ -1,13 +1,14 @@
 """Which URLs a refresh decides again: those with news, and all that bears on them.
 
 A scope is a set of families. A family is a path with its query variants, and a folder with its
-index file.
+index file. A variant with a canonical belongs to that page's family instead, or `/?p=N` would join
+all of a site's posts into one.
 """
 
 from dataclasses import dataclass
 
 from emit.core.columns import KIND, TRAFFIC, VALIDATOR
-from emit.core.sql import INDEX_FILE, folded
+from emit.core.sql import INDEX_FILE, folded, url_key
 from emit.core.workspace import Relation, Workspace
 from emit.decide.routing import WITHDRAWN
 from logpipe.settings.schema import Site
@@ -17,9 +18,9 @@ _MAX_DUE = 2000
 
 @dataclass(frozen=True, slots=True)
 class Scope:
-    holds: str  # SQL that is true for a `url` in the scope
-    previous: Relation  # the catalog's rows in it
+    previous: Relation  # the catalog's rows in the scope
     traffic: Relation  # their traffic, and what has arrived for the scope
+    holds: str  # SQL that is true for a `url` that was decided with all that bears on it
 
 
 def urls_with_news(
@@ -50,21 +51,28 @@ def scope_around(
 ) -> Scope:
     """Return the families of `urls`, of their canonicals, and of those pages' duplicates."""
     url, page = (_family(column, ignore_case=ignore_case) for column in ("url", "page"))
-    families = work.table("families", f"SELECT DISTINCT {url} AS family FROM {urls}")
     duplicates = work.table("duplicates", f"SELECT url, page FROM {current} WHERE page IS NOT NULL")
-    is_growing = True
+    key = url_key("url", ignore_case=ignore_case)
+    families = work.table(
+        "families",
+        f"""SELECT {url} AS family FROM {urls}
+        UNION SELECT {page} FROM {duplicates} WHERE {key} IN (SELECT {key} FROM {urls})""",
+    )
+    joins_two = f"NOT contains(url, '?') OR url IN (SELECT page FROM {duplicates})"
+    is_growing = work.count(duplicates)
     while is_growing:
         is_growing = work.value(f"""INSERT INTO {families}
             SELECT unnest([{url}, {page}]) FROM {duplicates}
-            WHERE ({url} IN (FROM {families})) <> ({page} IN (FROM {families}))
+            WHERE ({url} IN (FROM {families})) <> ({page} IN (FROM {families})) AND ({joins_two})
             EXCEPT FROM {families}""")
-    holds = f"{url} IN (FROM {families})"
-    previous = work.table("previous", f"FROM {current} WHERE {holds}")
+    home = _family("coalesce(page, url)", ignore_case=ignore_case)
+    previous = work.table("previous", f"FROM {current} WHERE {home} IN (FROM {families})")
+    holds = f"url IN (SELECT url FROM {previous} UNION ALL FROM {urls})"
     # A row with neither a visit nor a source was derived from others, and is derived again.
     traffic = f"""SELECT url, {TRAFFIC.names} FROM {previous}
         WHERE latest_status IS NOT NULL OR named_by IS NOT NULL
         UNION ALL FROM {arrived} WHERE {holds}"""
-    return Scope(holds, previous, work.view("in_scope", traffic))
+    return Scope(previous, work.view("in_scope", traffic), holds)
 
 
 def _family(column: str, *, ignore_case: bool) -> str:

@@ -118,8 +118,8 @@ def _decide_news(
         )
         if not work.count(decisions.urls, f"NOT {scope.holds}"):
             break
-        # A new canonical leads out of the scope, to a page whose own traffic must count too.
-        urls = work.view("urls", f"FROM {urls} UNION SELECT url FROM {decisions.urls}")
+        # A new canonical or variant has led to a page whose own traffic must count too.
+        urls = work.table("urls", f"FROM {urls} UNION SELECT url FROM {decisions.urls}")
         budget = Budget(0)
     # Priorities are relative to each other, so they move together, at a generation.
     decided = work.table(

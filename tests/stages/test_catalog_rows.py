@@ -86,3 +86,12 @@ def test_a_workspace_frees_what_was_temporary(work):
         work.on_disk("passing", ["SELECT 1"])
     assert work.value("SELECT count(*) FROM duckdb_tables()") == 0
     assert (len(list(work.folder.glob("*.parquet"))), work.count(kept)) == (1, 1)
+
+
+def test_posts_that_are_also_reached_by_a_parameter_do_not_share_a_scope(work):
+    rows = {"/": {}} | {f"/a{n}/": {} for n in range(3)}
+    current = table(work, URLS, rows | {f"/?p={n}": {"page": f"/a{n}/"} for n in range(3)})
+    for news, also in (("/a1/", ["/?p=1"]), ("/?p=1", ["/a1/", "/"])):
+        urls = work.load("urls", "url VARCHAR", [f"{news}\n"])
+        scope = scope_around(work, urls, current, traffic(work, {}), ignore_case=False)
+        assert by_url(work, scope.previous, "1").keys() == {news, *also}
