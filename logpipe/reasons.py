@@ -75,7 +75,7 @@ class Reason(StrEnum):
     DENIED = "401 or 403", NEEDS_AN_ANSWER, Trait.ANNOUNCED
     REDIRECT = (
         "redirect",
-        "Only a redirect's target is listed; use the log of the host that it is on.",
+        "Only a redirect's target is listed. If that is on another host, use that host's log.",
         Trait.ANNOUNCED,
     )
     NEVER_OK = "never answered 200"

@@ -195,7 +195,7 @@ def _emit(
         failures += farm.round(run).failures if in_farm(settings) else []
         uploaded = upload_generation(run, generation)
     report_generation(generation, ingested)
-    published = all(r.published and not r.source_problems for r in generation.sites)
+    published = all(r.published and not (r.problem or r.source_problems) for r in generation.sites)
     return published and uploaded and not failures
 
 

@@ -122,7 +122,11 @@ def _generate_site(job: SiteRun, visits: Visits, overview: Overview) -> SiteResu
             _record(job, decisions, visits, result)
     except (Failure, OSError) as error:  # The other sites go on.
         result.problem = describe(error)
-    if not result.published:
+    if result.published and result.problem:
+        job.run.progress.warn(
+            f"{job.site.url} was published, but not recorded or announced. {result.problem}"
+        )
+    elif not result.published:
         with suppress(OSError):
             job.catalog.update(problem=result.problem or "No URL is listed.")
     result.notified = deliver(job.run, job.site, job.catalog, job.now)
@@ -152,12 +156,12 @@ def _record(job: SiteRun, decisions: Decisions, visits: Visits, result: SiteResu
         changes = compare(work, catalog.current_rows(work), decisions.urls)
         written = bool(result.published and result.published.written)
         announce(job, decisions.urls, changes, sitemap_changed=written)
-    if run.settings.data_dir:
-        with _warning_only(run, f"The history of {job.site.url} misses this generation."):
+    no_history = f"The history of {job.site.url} misses this generation."
+    since_last, is_first = None, not catalog.urls.exists()
+    if not is_first:
+        with _warning_only(run, no_history):
             # Against the last generation, so that what refreshes did since then counts too.
-            before, is_first = catalog.generated_rows(work), not catalog.urls.exists()
-            since_then = None if is_first else compare(work, before, decisions.urls)
-            append_history(catalog, result, since_then)
+            since_last = compare(work, catalog.generated_rows(work), decisions.urls)
     catalog.recent.unlink(missing_ok=True)
     catalog.refused.unlink(missing_ok=True)
     catalog.save_table(decisions.file, catalog.urls)
@@ -173,6 +177,9 @@ def _record(job: SiteRun, decisions: Decisions, visits: Visits, result: SiteResu
         rules_digest=decisions.in_force.digest,
         problem=None,
     )
+    if is_first or since_last:
+        with _warning_only(run, no_history):
+            append_history(catalog, result, since_last)
 
 
 @contextmanager

@@ -196,3 +196,12 @@ def test_a_store_from_a_newer_version_is_refused_untouched(tmp_path, upgrade, co
             done = project.run(name, *[project.log([later])] * (name == "ingest"), exit_code=1)
         assert "format version 99" in done.stderr
         assert stored() == before
+
+
+def test_a_generation_that_is_published_but_cannot_be_recorded_says_so(tmp_path, monkeypatch):
+    def full(*_):
+        raise OSError(28, "No space left on device")
+
+    monkeypatch.setattr("emit.core.catalog.Catalog.save_table", full)
+    done = QuickProject(tmp_path).build([line("/a")], exit_code=1)
+    assert "was published, but not recorded or announced. No space left" in done.stderr
