@@ -3,7 +3,7 @@
 import re
 from urllib.parse import unquote_to_bytes
 
-from hypothesis import given, settings
+from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
 from logpipe.rules.spelling import simplify_path, spell_escapes, spell_path
@@ -15,6 +15,7 @@ PATHS = st.lists(PIECES, max_size=12).map(lambda pieces: "/" + "".join(pieces))
 
 @settings(max_examples=300)
 @given(PATHS)
+@example("//(S(a));sid=1/")
 def test_spelling_is_idempotent_and_yields_url_characters(path):
     spelled = simplify_path(spell_path(path))
     assert re.fullmatch(r"/(?:[A-Za-z0-9._~!$&'()*+,;=:@/-]|%[0-9A-F]{2})*", spelled)
