@@ -50,9 +50,8 @@ def test_explain_agrees_with_the_sitemap_on_every_request_of_a_real_log(tmp_path
     with side_workspace(settings) as work:
         explainer = Explainer(work, DataDir(project.data), settings.sites[0])
         # Thousands of lookups are quicker in memory.
-        for view in ("urls", "inspected"):
-            work.table(f"loaded_{view}", f"FROM {view}")
-            work.view(view, f"FROM loaded_{view}")
+        explainer._urls = work.table("urls", f"FROM {explainer._urls}")
+        explainer._inspected = work.table("inspected", f"FROM {explainer._inspected}")
         for found in map(explainer.explain, requested(log)):
             # These two show that the catalog and the files disagree.
             assert found.reason != "not published yet"

@@ -265,7 +265,8 @@ def test_newer_formats_are_refused_and_left_as_they_are(store, node, merger):
     merger.round()
     assert merger.visits() == {"/a": 1}
     said = " ".join(merger.heard.warnings)
-    assert (said.count("format version 2"), said.count("torn.json: damaged")) == (2, 1)
+    for phrase in (f"version {frames.VERSION + 1}", "format version 2", "torn.json: damaged"):
+        assert said.count(phrase) == 1
 
     (store / "store.json").write_text('{"version": 2}')
     before = {path: path.read_bytes() for path in store.rglob("*.*")}
