@@ -36,7 +36,7 @@ def urls_with_news(
         "news",
         f"""SELECT url FROM {arrived} AS arrived ANTI JOIN (
             SELECT url, {VALIDATOR.number} AS known_validator, {KIND} AS known_kind FROM {current}
-            WHERE reason IS NULL AND ok_at >= {safe_since}
+            WHERE reason IS NULL AND ok_at >= {safe_since} AND url IN (SELECT url FROM {arrived})
         ) AS listed ON listed.url = arrived.url AND ({WITHDRAWN}) IS NULL
             AND {KIND} IN ('', known_kind)
             AND coalesce({VALIDATOR.number}, known_validator) IS NOT DISTINCT FROM known_validator
@@ -66,7 +66,9 @@ def scope_around(
             WHERE ({url} IN (FROM {families})) <> ({page} IN (FROM {families})) AND ({joins_two})
             EXCEPT FROM {families}""")
     home = _family("coalesce(page, url)", ignore_case=ignore_case)
-    previous = work.table("previous", f"FROM {current} WHERE {home} IN (FROM {families})")
+    # In two steps, so that the scan of the whole catalog reads only two columns.
+    members = work.table("members", f"SELECT url FROM {current} WHERE {home} IN (FROM {families})")
+    previous = work.table("previous", f"FROM {current} SEMI JOIN {members} USING (url)")
     holds = f"url IN (SELECT url FROM {previous} UNION ALL FROM {urls})"
     # A row with neither a visit nor a source was derived from others, and is derived again.
     traffic = f"""SELECT url, {TRAFFIC.names} FROM {previous}
