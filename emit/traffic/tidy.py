@@ -18,7 +18,7 @@ from logpipe.files import Busy, move_into_place, sync_folder, write_draft
 from logpipe.ring import frames
 from logpipe.ring.reader import MAX_REPLACED, live_segments
 from logpipe.ring.room import Room, ring_lock
-from logpipe.ring.rows import DAY_SEC, Lane, Packer, Row, row_head
+from logpipe.ring.rows import DAY_SEC, MAX_SIZE, Lane, Packer, Row, row_head
 from logpipe.ring.segments import Segment, State, list_segments, new_id, new_path, seal_if_abandoned
 from logpipe.sources.ledger import open_ledger
 
@@ -28,6 +28,8 @@ _COMBINED = {
     "hits": "sum(hits)",
     "last_seen": "max(last_seen)",
     "validator": f"coalesce(max({VALIDATOR.pack('nullif(validator, 0)')}) % {VALIDATOR.base}, 0)",
+    "size": f"coalesce(max(last_seen * {MAX_SIZE + 1} + nullif(size, 0)) % {MAX_SIZE + 1}, 0)",
+    "writes": "coalesce(sum(writes), 0)",
 }
 
 

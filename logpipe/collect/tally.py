@@ -124,7 +124,7 @@ class Tally:
             for reason, hits in self._pack(day, outcome, bucket, packer).items():
                 discards[day, Discard(outcome.site, reason)] += hits
         for (day, (site, reason, host)), hits in (+discards).items():
-            row = (host, hits, day * DAY_SEC, 0)
+            row = (host, hits, day * DAY_SEC, 0, 0, 0)
             packer.add(day, Lane.SIDE if host else Lane.MAIN, row_head(site, 0, reason), [row])
             totals.discarded[reason] += hits
             if host:
@@ -202,7 +202,7 @@ def _hits(visits: Collection[int]) -> int:
 
 def _rows(urls: list[str | None], visits: list[int], validators: Sequence[int]) -> list[RowTail]:
     return [
-        (url, (packed >> _TIME_BITS) + 1, packed & _TIME_MASK, validator)
+        (url, (packed >> _TIME_BITS) + 1, packed & _TIME_MASK, validator, 0, 0)
         for url, packed, validator in zip(urls, visits, validators, strict=True)
         if url
     ]

@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 from logpipe.ring import frames
 
 DAY_SEC = 86_400
+MAX_SIZE = 2**24 - 1
 _FRAME_TEXT_BYTES = 128 * 1024
 
 
@@ -28,6 +29,8 @@ class Row(NamedTuple):
     hits: int
     last_seen: int
     validator: int
+    size: int  # bytes of the latest GET that answered 200, at most MAX_SIZE; 0 if unknown
+    writes: int  # successful POSTs and the like. Such a row has status 0 and no hits
 
 
 TEXT_COLUMNS = [name for name, kind in Row.__annotations__.items() if kind is str]

@@ -30,7 +30,8 @@ def write_ring(ring, *, urls, seed, ends_at) -> None:
             rng.choices(range(day * DAY_SEC, (day + 1) * DAY_SEC), k=len(numbers)),
             strict=True,
         )
-        write_segment(ring, day, ((f"{stem}-{n}/", hits, at, 0) for stem, n, hits, at in drawn))
+        rows = ((f"{stem}-{n}/", hits, at, 0, 0, 0) for stem, n, hits, at in drawn)
+        write_segment(ring, day, rows)
 
 
 def write_segment(ring, day, rows) -> None:
@@ -50,4 +51,5 @@ def write_and_visit_static_pages(folder, text) -> None:
         file.parent.mkdir(parents=True, exist_ok=True)
         file.write_text(f"<title>{url}</title><main>{f'<p>{text} of {url}.</p>' * 200}</main>")
     now = int(time.time())
-    write_segment(folder / "data/ring", now // DAY_SEC, ((url, 1, now, 0) for url in STATIC_URLS))
+    rows = ((url, 1, now, 0, 0, 0) for url in STATIC_URLS)
+    write_segment(folder / "data/ring", now // DAY_SEC, rows)

@@ -19,11 +19,11 @@ def iso(at) -> str:
     return datetime.fromtimestamp(at, UTC).isoformat()
 
 
-def line(target, status=200, *, at=NOON, agent=BROWSER, user="-", method="GET") -> str:
+def line(target, status=200, *, at=NOON, agent=BROWSER, user="-", method="GET", size=5000) -> str:
     """One line of the combined format, without its newline."""
     stamp = datetime.fromtimestamp(at, UTC).strftime("%d/%b/%Y:%H:%M:%S +0000")
     request = f"{method} {target} HTTP/1.1"
-    return f'192.0.2.1 - {user} [{stamp}] "{request}" {status} 5000 "-" "{agent}"'
+    return f'192.0.2.1 - {user} [{stamp}] "{request}" {status} {size} "-" "{agent}"'
 
 
 def tagged(
@@ -43,11 +43,14 @@ def tagged(
     robots="-",
     authorization="-",
     file="-",
+    size=None,
+    client="192.0.2.1",
 ) -> str:
-    """One line of our own v1 format, without its newline."""
-    request = ("v1", host, scheme, port, at, f"{method} {target} HTTP/1.1")
+    """One line of our own format, without its newline: version 2 if it has a size, else 1."""
+    tag, added = ("v1", ()) if size is None else ("v2", (size, client))
+    request = (tag, host, scheme, port, at, f"{method} {target} HTTP/1.1")
     response = (status, content_type, etag, last_modified, robots)
-    return "\t".join(map(str, (*request, *response, user, authorization, agent, file)))
+    return "\t".join(map(str, (*request, *response, user, authorization, agent, file, *added)))
 
 
 def log_bytes(lines) -> bytes:

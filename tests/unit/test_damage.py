@@ -25,7 +25,7 @@ def segment(tmp_path):
     spans, start = {}, frames.HEADER_BYTES
     for url in URLS:
         packer = Packer()
-        packer.add(NOON // DAY_SEC, Lane.MAIN, row_head(HOST, 200, ""), [(url, 1, NOON, 0)])
+        packer.add(NOON // DAY_SEC, Lane.MAIN, row_head(HOST, 200, ""), [(url, 1, NOON, 0, 0, 0)])
         (parcel,) = packer.finish()
         writer.append(deque([parcel]), now=NOON)
         spans[url] = range(start, start := start + len(parcel.frame))
