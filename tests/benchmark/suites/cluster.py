@@ -21,7 +21,9 @@ def write_busy_ring(ring, *, urls, seed, ends_at) -> Log:
     rng = random.Random(seed)
     paths = [f"/articles/{rng.getrandbits(32):x}-{number}/" for number in range(urls)]
     for day in range(ends_at // DAY_SEC - DAYS, ends_at // DAY_SEC):
-        rows = ((p, rng.randint(1, 9), day * DAY_SEC + rng.randrange(DAY_SEC), 0, 0, 0) for p in paths)
+        rows = (
+            (p, rng.randint(1, 9), day * DAY_SEC + rng.randrange(DAY_SEC), 0, 0, 0) for p in paths
+        )
         write_segment(ring, day, rows)
     return Log(ring, urls * DAYS, urls)
 
