@@ -49,10 +49,14 @@ class Overview:
     ) -> None:
         hosts = Hosts(work.settings)
         rows = work.rows(f"""
-            SELECT site, if(status = 0, kind, ''), if(status = 0, url, ''), sum(hits),
+            SELECT site, if(status = 0, kind, ''), if(status = 0 AND hits > 0, url, ''),
+                sum(hits),
                 max(last_seen), max(from_iis)
             FROM {visits} GROUP BY ALL""")
-        self._groups = [_Group(hosts.named(row[0]), *row) for row in (*earlier, *rows)]
+        groups = [_Group(hosts.named(row[0]), *row) for row in (*earlier, *rows)]
+        # Rows of writes have no hits. They are no visits, and their lines are counted elsewhere.
+        self._groups = [group for group in groups if group.hits]
+        self._names = {group.stored_name: group.owner for group in groups}
 
     def save(self, data: DataDir, offsets: Offsets) -> None:
         """Cache the totals and read offsets."""
@@ -62,7 +66,7 @@ class Overview:
 
     def stored_names(self, site: Site) -> set[str]:
         """Return the site's names in the ring. An earlier SiteUrl counts if it is now an alias."""
-        return {group.stored_name for group in self._groups if group.owner == site}
+        return {name for name, owner in self._names.items() if owner == site}
 
     def newest_visit(self, *sites: Site) -> int | None:
         visited = (g for g in self._groups if g.owner in sites and not g.discarded_as)

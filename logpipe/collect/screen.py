@@ -7,6 +7,7 @@ from itertools import compress, count
 from operator import not_
 from typing import NamedTuple
 
+from logpipe.collect import writes
 from logpipe.formats.batch import Column, Role, is_absent
 from logpipe.reasons import Reason
 from logpipe.rules.agents import Agent
@@ -52,6 +53,7 @@ class Discard(NamedTuple):
     site: str
     reason: Reason
     detail: str = ""
+    may_be_write: bool = False  # if the method is one. Its path is not to be stored
 
 
 class Screen:
@@ -72,9 +74,9 @@ class Screen:
         agent = fields.get(Role.AGENT, Agent.PERSON)
         if agent == Agent.OURS:
             return Discard(site.key, Reason.OWN_FETCH)
-        if not is_absent(fields.get(Role.AUTHORIZATION)) or _names_a_user(fields.get(Role.USER)):
-            return Discard(site.key, Reason.AUTHENTICATED)
         status = int(fields[Role.STATUS])
+        if not is_absent(fields.get(Role.AUTHORIZATION)) or _names_a_user(fields.get(Role.USER)):
+            return Discard(site.key, Reason.AUTHENTICATED, may_be_write=status in writes.STATUSES)
         if status < 100:
             return Discard(site.key, Reason.NO_REQUEST)
         # An error's headers describe the error page, not the URL.
@@ -105,17 +107,9 @@ class Screen:
     def url(self, request: str, outcome: Outcome) -> str | Reason:
         if not request.startswith("GET "):
             return Reason.NOT_GET if _METHOD.match(request) else Reason.NO_REQUEST
-        target = request[4 : end if (end := request.rfind(" HTTP/")) > 0 else None]
-        if "\\" in target:
-            target = undo_log_escapes(target)
-        if not target.startswith("/"):
-            if not (absolute := _ABSOLUTE.match(target)):
-                return Reason.MALFORMED
-            # A probe for open proxies gets this site's page for another site's URL.
-            site = self._hosts.named(absolute[1])
-            if site is None or site.key != outcome.site:
-                return Reason.OTHER_HOST
-            target = f"/{target[absolute.end() :]}"
+        target = self._target(request, 4, outcome.site)
+        if isinstance(target, Reason):
+            return target
         cleaned = self._rules[outcome.site].clean(target, _kind_for_cleaning(outcome))
         if isinstance(cleaned, Reason):
             return cleaned
@@ -123,6 +117,31 @@ class Screen:
         if outcome.status == 206 and not is_document(url.partition("?")[0], outcome.kind):
             return Reason.PARTIAL
         return Reason.VARIANT_ERROR if trimmed and not _speaks_for_page(outcome) else url
+
+    def written_path(self, request: str, outcome: Outcome | Discard) -> str | None:
+        """For a write: its path, "" if that may not be stored, or None if it is another site's."""
+        target = self._target(request, request.index(" ") + 1, outcome.site)
+        if target is Reason.OTHER_HOST:
+            return None
+        if isinstance(target, Reason) or isinstance(outcome, Discard):
+            return ""
+        cleaned = self._rules[outcome.site].clean(target.partition("?")[0], outcome.kind)
+        return "" if isinstance(cleaned, Reason) else cleaned[0]
+
+    def _target(self, request: str, start: int, site_key: str) -> str | Reason:
+        """The path and query as they were sent. `start` is where the method ends."""
+        target = request[start : end if (end := request.rfind(" HTTP/")) > 0 else None]
+        if "\\" in target:
+            target = undo_log_escapes(target)
+        if target.startswith("/"):
+            return target
+        if not (absolute := _ABSOLUTE.match(target)):
+            return Reason.MALFORMED
+        # A probe for open proxies gets this site's page for another site's URL.
+        site = self._hosts.named(absolute[1])
+        if site is None or site.key != site_key:
+            return Reason.OTHER_HOST
+        return f"/{target[absolute.end() :]}"
 
 
 def _kind_for_cleaning(outcome: Outcome) -> Kind:

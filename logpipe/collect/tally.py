@@ -1,10 +1,13 @@
 """Sums requests in memory until they are drained as frames."""
 
 from collections import Counter, defaultdict
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
-from itertools import compress, islice, repeat
+from itertools import compress, islice
+from operator import itemgetter
+from typing import Any
 
+from logpipe.collect import writes
 from logpipe.collect.screen import (
     OUTCOME_ROLES,
     Discard,
@@ -13,24 +16,22 @@ from logpipe.collect.screen import (
     chosen_validators,
     hashed_validators,
 )
+from logpipe.formats import sizes
 from logpipe.formats.batch import Batch, Role
+from logpipe.formats.masking import sample_of
 from logpipe.formats.reader import LogReader
 from logpipe.memo import Memo
 from logpipe.reasons import Reason
-from logpipe.ring.rows import DAY_SEC, Lane, Packer, Parcel, RowTail, row_head
+from logpipe.ring.rows import DAY_SEC, MAX_SIZE, WRITE, Lane, Packer, Parcel, row_head
 from logpipe.rules.agents import classify
 
 # What CPython spends beyond a request's own text.
-_KEY_BYTES = 120
-_VALIDATOR_BYTES = 100
+_KEY_BYTES = 200
+_FIELD_BYTES = 60  # for a size or a validator
 _TIME_BYTES = 32
 _BUCKET_BYTES = 800
 _MAX_OTHER_HOSTS = 20
 _CHUNK_KEYS = 1024
-# A request's visits are one number: its latest time, and above that how often it came again.
-_TIME_BITS = 38
-_REPEAT = 1 << _TIME_BITS
-_TIME_MASK = _REPEAT - 1
 
 
 @dataclass(slots=True)
@@ -48,9 +49,10 @@ class Totals:
         self.first_unreadable = self.first_unreadable or other.first_unreadable
 
 
-# For one outcome on one day: each request line's visits and, if it may be a page, its validator.
+# A request line's hits, then the time, size and validator of the latest, as they were logged.
 # Plain types, since the interpreter has short cuts for those alone.
-_Bucket = tuple[dict[str, int], dict[str, str] | None]
+_Visits = list[Any]
+_Bucket = dict[str, _Visits]  # for one outcome on one day
 _Route = Memo[tuple[str, ...], _Bucket]
 
 
@@ -58,6 +60,7 @@ class Tally:
     def __init__(self, screen: Screen) -> None:
         self.screen = screen
         self._agents = Memo(classify)
+        self._quota = writes.PathQuota()
         self._reset()
 
     def _reset(self) -> None:
@@ -66,7 +69,7 @@ class Tally:
         self._route_key: object = None
         self._route: _Route | None = None
         self._other_hosts: set[str] = set()
-        self._keys = self._validators = 0
+        self._keys = 0
         self._unparsed: Counter[Reason] = Counter()
         self._first_unreadable: str | None = None
 
@@ -86,24 +89,23 @@ class Tally:
         moments = set(batch.times)
         for day, part in _by_day(batch, moments):
             self._add_day(day, part)
-        keys = sum([len(visits) for visits, _ in self._buckets.values()])
+        keys = sum(map(len, self._buckets.values()))
         new_keys, self._keys = keys - self._keys, keys
         lines, text_bytes = len(batch.times), sum(map(len, batch.requests))
+        key_bytes = _KEY_BYTES + _FIELD_BYTES * (Role.SIZE in batch.fields)
+        if validators := batch.fields.get(Role.ETAG) or batch.fields.get(Role.LAST_MODIFIED):
+            key_bytes += _FIELD_BYTES + len(validators[0])
         self.estimated_bytes += (
-            new_keys * _KEY_BYTES
+            new_keys * key_bytes
             + min(text_bytes, new_keys * 3 * text_bytes // (2 * lines))
             + min(new_keys, len(moments)) * _TIME_BYTES
             + (len(self._buckets) - bucket_count) * _BUCKET_BYTES
         )
-        if validators := batch.fields.get(Role.ETAG) or batch.fields.get(Role.LAST_MODIFIED):
-            kept = sum([len(known) for _, known in self._buckets.values() if known])
-            added, self._validators = kept - self._validators, kept
-            self.estimated_bytes += added * (_VALIDATOR_BYTES + len(validators[0]))
 
     def skip(self, reason: Reason, line: str | None = None, *, count: int = 1) -> None:
         self._unparsed[reason] += count
         if self._first_unreadable is None and line is not None:
-            self._first_unreadable = line[:300]
+            self._first_unreadable = sample_of(line)
 
     def drain(self, now: int) -> tuple[list[Parcel], Totals]:
         buckets, unparsed = self._buckets, self._unparsed
@@ -119,11 +121,13 @@ class Tally:
             if day > today + 1:
                 day, outcome = usual_day, Discard(outcome.site, Reason.FUTURE)
             if isinstance(outcome, Discard):
-                discards[day, outcome] += _hits(bucket[0].values())
+                discards[day, outcome._replace(may_be_write=False)] += _hits(bucket.values())
+                if outcome.may_be_write:
+                    self._pack_writes(day, outcome, bucket.items(), packer)
                 continue
             for reason, hits in self._pack(day, outcome, bucket, packer).items():
                 discards[day, Discard(outcome.site, reason)] += hits
-        for (day, (site, reason, host)), hits in (+discards).items():
+        for (day, (site, reason, host, _)), hits in (+discards).items():
             row = (host, hits, day * DAY_SEC, 0, 0, 0)
             packer.add(day, Lane.SIDE if host else Lane.MAIN, row_head(site, 0, reason), [row])
             totals.discarded[reason] += hits
@@ -142,18 +146,17 @@ class Tally:
         ]
         route = self._route_for(day, roles, batch.from_iis)
         buckets = list(map(route.__getitem__, zip(*columns, strict=True)))
-        # These loops run for every line, so they call no Python function.
-        for (visits, _), request, time in zip(buckets, batch.requests, batch.times, strict=True):
-            if (packed := visits.get(request)) is None:
-                visits[request] = time
-            elif time > (latest := packed & _TIME_MASK):
-                visits[request] = packed + _REPEAT + (time - latest)
+        absent = [""] * len(buckets)
+        kept = (fields.get(Role.SIZE) or absent, chosen_validators(fields) or absent)
+        lines = zip(buckets, batch.requests, batch.times, *kept, strict=True)
+        # This loop runs for every line, so it calls no Python function.
+        for bucket, request, time, size, validator in lines:
+            if (visits := bucket.get(request)) is None:
+                bucket[request] = [1, time, size, validator]
             else:
-                visits[request] = packed + _REPEAT
-        if validators := chosen_validators(fields):
-            for (_, known), request, value in zip(buckets, batch.requests, validators, strict=True):
-                if known is not None:
-                    known[request] = value
+                visits[0] += 1
+                if time >= visits[1]:
+                    visits[1], visits[2], visits[3] = time, size, validator
 
     def _route_for(self, day: int, roles: tuple[Role, ...], from_iis: bool) -> _Route:
         def bucket_for(values: tuple[str, ...]) -> _Bucket:
@@ -163,8 +166,7 @@ class Tally:
                     self._other_hosts.add(outcome.detail)
                 if outcome.detail not in self._other_hosts:
                     outcome = outcome._replace(detail="")
-            may_be_page = isinstance(outcome, Outcome) and outcome.may_be_page
-            return self._buckets.setdefault((day, outcome), ({}, {} if may_be_page else None))
+            return self._buckets.setdefault((day, outcome), {})
 
         if self._route is None or self._route_key != (day, roles, from_iis):
             self._route, self._route_key = Memo(bucket_for), (day, roles, from_iis)
@@ -175,37 +177,65 @@ class Tally:
         head = row_head(*outcome)
         lane = Lane.MAIN if outcome.may_be_page else Lane.SIDE
         discarded: Counter[Reason] = Counter()
-        summed, known = bucket
-        keys, values = iter(summed), iter(summed.values())
+        keys, values = iter(bucket), iter(bucket.values())
         while requests := list(islice(keys, _CHUNK_KEYS)):
             visits = list(islice(values, _CHUNK_KEYS))
             urls, assets, others = self.screen.sort_out(requests, outcome)
-            discarded[Reason.ASSET] += _hits(list(compress(visits, assets)))
-            validators: Sequence[int] = [0] * len(requests)
-            if known:
-                validators = hashed_validators(map(known.get, requests, repeat("")))
+            discarded[Reason.ASSET] += _hits(compress(visits, assets))
+            not_gets = []
             with_query: list[str | None] = [None] * len(requests)
             for index, url in others:
                 if isinstance(url, Reason):
-                    discarded[url] += _hits([visits[index]])
+                    discarded[url] += visits[index][0]
+                    if url is Reason.NOT_GET:
+                        not_gets.append((requests[index], visits[index]))
                 else:
                     (with_query if "?" in url else urls)[index] = url
-            packer.add(day, lane, head, _rows(urls, visits, validators))
-            if others:
-                packer.add(day, Lane.SIDE, head, _rows(with_query, visits, validators))
+            for its_lane, chosen in ((lane, urls), (Lane.SIDE, with_query)):
+                if stored := list(filter(None, chosen)):
+                    numbers = _numbers(compress(visits, chosen), outcome)
+                    packer.add_columns(day, its_lane, head, stored, *numbers)
+            if not_gets and outcome.status in writes.STATUSES:
+                self._pack_writes(day, outcome, not_gets, packer)
         return discarded
 
+    def _pack_writes(
+        self,
+        day: int,
+        outcome: Outcome | Discard,
+        visits: Iterable[tuple[str, _Visits]],
+        packer: Packer,
+    ) -> None:
+        """Add rows for those of the requests that have a writing method."""
+        found = (
+            (path, count, time)
+            for request, (count, time, _, _) in visits
+            if request.startswith(writes.METHODS)
+            and (path := self.screen.written_path(request, outcome)) is not None
+        )
+        rows = writes.write_rows(outcome.site, found, self._quota)
+        packer.add(day, Lane.SIDE, row_head(outcome.site, 0, WRITE), rows)
 
-def _hits(visits: Collection[int]) -> int:
-    return len(visits) + sum([packed >> _TIME_BITS for packed in visits])
+
+def _hits(visits: Iterable[_Visits]) -> int:
+    return sum(map(itemgetter(0), visits))
 
 
-def _rows(urls: list[str | None], visits: list[int], validators: Sequence[int]) -> list[RowTail]:
-    return [
-        (url, (packed >> _TIME_BITS) + 1, packed & _TIME_MASK, validator, 0, 0)
-        for url, packed, validator in zip(urls, visits, validators, strict=True)
-        if url
-    ]
+def _numbers(
+    visits: Iterable[_Visits], outcome: Outcome
+) -> tuple[Sequence[int], Sequence[int], Sequence[int] | None, Sequence[str] | None, None]:
+    """The columns from `hits` on, for `Packer.add_columns`."""
+    hits, times, logged_sizes, validators = zip(*visits, strict=True)
+    has_validators = outcome.may_be_page and any(validators)
+    # Any other status has no body, a part of it, or that of an error page.
+    has_sizes = outcome.status == 200 and any(logged_sizes)
+    return (
+        hits,
+        times,
+        hashed_validators(validators) if has_validators else None,
+        sizes.as_numbers(logged_sizes, at_most=MAX_SIZE) if has_sizes else None,
+        None,
+    )
 
 
 def _by_day(batch: Batch, moments: set[int]) -> Iterator[tuple[int, Batch]]:

@@ -27,6 +27,7 @@ class Role(StrEnum):
     ROBOTS = auto()
     ETAG = auto()
     LAST_MODIFIED = auto()
+    SIZE = auto()  # bytes of the response
 
 
 Column = Sequence[str]

@@ -3,7 +3,7 @@
 import re
 from dataclasses import dataclass
 
-from logpipe.formats import times
+from logpipe.formats import sizes, times
 from logpipe.formats.batch import Role
 
 
@@ -19,7 +19,9 @@ Token = str | Field
 
 _CLF = r"(?s:.{26})"  # Skipped without a look: the time's parser checks it.
 _STATUS = r"[0-9][0-9][0-9]"
-_SIZE = Field(shape=r"[-0-9]++")
+_SIZE = Field(Role.SIZE, sizes.SHAPE)
+# Headers differ from one response to the next, so the size of the body alone is preferred.
+_SIZE_WITH_HEADERS = Field(Role.SIZE, sizes.SHAPE, fallback=True)
 _EPOCH = Field(Role.TIME, r"[0-9.]++", time=times.epoch)
 _METHOD = Field(Role.METHOD)
 _PATH = Field(Role.PATH, fallback=True)
@@ -35,7 +37,7 @@ _APACHE_ENVIRONMENT = {"sm_auth": Role.AUTHORIZATION, "sm_ua": Role.AGENT}
 _APACHE_LETTERS = {
     "b": _SIZE,
     "B": _SIZE,
-    "O": _SIZE,
+    "O": _SIZE_WITH_HEADERS,
     "m": _METHOD,
     "p": Field(Role.PORT, r"[0-9]++"),
     "q": Field(Role.QUERY),
@@ -49,7 +51,7 @@ _APACHE_UNUSED = frozenset("aACDefFhHiIklLnoPRSTxXc")
 NGINX_VARIABLES = {
     "args": Field(Role.QUERY),
     "body_bytes_sent": _SIZE,
-    "bytes_sent": _SIZE,
+    "bytes_sent": _SIZE_WITH_HEADERS,
     "document_uri": _PATH,
     "host": Field(Role.HOST),
     "is_args": Field(shape=r"\??"),

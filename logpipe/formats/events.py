@@ -21,9 +21,9 @@ _STANDARD = (
     *("cs-uri-query", "sc-status", "cs-username", "csUser-Agent"),
 )
 _CUSTOM = ("cs(Authorization)", "Content-Type", "ETag", "Last-Modified", "X-Robots-Tag")
-HEADER = (
-    f"{IIS_SOFTWARE} Internet Information Services\n#Fields: {' '.join(_STANDARD + _CUSTOM)}\n"
-).encode()
+_SIZE = "sc-bytes"  # The last column: see `without_size`.
+_COLUMNS = " ".join((*_STANDARD, *_CUSTOM, _SIZE))
+HEADER = f"{IIS_SOFTWARE} Internet Information Services\n#Fields: {_COLUMNS}\n".encode()
 
 _REQUIRED = frozenset({"date", "time", "cs-method", "cs-uri-stem", "sc-status", "cs-username"})
 _DATE = re.compile("[-0-9]{10}")
@@ -71,7 +71,7 @@ def line_of_payload(event_id: int, version: int, payload: bytes) -> bytes:
     if not (match := _PAYLOAD.match(payload)):
         return TRUNCATED
     raw = dict(zip(_LAYOUT, match.groups(), strict=True))
-    wanted = (*_STANDARD, "CustomFields")
+    wanted = (*_STANDARD, _SIZE, "CustomFields")
     return line_of_fields({name: _text(raw[name], _LAYOUT[name]) for name in wanted})
 
 
@@ -84,7 +84,13 @@ def line_of_fields(fields: Mapping[str, str]) -> bytes:
     custom = dict(zip(map(_role_of, words[::2]), words[1::2], strict=False))
     columns = [_column(name, fields.get(name, "")) for name in _STANDARD]
     columns += [_column(name, custom.get(_role_of(name), "")) for name in _CUSTOM]
+    columns.append(_column(_SIZE, fields.get(_SIZE, "")))
     return f"{' '.join(columns)}\n".encode("utf-8", "surrogateescape")
+
+
+def without_size(line: bytes) -> bytes:
+    """HEADER or an event's line, as the releases that read no size wrote it."""
+    return line if line in (UNKNOWN, TRUNCATED) else line.rpartition(b" ")[0] + b"\n"
 
 
 def _text(raw: bytes, kind: bytes) -> str:

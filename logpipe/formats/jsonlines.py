@@ -4,7 +4,7 @@ import json
 from collections.abc import Sequence
 from typing import Any
 
-from logpipe.formats import times
+from logpipe.formats import sizes, times
 from logpipe.formats.batch import Batch, Column, Role, request_line
 from logpipe.formats.directives import REQUEST_HEADERS, RESPONSE_HEADERS
 from logpipe.formats.w3c import bare_name
@@ -18,6 +18,7 @@ _KEYS = {
     Role.TARGET: "request_uri uri url path",
     Role.QUERY: "args query_string query",
     Role.STATUS: "status response_status status_code",
+    Role.SIZE: "body_bytes_sent response_body_size size bytes_sent bytes",
     Role.HOST: "host http_host vhost server_name",
     Role.PORT: "server_port",
     Role.USER: "remote_user auth_user user user_id username",
@@ -45,7 +46,10 @@ class JsonFormat:
         try:
             entry = json.loads(line.encode("latin-1").decode("utf-8", "surrogateescape"))
             found = _caddy(entry) if isinstance(entry.get("request"), dict) else _nginx(entry)
+            size = str(found.pop(Role.SIZE, "-"))
             values = {role: _as_logged(value) for role, value in found.items()}
+            if size.isascii() and size.isdecimal() and len(size) <= sizes.MAX_CHARS:
+                values[Role.SIZE] = size
             request = _request(values)
             if not 0 <= int(values[Role.STATUS]) <= 999:
                 return None

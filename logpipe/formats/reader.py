@@ -10,6 +10,7 @@ from logpipe.formats.template import (
     COMMON,
     REFERRER_AND_AGENT,
     TAGGED,
+    TAGGED_V1,
     compile_later_tagged,
     compile_template,
 )
@@ -26,6 +27,7 @@ def _recognised_formats() -> tuple[LogFormat, ...]:
     return (
         compile_template(COMMON, optional_tail=REFERRER_AND_AGENT),
         compile_template(TAGGED),
+        compile_template(TAGGED_V1),
         compile_template(f"%v {COMMON}", optional_tail=REFERRER_AND_AGENT, guard=_HAS_CLIENT),
         JsonFormat(),
         compile_later_tagged(),

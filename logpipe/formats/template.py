@@ -4,17 +4,18 @@ import re
 from collections.abc import Sequence
 from dataclasses import replace
 
-from logpipe.formats import times
+from logpipe.formats import sizes, times
 from logpipe.formats.batch import Role
 from logpipe.formats.directives import Field, Token, tokenize
 from logpipe.formats.pattern import PatternFormat
 
-# The same string as in conf/apache.conf. It is released, so a later version has a higher tag, and
-# only appends fields.
-TAGGED = (
+# A released version never changes. A later one has a higher tag, and only appends fields.
+TAGGED_V1 = (
     r"v1\t%V\t%{SM_SCHEME}e\t%{local}p\t%{sec}t\t%r\t%>s\t%{Content-Type}o\t%{ETag}o"
     r"\t%{Last-Modified}o\t%{X-Robots-Tag}o\t%u\t%{SM_AUTH}e\t%{SM_UA}e\t%f"
 )
+# The same string as in conf/apache.conf. The client's address, %a, is read past.
+TAGGED = "v2" + TAGGED_V1.removeprefix("v1") + r"\t%B\t%a"
 COMMON = '%h %l %u %t "%r" %>s %b'
 REFERRER_AND_AGENT = ' "%{Referer}i" "%{User-Agent}i"'
 # Nicknames of formats that are recognised anyway.
@@ -43,10 +44,12 @@ _LEAN = {
 def compile_later_tagged() -> PatternFormat:
     """Read a tagged line of any later version for the fields that this release knows."""
     tag, _, fields = TAGGED.partition(r"\t")
-    # A second tag among the new fields would mean two lines mixed.
-    new_fields = r"(?:\t(?![^\t\n]*?v[0-9]++\t[^\t\n]*+\t(?:https?|-)\t)[^\t\r\n]*+)*+"
     later = rf"v(?![0-{tag[1:]}]\t)[0-9]++"
-    return compile_template(rf"\t{fields}", guard=later, ignored_tail=new_fields)
+    # A second tag after the fields of version 1 would mean two lines mixed.
+    first_fields = r"\t[^\t\n]*+" * TAGGED_V1.count(r"\t")
+    unmixed = rf"(?!{first_fields}\t[^\n]*?v[0-9]++\t[^\t\n]*+\t(?:https?|-)\t)"
+    new_fields = r"(?:\t[^\t\r\n]*+)*+"
+    return compile_template(rf"\t{fields}", guard=later + unmixed, ignored_tail=new_fields)
 
 
 def compile_template(
@@ -98,11 +101,20 @@ def _expression(tokens: Sequence[Token], *, lean: bool = False) -> str:
     for index, token in enumerate(tokens):
         if isinstance(token, str):
             pieces.append(re.escape(token))
+        elif token.shape == sizes.SHAPE and not lean:
+            junk = _junk_size(tokens[index + 1 :])
+            pieces.append(sizes.expression(junk, is_kept=bool(token.role)))
         else:
             shape = token.shape or _shape(token, tokens[:index], tokens[index + 1 :])
             shape = _LEAN.get(shape, shape) if lean else shape
             pieces.append(f"({shape})" if token.role else f"(?:{shape})")
     return "".join(pieces)
+
+
+def _junk_size(after: Sequence[Token]) -> str:
+    """One word, which may be empty unless a space or the line's end would then go unnoticed."""
+    stop = after[0][0] if after and isinstance(after[0], str) else " "
+    return rf'[^ \t\r\n"{re.escape(stop)}]' + ("++" if stop == " " else "*+")
 
 
 def _shape(field: Field, before: Sequence[Token], after: Sequence[Token]) -> str:

@@ -4,7 +4,7 @@ import re
 from collections.abc import Callable
 from functools import lru_cache
 
-from logpipe.formats import times
+from logpipe.formats import sizes, times
 from logpipe.formats.batch import Role, reencode_path
 from logpipe.formats.directives import RESPONSE_HEADERS
 from logpipe.formats.pattern import PatternFormat
@@ -27,6 +27,7 @@ _ROLES = {
     "csuriquery": Role.QUERY,
     "csuri": Role.TARGET,
     "scstatus": Role.STATUS,
+    "scbytes": Role.SIZE,
     "xhostheader": Role.HOST,
     "cshost": Role.HOST,
     "sport": Role.PORT,
@@ -87,7 +88,10 @@ def compile_header(header: str) -> PatternFormat | None:
         shape = _SHAPES.get(name, r"[^ \t\r\n]++")
         if role := unused.pop(name, None):
             roles.append(role)
-        columns.append(f"({shape})" if role else shape)
+        if role is Role.SIZE:
+            columns.append(sizes.expression(junk=shape))
+        else:
+            columns.append(f"({shape})" if role else shape)
 
     is_iis = header.startswith(IIS_SOFTWARE) or not _IIS_ONLY.isdisjoint(names)
     is_cloudfront = any(name.startswith(("xedge", "xhostheader")) for name in names)

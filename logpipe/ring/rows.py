@@ -3,20 +3,20 @@
 from collections import defaultdict
 from collections.abc import Sequence
 from enum import StrEnum
-from itertools import chain
-from operator import itemgetter
 from typing import Any, NamedTuple
 
 from logpipe.ring import frames
 
 DAY_SEC = 86_400
 MAX_SIZE = 2**24 - 1
+WRITE = "write"  # the `kind` of a row of writes
 _FRAME_TEXT_BYTES = 128 * 1024
 
 
 class Row(NamedTuple):
     """Requests with one outcome. Status 0 counts discarded lines, with their reason as `kind`.
 
+    A row of writes also has status 0, but no hits: its lines are among the discarded ones.
     Frames name these columns, so one can be added. It is null in the rows that lack it.
     """
 
@@ -30,7 +30,7 @@ class Row(NamedTuple):
     last_seen: int
     validator: int
     size: int  # bytes of the latest GET that answered 200, at most MAX_SIZE; 0 if unknown
-    writes: int  # successful POSTs and the like. Such a row has status 0 and no hits
+    writes: int  # successful POSTs and the like; 0 unless `kind` is WRITE
 
 
 TEXT_COLUMNS = [name for name, kind in Row.__annotations__.items() if kind is str]
@@ -81,19 +81,36 @@ class Packer:
 
     def __init__(self, *, version: int = frames.VERSION) -> None:
         self._names = Row._fields if version > 1 else None
-        numbers = len(self._names or frames.V1_COLUMNS) - _HEAD_COLUMNS - 1
-        self._tail = "\t%s" + "\t%d" * numbers + "\n"
+        self._tail_columns = len(self._names or frames.V1_COLUMNS) - _HEAD_COLUMNS
         self._pending: dict[tuple[int, Lane], _Pending] = defaultdict(_Pending)
         self._parcels: list[Parcel] = []
 
     def add(self, day: int, lane: Lane, head: str, rows: Sequence[RowTail]) -> None:
-        if not rows:
-            return
-        template = head.replace("%", "%%") + self._tail
-        text = (template * len(rows)) % tuple(chain.from_iterable(rows))
+        if rows:
+            self.add_columns(day, lane, head, *zip(*rows, strict=True))
+
+    def add_columns(
+        self,
+        day: int,
+        lane: Lane,
+        head: str,
+        urls: Sequence[str],
+        hits: Sequence[int],
+        *numbers: Sequence[int] | Sequence[str] | None,
+    ) -> None:
+        """Like `add`, column by column. A number may be given as digits, and None is all zeros."""
+        columns = (urls, hits, *numbers)
+        if len(columns) != self._tail_columns:
+            raise ValueError(f"{len(columns)} columns from url on, not {self._tail_columns}")
+        given = [column for column in columns if column is not None]
+        values: list[object] = [None] * (len(given) * len(urls))
+        for place, column in enumerate(given):
+            values[place :: len(given)] = column
+        tail = "".join("\t0" if column is None else "\t%s" for column in columns)
+        text = (f"{head.replace('%', '%%')}{tail}\n" * len(urls)) % tuple(values)
         pending = self._pending[day, lane]
         pending.lines.append(text)
-        pending.hits += sum(map(itemgetter(1), rows))
+        pending.hits += sum(hits)
         pending.size += len(text)
         if pending.size >= _FRAME_TEXT_BYTES:
             self._close((day, lane))

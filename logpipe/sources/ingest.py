@@ -8,6 +8,7 @@ from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from functools import partial
+from itertools import chain, islice
 from pathlib import Path
 
 from logpipe.collect.screen import Screen
@@ -22,7 +23,7 @@ from logpipe.ring.rows import DAY_SEC
 from logpipe.ring.segments import State
 from logpipe.ring.writer import RingWriter
 from logpipe.settings.schema import Settings
-from logpipe.sources.ledger import Ledger, open_ledger
+from logpipe.sources.ledger import HEAD_LINES, Ledger, head_of, open_ledger
 from logpipe.sources.logfile import UnreadableLog, open_log
 from logpipe.sources.reading import Plan, Reading
 
@@ -34,6 +35,20 @@ def _understanding(settings: Settings) -> str:
     """The settings on which it depends whether a line is understood and has a site."""
     sites = [(site.key, site.aliases, site in settings.sites) for site in settings.all_sites]
     return f"{zlib.crc32(ascii([settings.log_format, sites]).encode()):08x}"
+
+
+def _as_read_before(ledger: Ledger, lines: Iterator[bytes]) -> Iterator[bytes]:
+    """An export's lines, without their sizes if an earlier release has begun to read it.
+
+    The ledger knows the export by those lines, so in any other spelling it would count again.
+    """
+    start = list(islice(lines, HEAD_LINES))
+    earlier = [events.without_size(line) for line in start]
+    known = ledger.candidates(head_of(b"".join(earlier)))
+    # Every export begins with the header, so that alone tells nothing.
+    if any(cursor.offset > len(earlier[0]) for cursor in known):
+        return chain(earlier, map(events.without_size, lines))
+    return chain(start, lines)
 
 
 class Ingest:
@@ -62,7 +77,7 @@ class Ingest:
         with open_ledger(self._room.data, wait_sec=600) as ledger:
             try:
                 for path in paths:
-                    with self._seekable(path) as file, self._as_lines(path, file) as source:
+                    with self._seekable(path) as file, self._as_lines(ledger, path, file) as source:
                         self._read_file(ledger, path, source, is_growing=path in growing)
                 self._writer.seal_due()
             except BaseException:
@@ -114,7 +129,7 @@ class Ingest:
             yield copy
 
     @contextmanager
-    def _as_lines(self, name: Path, source: Path) -> Iterator[Path]:
+    def _as_lines(self, ledger: Ledger, name: Path, source: Path) -> Iterator[Path]:
         """Exported events become a W3C log, which the ledger then knows like any other."""
         is_export = False
         # Reading it as a log reports the error.
@@ -123,7 +138,7 @@ class Ingest:
         if not is_export:
             yield source
             return
-        with self._scratch_copy(self._converted(name, source)) as copy:
+        with self._scratch_copy(_as_read_before(ledger, self._converted(name, source))) as copy:
             yield copy
 
     def _converted(self, name: Path, source: Path) -> Iterator[bytes]:

@@ -176,7 +176,9 @@ def tagged_line(request) -> str:
         last_modified = "Thu, 02 Jan 2025 03:04:05 GMT"
     content_type = "-" if request.status == 304 else request.content_type
     file = f"/var/www/html{path}{'index.html' if request.page else ''}"
+    size = 0 if request.status == 304 else body_bytes(path)
     return (
-        f"v1\t{HOST}\thttps\t443\t{request.at}\tGET {request.target} HTTP/1.1\t{request.status}\t"
-        f"{content_type}\t{etag}\t{last_modified}\t-\t-\t-\t{request.agent}\t{file}\n"
+        f"v2\t{HOST}\thttps\t443\t{request.at}\tGET {request.target} HTTP/1.1\t{request.status}\t"
+        f"{content_type}\t{etag}\t{last_modified}\t-\t-\t-\t{request.agent}\t{file}\t"
+        f"{size}\t{request.client}\n"
     )

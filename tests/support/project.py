@@ -60,7 +60,7 @@ class Project:
     def _summed(self, key) -> Counter[str]:
         sums = Counter()
         for row in ring_rows(self.data):
-            if key(row):
+            if row.hits and key(row):
                 sums[key(row)] += row.hits
         return sums
 
