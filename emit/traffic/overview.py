@@ -16,10 +16,11 @@ from logpipe.datadir import DataDir
 from logpipe.files import replace_file
 from logpipe.reasons import Reason
 from logpipe.ring.reader import live_segments, replaced_ids
+from logpipe.ring.rows import DAY_SEC
 from logpipe.settings.hosts import Hosts
 from logpipe.settings.schema import Site
 
-_VERSION = 1
+_VERSION = 2
 
 
 @dataclass(frozen=True, slots=True)
@@ -39,6 +40,8 @@ class _Group(NamedTuple):
     hits: int
     last_seen: int
     from_iis: int
+    ok_at: int | None  # the latest 200
+    sized_at: int | None  # the latest whose size was logged
 
 
 class Overview:
@@ -50,8 +53,8 @@ class Overview:
         hosts = Hosts(work.settings)
         rows = work.rows(f"""
             SELECT site, if(status = 0, kind, ''), if(status = 0 AND hits > 0, url, ''),
-                sum(hits),
-                max(last_seen), max(from_iis)
+                sum(hits), max(last_seen), max(from_iis),
+                max(if(status = 200, last_seen, NULL)), max(if(size > 0, last_seen, NULL))
             FROM {visits} GROUP BY ALL""")
         groups = [_Group(hosts.named(row[0]), *row) for row in (*earlier, *rows)]
         # Rows of writes have no hits. They are no visits, and their lines are counted elsewhere.
@@ -71,6 +74,13 @@ class Overview:
     def newest_visit(self, *sites: Site) -> int | None:
         visited = (g for g in self._groups if g.owner in sites and not g.discarded_as)
         return max((group.last_seen for group in visited), default=None)
+
+    def lacks_sizes(self, site: Site) -> bool:
+        """Whether the site has answered 200, and no size was logged in the last day that it did."""
+        groups = [group for group in self._groups if group.owner == site]
+        ok_at = max((group.ok_at or 0 for group in groups), default=0)
+        sized_at = max((group.sized_at or 0 for group in groups), default=0)
+        return ok_at - sized_at > DAY_SEC
 
     def last_seen(self, reason: str | None = None) -> int | None:
         """Return the time of the last line, or the day of the last discarded for `reason`."""

@@ -28,7 +28,7 @@ _COMBINED = {
     "hits": "sum(hits)",
     "last_seen": "max(last_seen)",
     "validator": f"coalesce(max({VALIDATOR.pack('nullif(validator, 0)')}) % {VALIDATOR.base}, 0)",
-    "size": f"coalesce(max(last_seen * {MAX_SIZE + 1} + nullif(size, 0)) % {MAX_SIZE + 1}, 0)",
+    "size": f"coalesce(max(last_seen * {MAX_SIZE + 1} + size) % {MAX_SIZE + 1}, 0)",
     "writes": "coalesce(sum(writes), 0)",
 }
 

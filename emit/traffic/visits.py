@@ -106,9 +106,11 @@ def read_visits(work: Workspace, paths: Mapping[Layout, Sequence[Path]]) -> Rela
     """Return the files' rows. A column that they lack is null, and an unknown one is ignored."""
     typed = ", ".join(f"NULL::{kind} AS {name}" for name, kind in _TYPES.items())
     queries = [f"SELECT {typed} WHERE false", *(_read(*pair) for pair in paths.items())]
+    # An unknown size is stored as 0, which must not pass for a page that has shrunk.
+    columns = ("nullif(size, 0) AS size" if name == "size" else name for name in _TYPES)
     return work.view(
         "visits",
-        f"SELECT {', '.join(_TYPES)} FROM ({' UNION ALL BY NAME '.join(queries)})",
+        f"SELECT {', '.join(columns)} FROM ({' UNION ALL BY NAME '.join(queries)})",
         owns=[path for files in paths.values() for path in files],
     )
 

@@ -74,7 +74,11 @@ def test_one_command_sets_up_settings_logging_permissions_and_tasks(server):
     for number, kept in (1, {"Referer", "ClientIP"}), (2, {"Cookie"}):
         log = server.logging(number)
         assert log.get("logTargetW3C") == "File, ETW"
-        assert set(log.get("logExtFileFlags").split(", ")) > kept | {"Host", "UserName"}
+        assert set(log.get("logExtFileFlags").split(", ")) > kept | {
+            "BytesSent",
+            "Host",
+            "UserName",
+        }
     assert [field.attrib for field in server.logging(1).iter("add")] == [
         {"logFieldName": name, "sourceName": name, "sourceType": "ResponseHeader"}
         for name in ("Content-Type", "ETag", "Last-Modified", "X-Robots-Tag")

@@ -1,6 +1,7 @@
 """Bytes to lines, and lines to fields, however they are batched."""
 
 from collections import Counter
+from functools import partial
 from itertools import pairwise
 
 import pytest
@@ -9,14 +10,15 @@ from hypothesis import strategies as st
 
 from logpipe.formats.lines import MAX_LINE_BYTES, LineSplitter
 from logpipe.formats.reader import LogReader
-from logpipe.formats.template import COMMON, REFERRER_AND_AGENT, TAGGED, compile_template
+from logpipe.formats.template import COMMON, REFERRER_AND_AGENT, TAGGED, TAGGED_V1, compile_template
 from tests.support.logs import HOST, line, tagged
 
 LONG = [b"x" * (MAX_LINE_BYTES + extra) for extra in (-1, 0, 1, MAX_LINE_BYTES)]
 RAW_LINES = st.lists(st.sampled_from([b"", b"a", b"\xff\r", b"two words", *LONG]), max_size=6)
 FORMATS = {
     "combined": (compile_template(COMMON, optional_tail=REFERRER_AND_AGENT), line),
-    "tagged": (compile_template(TAGGED), tagged),
+    "tagged": (compile_template(TAGGED), partial(tagged, size=5000)),
+    "tagged, version 1": (compile_template(TAGGED_V1), tagged),
     "vhost": (
         compile_template(f"%v {COMMON}", optional_tail=REFERRER_AND_AGENT),
         lambda *args, **fields: f"{HOST}:443 {line(*args, **fields)}",

@@ -31,6 +31,11 @@ _PIPE_REMEDY = (
     "reload), that its error log has no complaint, and that both use this config.ini. "
     "Or add a log: traffic-sitemap ingest LOG"
 )
+_NO_SIZES = (
+    "the log has no response sizes, so edits may be noticed later. If Apache still logs version 1 "
+    "of the tagged format, or IIS lacks the field BytesSent, run the installer again. "
+    "In a format of your own, log %B or $body_bytes_sent."
+)
 
 
 def examine(options: Options, now: Now, show: Callable[[Check], None]) -> None:
@@ -73,6 +78,8 @@ def _check_ring(settings: Settings, data: DataDir, now: Now) -> Iterator[Check]:
     clock = overview.time_for(now, *settings.sites)
     for site in settings.sites:
         yield _traffic(site, overview, clock, any_visits=newest is not None)
+        if overview.lacks_sizes(site):
+            yield warning(f"{site.key} sizes", _NO_SIZES)
     if not lines.other_hosts:
         yield ok("hosts", "no request for a host that is not configured")
         return
