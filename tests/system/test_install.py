@@ -11,6 +11,7 @@ from pathlib import Path
 import pytest
 
 from emit.tools.install.receipt import Receipt
+from logpipe.formats.template import TAGGED, TAGGED_V1
 from tests.support import needs, sitemaps
 from tests.support.debian import HOSTS, Debian
 from tests.support.machine import tree
@@ -114,6 +115,9 @@ def test_install_serve_repeat_upgrade_and_uninstall(first, program):
     wait_for(lambda: [str(release) in p.cmdline()[0] for p in debian.consumers()], [True])
 
     (consumer,) = debian.consumers()
+    (conf,) = debian.etc.glob("*/conf-available/traffic-sitemap.conf")
+    assert TAGGED in conf.read_text()
+    conf.write_text(conf.read_text().replace(TAGGED, TAGGED_V1))  # As an earlier release left it.
     debian.install(*upgrade)
     assert (debian.prefix / "bin").readlink() != release
     assert debian.state() == installed

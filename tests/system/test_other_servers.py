@@ -26,6 +26,7 @@ EXPECTED = {("/caf%C3%A9?id=1", "person"), ("/a", "person"), ("authenticated", "
 NGINX_FORMATS = {
     "custom": "$host|$msec|$request_method $request_uri|$status|$remote_user|$http_user_agent",
     "json": '{"time":"$time_iso8601","request":"$request","status":$status,'
+    '"body_bytes_sent":"$body_bytes_sent",'
     '"remote_user":"$remote_user","http_user_agent":"$http_user_agent"}',
 }
 APACHE_FORMATS = [
@@ -63,6 +64,11 @@ def read(log, template=None):
     return {(row.url if row.status else row.kind, row.agent) for row in found}
 
 
+def sizes(log):
+    found = rows(log.read_bytes().splitlines(), None, now=int(log.stat().st_mtime))
+    return {row.size for row in found if row.status}
+
+
 def test_nginx(tmp_path):
     nginx, port = needs.program("nginx"), free_port()
     temporary = ("client_body", "proxy", "fastcgi", "uwsgi", "scgi")
@@ -80,6 +86,7 @@ def test_nginx(tmp_path):
     serve_and_visit([nginx, "-e", "stderr", "-c", tmp_path / "nginx.conf"], port, tmp_path)
     assert read(tmp_path / "default.log") == read(tmp_path / "json.log") == EXPECTED
     assert read(tmp_path / "custom.log", NGINX_FORMATS["custom"]) == EXPECTED
+    assert sizes(tmp_path / "default.log") == sizes(tmp_path / "json.log") == {len("ok")}
 
 
 def test_caddy(tmp_path):
@@ -88,6 +95,7 @@ def test_caddy(tmp_path):
     (tmp_path / "Caddyfile").write_text(f"{{\nadmin off\n}}\nhttp://:{port} {{\n{site}\n}}\n")
     serve_and_visit([caddy, "run", "--config", tmp_path / "Caddyfile"], port, tmp_path)
     assert read(tmp_path / "access.log") == EXPECTED
+    assert sizes(tmp_path / "access.log") == {len("ok")}
 
 
 @pytest.mark.parametrize("template", APACHE_FORMATS)
