@@ -21,7 +21,7 @@ from logpipe.ring.segments import NewerStore
 
 # It rises only when a meaning changes. A new key, column or file needs no new version.
 VERSION = 1
-_DAMAGE = (ValueError, TypeError, KeyError, AttributeError)
+DAMAGE = (ValueError, TypeError, KeyError, AttributeError)
 
 
 @dataclass(frozen=True, slots=True)
@@ -50,6 +50,8 @@ class Catalog:
         self.refused = folder / "refused.parquet"
         self.inspections = folder / "inspections.parquet"
         self.journal = folder / "inspections.jsonl"
+        self.model = folder / "model.json"
+        self.hints = folder / "hints.json"
         self.robots = folder / "robots.txt"
         self.outbox = folder / "outbox.sqlite"
         self.upload = folder / "upload.json"
@@ -65,7 +67,7 @@ class Catalog:
             return from_stored(State, stored)
         except FileNotFoundError:
             return State()
-        except _DAMAGE as error:
+        except DAMAGE as error:
             raise Failure(
                 f"{self._state_file}: damaged ({error}). Delete it; it is rebuilt from the ring."
             ) from error
@@ -89,7 +91,7 @@ class Catalog:
 
     def read_facts(self) -> SiteFacts | None:
         """Return None if a generation has yet to measure them."""
-        with suppress(FileNotFoundError, *_DAMAGE):
+        with suppress(FileNotFoundError, *DAMAGE):
             return from_stored(SiteFacts, json.loads(self._facts_file.read_bytes()))
         return None
 

@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 from emit.core.sql import parquet
 from logpipe.collect.screen import GONE_STATUSES, OK_STATUSES
+from logpipe.ring.rows import MAX_SIZE
 from logpipe.rules.agents import Agent
 from logpipe.rules.content import Kind
 from logpipe.settings.schema import Site
@@ -73,6 +74,7 @@ class Latest(NamedTuple):
 
 STATUS = Latest("latest_status", "answered", 1000)
 VALIDATOR = Latest("latest_validator", "validated", 2**31)
+SIZE = Latest("latest_size", "sized", MAX_SIZE + 1)
 _KIND = Latest("latest_kind", "typed", 8)
 # Within one second, a later kind in this list wins: the more careful one.
 _KINDS = [str(kind) for kind in (Kind.PAGE, Kind.DOCUMENT, Kind.OTHER, Kind.NOINDEX)]
@@ -108,6 +110,7 @@ TRAFFIC = Schema(
     STATUS.column("status"),
     _KIND.column(f"list_position({_KINDS}, nullif(kind, ''))"),
     VALIDATOR.column("nullif(validator, 0)"),
+    SIZE.column("size"),
     _recent_hits("visits", _PERSON),
     _recent_hits("crawls", f"NOT {_PERSON}"),
     *SOURCE_LIST.columns[1:],

@@ -24,6 +24,7 @@ class Run:
     progress: Progress
     now: Now = None
     force: bool = False
+    rechecks: frozenset[str] = frozenset()  # paths to look at now, whether they are due or not
 
 
 @dataclass(frozen=True, slots=True)

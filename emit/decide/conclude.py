@@ -17,19 +17,26 @@ def conclude(
     previous: Relation,
     missing: Relation,
     wanted: Relation | None,
+    hints: Relation | None,
     depths: Relation | None,
     now: int,
     backlog_until: int | None,
 ) -> Relation:
     """Return the catalog's rows, all but their priorities.
 
-    `wanted` is None without an origin, and `depths` is None unless links are kept.
+    `wanted` and `hints` are None without an origin, and `depths` is None unless links are kept.
     """
     # 0 marks the backlog: what was there at the first generation, or is found in older logs.
     seen_at = "if(page_named_by IS NULL, alive_at, ok_at)"
     is_new = f"{seen_at} >= {backlog_until} OR {is_newly_named('page_named_by')}"
     found_at = "0" if backlog_until is None else f"if({is_new}, {now}, 0)"
-    inspect_at = "if(wanted.url IS NULL, NULL, coalesce(due_at, 0))" if wanted else "NULL"
+    inspect_at, looks = "NULL", ""
+    if wanted and hints:
+        # A hint that has not been followed yet makes its page due.
+        inspect_at = "if(wanted.url IS NULL, NULL, least(coalesce(due_at, 0), ready_at))"
+        looks = f"""LEFT JOIN {wanted} AS wanted USING (url) LEFT JOIN (
+            SELECT url, greatest(min(ready_at), {now}) AS ready_at FROM {hints} GROUP BY url
+        ) USING (url)"""
     return work.view(
         "concluded",
         f"""SELECT url, {TRAFFIC.names}, page, reason, page_visits, page_crawls,
@@ -44,7 +51,7 @@ def conclude(
             {inspect_at} AS inspect_at, checked_at - watched_from AS watched_sec, edits,
             {"depth" if depths else "NULL::INTEGER"} AS depth, NULL AS is_dropped
         FROM {routed.resolved} AS resolved LEFT JOIN {missing} AS missing USING (url)
-        {f"LEFT JOIN {wanted} AS wanted USING (url)" if wanted else ""}
+        {looks}
         {f"LEFT JOIN (SELECT url, depth FROM {depths}) USING (url)" if depths else ""}
         LEFT JOIN (SELECT url, found_at AS was_found_at FROM {previous}) USING (url)
         LEFT JOIN (

@@ -33,6 +33,8 @@ class Decisions:
     in_force: RulesInForce
     looks: int  # how many pages were fetched or read
     is_out_of_time: bool
+    # Pages that were looked at as witnesses, and turned out to have changed themselves.
+    witnesses_with_news: frozenset[str]
 
 
 def decide(
@@ -68,6 +70,7 @@ def decide(
         previous=previous,
         missing=choose_404s(work, gone, facts),
         wanted=found.wanted if site.origin else None,
+        hints=found.hints,
         depths=depths,
         now=job.now,
         backlog_until=job.catalog.state.backlog_until,
@@ -75,9 +78,14 @@ def decide(
     rows = URLS.to_store(f"FROM {rank(work, rules, concluded, facts)}")
     file = work.joined_parquet(by_slice(rows, resolved.cuts))
     urls = work.view("urls", URLS.read(file), cuts=resolved.cuts, owns=[file])
-    return Decisions(
-        urls, file, inspected, facts, in_force, inspector.looks, inspector.is_out_of_time
-    )
+    tally = inspector.tally
+    if 2 * tally.missing_selector > tally.pages:
+        job.run.progress.warn(
+            f"ContentSelector matches nothing on {tally.missing_selector:,} of the {tally.pages:,} "
+            f"pages of {site.url} that were read, so it did not apply to them. Check it."
+        )
+    outcome = (tally.looks, inspector.is_out_of_time, frozenset(tally.witnesses_with_news))
+    return Decisions(urls, file, inspected, facts, in_force, *outcome)
 
 
 def _inspect(

@@ -2,10 +2,10 @@
 
 from collections.abc import Iterator
 
-from emit.core.columns import VALIDATOR
-from emit.core.sql import PATH
+from emit.core.columns import SIZE, STATUS, VALIDATOR
+from emit.core.sql import PATH, literal
 from emit.core.workspace import Relation, Workspace
-from emit.pages.record import PageRecord, Task
+from emit.pages.record import PageRecord, Sign, Task
 from emit.pages.static import StaticFiles
 from emit.pages.store import pieces_to_sort
 from logpipe.reasons import Reason
@@ -14,9 +14,8 @@ _RECORD = ", ".join(f"inspected.{name}" for name in PageRecord._fields[1:])
 _SAMPLES = 3
 _MAX_SAMPLE_TRIES = 10
 _MAX_SETS_PER_PATH = 20
-# Validators that keep changing while the page doesn't are no longer believed.
-_MAX_FALSE_ALARMS = 2
-_SECOND_OPINION_SEC = 300
+# The columns of a table of tasks that hold the fields of Task, after its record.
+_TASK = ("stamp", "task_sign", "is_conditional", "validator", "size", "logged_at")
 # Parameter names without their values; a parameter with no name leaves nothing.
 _PARAMETER_SET = r"regexp_replace(split_part(url, '?', 2), '([^&=]*=)?[^&]*', '\1', 'g')"
 
@@ -75,21 +74,31 @@ def stamp_files(work: Workspace, urls: Relation, files: StaticFiles | None) -> R
     return work.load("stamps", "url VARCHAR, stamp VARCHAR", lines)
 
 
-def _lacks(details: tuple[str, ...]) -> str:
-    """SQL for a page that was read before one of these was asked for."""
-    lacks = " OR ".join(f"NOT contains(coalesce(details, ''), '{name}')" for name in details)
-    return f"(inspected.status IN (200, 304) AND ({lacks or 'false'}))"
+def _must_be_read_again(details: tuple[str, ...], stamp: str) -> str:
+    """SQL for a page that was measured in another way, or before a detail was asked for."""
+    lacks = [f"NOT contains(coalesce(details, ''), '{name}')" for name in details]
+    is_outdated = f"(inspected.finding IS NULL AND NOT starts_with(signature, {literal(stamp)}))"
+    return f"(inspected.status IN (200, 304) AND ({' OR '.join([is_outdated, *lacks])}))"
 
 
 def file_tasks(
-    work: Workspace, stamps: Relation, inspected: Relation, details: tuple[str, ...]
+    work: Workspace,
+    stamps: Relation,
+    inspected: Relation,
+    signs: Relation,
+    details: tuple[str, ...],
+    *,
+    stamp: str,
 ) -> Relation:
-    """Return a task for each file that has changed since it was read."""
+    """Return a task for each file that has changed since it was read, or is in `signs`."""
     return work.table(
         "tasks",
-        f"""SELECT url, 0 AS urgency, 0 AS weight, stamp, NULL::BIGINT AS logged, {_RECORD}
-        FROM {stamps} LEFT JOIN {inspected} AS inspected USING (url)
-        WHERE stamp IS DISTINCT FROM file_stamp OR {_lacks(details)}""",
+        f"""SELECT url, 0 AS urgency, 0 AS weight, stamp, {_RECORD}, false AS is_conditional,
+            coalesce(sign, if(stamp <> file_stamp, '{Sign.FILE}', NULL)) AS task_sign,
+            NULL::BIGINT AS validator, NULL::BIGINT AS size, NULL::BIGINT AS logged_at
+        FROM {stamps} LEFT JOIN {inspected} AS inspected USING (url) LEFT JOIN {signs} USING (url)
+        WHERE sign IS NOT NULL OR stamp IS DISTINCT FROM file_stamp
+            OR {_must_be_read_again(details, stamp)}""",
     )
 
 
@@ -99,32 +108,40 @@ def origin_tasks(
     resolved: Relation,
     stamps: Relation,
     inspected: Relation,
+    signs: Relation,
     details: tuple[str, ...],
     *,
+    stamp: str,
     now: int,
-    spare: int,
+    at_least: int,
 ) -> Relation:
-    """Return tasks for the pages that seem changed, are new or are due, and for `spare` more."""
+    """Return tasks for the pages that have a sign of change, are new or are due.
+
+    If they are fewer than `at_least`, the pages that are due next make up the number.
+    """
+    again = _must_be_read_again(details, stamp)
     return work.table(
         "tasks",
         f"""WITH ranked AS MATERIALIZED (
-            SELECT url, stamp, {VALIDATOR.number} AS logged, {_RECORD},
-                page_visits + page_crawls AS weight, CASE
+            SELECT url, stamp, {_RECORD}, page_visits + page_crawls AS weight,
+                {VALIDATOR.number} AS validator, {SIZE.number} AS size, {STATUS.at} AS logged_at,
+                coalesce(sign, if(stamp IS DISTINCT FROM file_stamp AND by_origin,
+                    '{Sign.FILE}', NULL)) AS task_sign,
+                task_sign IS NULL AND {again} IS NOT true AS is_conditional, CASE
+                WHEN task_sign IS NOT NULL THEN 0
                 WHEN NOT coalesce(by_origin OR inspected.finding = '{Reason.UNCONFIRMED}', false)
                     THEN 1
-                WHEN stamp IS DISTINCT FROM file_stamp
-                    OR (logged <> logged_validator AND false_alarms < {_MAX_FALSE_ALARMS})
-                    OR (inspected.finding IN ('{Reason.GONE}', '{Reason.REDIRECT}')
-                        AND ok_at > checked_at + {_SECOND_OPINION_SEC} * (1 + interval_sec // 86400)
-                    ) THEN 0
-                WHEN due_at <= {now} OR {_lacks(details)} THEN 2 ELSE 3 END AS urgency
+                WHEN due_at <= {now} OR {again} THEN 2 ELSE 3 END AS urgency
             FROM {wanted} JOIN (
-                SELECT url, page_visits, page_crawls, latest_validator, ok_at FROM {resolved}
+                SELECT url, page_visits, page_crawls, latest_validator, latest_size, latest_status
+                FROM {resolved}
             ) USING (url)
             LEFT JOIN {stamps} USING (url) LEFT JOIN {inspected} AS inspected USING (url)
+            LEFT JOIN {signs} USING (url)
         )
         FROM ranked WHERE urgency < 3
-        UNION ALL (FROM ranked WHERE urgency = 3 ORDER BY due_at, url LIMIT {spare})""",
+        UNION ALL (FROM ranked WHERE urgency = 3 ORDER BY due_at, url
+            LIMIT greatest(0, {at_least} - (SELECT count(*) FROM ranked WHERE urgency < 3)))""",
     )
 
 
@@ -132,11 +149,12 @@ def in_order(work: Workspace, tasks: Relation) -> Iterator[Task]:
     """Yield the most urgent first. Those that failed before go last, as failures end a round."""
     failed = f"status IN (0, 408, 429) OR status >= 500 OR finding = '{Reason.UNCONFIRMED}'"
     order = f"ORDER BY ({failed}) IS true, urgency, weight DESC, url"
-    query = f"SELECT stamp, logged, url, {_RECORD} FROM {tasks} AS inspected"
+    query = f"SELECT {', '.join(_TASK)}, url, {_RECORD} FROM {tasks} AS inspected"
     pieces = pieces_to_sort(work, tasks)
     for piece in range(1, pieces + 1):
         urls = f"SELECT url FROM {tasks} QUALIFY ntile({pieces}) OVER ({order}) = {piece}"
         within = f"WHERE url IN ({urls})" if pieces > 1 else ""
         for row in work.stream(f"{query} {within} {order}"):
-            known = PageRecord._make(row[2:]) if row[3] is not None else PageRecord(row[2])
-            yield Task(known, row[0], row[1])
+            record = row[len(_TASK) :]
+            known = PageRecord(record[0]) if record[1] is None else PageRecord._make(record)
+            yield Task(known, *row[: len(_TASK)])

@@ -8,7 +8,9 @@ from emit.core.catalog import Catalog
 from emit.core.run import Run, SiteRun, locked_workspace
 from emit.decide.changes import compare
 from emit.decide.decisions import Decisions, decide
+from emit.decide.hints import latest_writes
 from emit.decide.inspector import Budget
+from emit.decide.ration import remember_writes
 from emit.output.notify.announce import announce, deliver, is_notifying
 from emit.output.publish.folder import SitemapFolder
 from emit.output.publish.guard import refuse_collapse
@@ -17,6 +19,7 @@ from emit.output.report.history import append_history
 from emit.output.report.write import report_folder, write_report
 from emit.output.results import Generation, SiteResult
 from emit.pages.connection import connected
+from emit.pages.content import reading_of
 from emit.pages.rules import rules_in_force
 from emit.pages.sources.choose import sources_of
 from emit.pages.sources.gather import gather
@@ -32,14 +35,15 @@ from logpipe.ring.reader import live_segments
 from logpipe.rules.site import load_rules
 from logpipe.settings.schema import Settings, Site
 
-# Pages that a generation rechecks before they are due, so a small site is always checked whole.
-_SPARE_INSPECTIONS = 200
+# Made up with pages that are not due yet, so that a small site is always checked whole.
+_MIN_INSPECTIONS = 200
 
 
 def check_sites(settings: Settings) -> None:
     """Find what is wrong with the settings before any long work."""
     for site in settings.sites:
         load_rules(site)
+        reading_of(site)
         if site.publish and site.wwwroot is None:
             raise UsageError(f"{site.url} has no wwwroot. Set it, or pass --wwwroot DIR.")
         for name, folder in (("wwwroot", site.wwwroot), ("wwwhost", site.wwwhost)):
@@ -77,11 +81,14 @@ def decide_site(job: SiteRun, visits: Visits, overview: Overview, result: SiteRe
     progress.stage(f"Merging {site.key}")
     catalog.update(ignore_case=overview.is_iis(site))
     since, previous = job.now - site.visit_timeout_sec, catalog.current_rows(work)
+    names = overview.stored_names(site)
+    if site.origin:
+        remember_writes(catalog, latest_writes(work, visits.rows, names), job.now)
     traffic = [
-        logged_traffic(work, visits, overview.stored_names(site), since, progress),
+        logged_traffic(work, visits, names, since, progress),
         remembered_traffic(work, previous, since),
     ]
-    budget = Budget(site.max_inspection_sec, _SPARE_INSPECTIONS)
+    budget = Budget(site.max_inspection_sec, _MIN_INSPECTIONS)
     with connected(job, robots_max_age_sec=0) as origin:
         in_force = rules_in_force(site, catalog)
         gathered = gather(job, in_force.rules, sources_of(job, origin))

@@ -8,13 +8,15 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from emit.core.catalog import Catalog, read_rows
-from emit.core.columns import LISTED, URLS
+from emit.core.columns import LISTED, MERGED, URLS
 from emit.core.facts import SiteFacts
 from emit.core.run import Run, SiteRun, locked_workspace
 from emit.core.workspace import Relation
 from emit.decide.changes import Change, Changes, compare
 from emit.decide.decisions import decide
+from emit.decide.hints import find_hints, latest_writes
 from emit.decide.inspector import Budget
+from emit.decide.ration import read_hint_memory, remember_writes
 from emit.decide.scope import scope_around, urls_with_news
 from emit.output.notify.announce import announce, deliver
 from emit.output.publish.guard import refuse_collapse
@@ -35,6 +37,8 @@ if TYPE_CHECKING:
 
 _INSPECTION_SEC = 20
 _ROBOTS_MAX_AGE_SEC = 600
+# Of each kind. The others wait for another visit, or for the generation.
+_MAX_HINTS = 500
 # Past this, a generation is cheaper than carrying the rows along.
 _MAX_RECENT_ROWS = 200_000
 # Up to this size the pages parts are kept current too. Above it, only removals rewrite them.
@@ -82,7 +86,11 @@ def _refresh_site(job: SiteRun, facts: SiteFacts, touched_urls: Iterable[str]) -
     visits = stage_visits(work, segments, job.run.progress, state.ring_offsets)
     names, since = Overview(work, visits.rows).stored_names(site), job.now - site.visit_timeout_sec
     arrived = work.table("arrived", f"FROM {site_visits(work, visits.rows, names, since)}")
-    touched = work.load("touched", "url VARCHAR", (f"{url}\n" for url in touched_urls))
+    lines = (f"{url}\n" for url in (*touched_urls, *job.run.rechecks))
+    touched = work.load("touched", "url VARCHAR", lines)
+    if site.origin and work.count(visits.rows):
+        remember_writes(catalog, latest_writes(work, visits.rows, names), job.now)
+        touched = work.view("touched", f"FROM {touched} UNION FROM {_hinted(job, arrived)}")
     with connected(job, robots_max_age_sec=_ROBOTS_MAX_AGE_SEC) as origin:
         in_force = rules_in_force(site, catalog)
         if in_force.digest != state.rules_digest:
@@ -95,6 +103,18 @@ def _refresh_site(job: SiteRun, facts: SiteFacts, touched_urls: Iterable[str]) -
         result.needs_generation = size > _MAX_RECENT_ROWS
     catalog.update(ring_offsets=visits.offsets)
     return result
+
+
+def _hinted(job: SiteRun, arrived: Relation) -> Relation:
+    """Return the URLs whose new visits hold the strongest hints."""
+    work, memory = job.work, read_hint_memory(job.catalog)
+    traffic = work.table("merged", f"SELECT url, {MERGED} FROM {arrived} GROUP BY url")
+    hints = find_hints(work, traffic, read_inspected(work, job.catalog), memory, job.now)
+    return work.view(
+        "hinted",
+        f"""SELECT url FROM {hints} QUALIFY {_MAX_HINTS}
+        >= row_number() OVER (PARTITION BY sign ORDER BY strength DESC, url)""",
+    )
 
 
 def _decide_news(
@@ -116,10 +136,14 @@ def _decide_news(
         decisions = decide(
             job, in_force, origin, [scope.traffic], previous=previous, facts=facts, budget=budget
         )
-        if not work.count(decisions.urls, f"NOT {scope.holds}"):
+        witnesses = decisions.witnesses_with_news
+        if not witnesses and not work.count(decisions.urls, f"NOT {scope.holds}"):
             break
-        # A new canonical or variant has led to a page whose own traffic must count too.
-        urls = work.table("urls", f"FROM {urls} UNION SELECT url FROM {decisions.urls}")
+        # A new canonical, variant or witness has led to a page whose own traffic must count too.
+        more = work.load("witnesses", "url VARCHAR", (f"{url}\n" for url in witnesses))
+        urls = work.table(
+            "urls", f"FROM {urls} UNION FROM {more} UNION SELECT url FROM {decisions.urls}"
+        )
         budget = Budget(0)
     # Priorities are relative to each other, so they move together, at a generation.
     decided = work.table(

@@ -12,7 +12,7 @@ from queue import Empty, SimpleQueue
 from emit.pages.fetcher import PageFetcher
 from emit.pages.judge import Judge
 from emit.pages.origin import CONCURRENCY, FETCH_SEC, Origin, Unreachable
-from emit.pages.record import Sighting, Task
+from emit.pages.record import Look, Sighting, Task
 from emit.pages.static import StaticFiles
 from logpipe.sources.parallel import start_worker
 
@@ -31,14 +31,12 @@ class OriginStopped(Exception):
 
 def from_origin(
     tasks: Iterator[Task], origin: Origin, looks: PageFetcher, judge: Judge, deadline: float
-) -> Iterator[tuple[Task, Sighting]]:
+) -> Iterator[Look]:
     """Raises OriginStopped, after the looks under way, when the origin should be left alone."""
-    finished: SimpleQueue[tuple[Task, Sighting] | BaseException] = SimpleQueue()
+    finished: SimpleQueue[Look | BaseException] = SimpleQueue()
 
-    def look(task: Task) -> tuple[Task, Sighting]:
-        # A file edited within the second of its Last-Modified would still get a 304.
-        conditional = task.file_stamp == task.previous.file_stamp
-        return task, looks.look(task.previous, conditional=conditional)
+    def look(task: Task) -> Look:
+        return Look(task, looks.look(task.previous, conditional=task.is_conditional))
 
     running = failures = 0
     stop: OriginStopped | None = None
@@ -63,7 +61,7 @@ def from_origin(
             if isinstance(result, BaseException):
                 raise result
             yield result
-            url, seen = result[0].previous.url, result[1]
+            url, seen = result.task.previous.url, result.seen
             failures = 0 if judge.is_answer(url, seen) else failures + 1
             if failures:
                 pause = max(seen.retry_after_sec, _FIRST_PAUSE_SEC * 2**failures / 2)
@@ -83,14 +81,14 @@ def _complaint(judge: Judge, url: str, seen: Sighting) -> str:
 
 def from_files(
     tasks: Iterator[Task], count: int, files: StaticFiles, workers: int, deadline: float
-) -> Iterator[tuple[Task, Sighting]]:
+) -> Iterator[Look]:
     # Not forked: DuckDB has threads running. The pool starts no process until it is used.
     with ProcessPoolExecutor(workers, multiprocessing.get_context("spawn"), start_worker) as pool:
         is_worth_it = workers > 1 and count >= _MIN_FILES_FOR_WORKERS
         apply = partial(pool.map, chunksize=64) if is_worth_it else map
-        ahead: Iterator[tuple[Task, Sighting]] = iter(())
+        ahead: Iterator[Look] = iter(())
         while time.monotonic() < deadline and (batch := list(islice(tasks, _FILE_BATCH))):
             urls = [task.previous.url for task in batch]
-            behind, ahead = ahead, zip(batch, apply(files.look, urls), strict=True)
+            behind, ahead = ahead, map(Look, batch, apply(files.look, urls))
             yield from behind
         yield from ahead

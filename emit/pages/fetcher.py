@@ -4,10 +4,11 @@ import re
 import threading
 import time
 
-from emit.pages.judge import Judge
+from emit.pages.content import reading_of
+from emit.pages.model.marks import comparable_marks
 from emit.pages.origin import Fetched, Origin, retry_after_sec
-from emit.pages.page import parse_date, read_document, read_html
-from emit.pages.record import PageRecord, Sighting
+from emit.pages.page import Page, parse_date, read_document, read_html
+from emit.pages.record import PageRecord, Sighting, with_unsteady
 from emit.pages.static import StaticFiles
 from logpipe.rules.content import INDEX_FILES, Kind, kind_of_type, says_nofollow, says_noindex
 from logpipe.rules.site import SiteRules
@@ -25,18 +26,15 @@ _SENDABLE = re.compile(r"[ -~]{1,200}")
 
 
 class PageFetcher:
-    def __init__(
-        self, origin: Origin, rules: SiteRules, judge: Judge, files: StaticFiles | None
-    ) -> None:
-        self._origin, self._rules, self._judge, self._files = origin, rules, judge, files
+    def __init__(self, origin: Origin, rules: SiteRules, files: StaticFiles | None) -> None:
+        self._origin, self._rules, self._files = origin, rules, files
+        self._reading = reading_of(rules.site)
         self._probes: dict[str, Sighting] = {}
         self._probing = threading.Lock()
 
     def look(self, known: PageRecord, *, conditional: bool) -> Sighting:
         url = known.url
-        conditional = conditional and {*self._rules.site.wanted_details} <= {
-            *(known.details or "").split()
-        }
+        conditional = conditional and {*self._reading.details} <= {*(known.details or "").split()}
         validators = {"If-None-Match": known.etag, "If-Modified-Since": known.last_modified}
         conditions = {name: value for name, value in validators.items() if value and conditional}
         # Apache never matches the tag that it gave to a compressed page, only the plain one.
@@ -45,15 +43,10 @@ class PageFetcher:
         seen = self._sight(url, self._origin.get(url, conditions))
         if seen.page is None:
             return seen
-        if self._judge.differs(known, seen.page) and not seen.file_time and not known.doubt:
-            again = self._sight(url, self._origin.get(url))
-            if again.page is None:
-                return again
-            seen = seen._replace(is_unsteady=again.page.signature != seen.page.signature)
         for probe in map(self._probe, _fallback_folders(url)):
             if probe and probe.status in _BUSY:
                 return probe  # The page cannot be judged yet.
-            if probe and probe.page and seen.page and probe.page.signature == seen.page.signature:
+            if probe and probe.page and _is_same(probe.page, seen.page):
                 return seen._replace(is_catch_all=True)
         return seen
 
@@ -69,7 +62,7 @@ class PageFetcher:
             if kind is Kind.UNKNOWN:
                 kind = Kind.PAGE if body.lstrip(_BLANKS).startswith(b"<") else Kind.OTHER
             if kind is Kind.PAGE:
-                page = read_html(body, url, fetched.charset, self._rules.site.wanted_details)
+                page = read_html(body, url, fetched.charset, self._reading)
             else:
                 page = read_document(body)
             # The file's time is evidence only if the file is what was served.
@@ -96,6 +89,7 @@ class PageFetcher:
             file_time=file_time,
             retry_after_sec=retry_after_sec(headers, now),
             served_at=parse_date(headers.get("date")),
+            sizes=(fetched.size, len(body)) if page and body else (),
         )
 
     def _probe(self, folder: str) -> Sighting | None:
@@ -107,9 +101,19 @@ class PageFetcher:
             if len(self._probes) >= _MAX_PROBED_FOLDERS or self._rules.exclusion(url):
                 return None
             seen = self._sight(url, self._origin.get(url))
+            if seen.page:
+                seen = with_unsteady(seen, self._sight(url, self._origin.get(url)))
             if seen.status not in _BUSY:
                 self._probes[folder] = seen
             return seen
+
+
+def _is_same(probe: Page, page: Page) -> bool:
+    """But for the parts that the probe showed to differ from one fetch to the next."""
+    steady = comparable_marks(probe.outline)
+    shown = comparable_marks(page.outline._replace(unsteady=probe.outline.unsteady))
+    # A probe that is different all over says nothing of any page.
+    return steady == shown and next(iter(probe.outline.values), None) not in probe.outline.unsteady
 
 
 def _fallback_folders(url: str) -> list[str]:

@@ -1,10 +1,11 @@
 """From a sighting and what was known before, to what is known now. Pure."""
 
-from emit.pages import signature
 from emit.pages.addresses import Addresses
+from emit.pages.lastmod import Dater
 from emit.pages.locate import Locator
-from emit.pages.page import Page, parse_date
-from emit.pages.record import PageRecord, Sighting, Task
+from emit.pages.model.compare import Comparison
+from emit.pages.page import Page
+from emit.pages.record import HINTS, PageRecord, Sighting, Task
 from logpipe.reasons import Reason
 from logpipe.ring.rows import DAY_SEC
 from logpipe.rules.content import Kind
@@ -16,22 +17,20 @@ from logpipe.settings.hosts import Hosts
 _MIN_INTERVAL_SEC = 900
 _MAX_INTERVAL_SEC = 14 * DAY_SEC
 _RETRY_SEC = 300
-# Build tools stamp files with 1970, 1980 or 1985 to make them reproducible.
-EARLIEST_CREDIBLE = 788_918_400
-# A date this close to the request is just the time of the request.
-_JUST_NOW_SEC = 60
-# Steady looks that it takes to trust an unsteady page's signature again.
-_DOUBT = 3
+# A noindex that came with an edit is often lifted after a review.
+_MAX_REVIEW_INTERVAL_SEC = DAY_SEC // 4
+# In this time without a look, one of a page's false alarms is forgotten.
+_FORGIVEN_SEC = 600
+_MAX_SIZES = 8
 _MAX_LINKS_CHARS = 400_000
 _TEMPORARY_REDIRECTS = (302, 303, 307)
 
 
 class Judge:
-    def __init__(self, rules: SiteRules, hosts: Hosts, *, now: int, observed_at: int | None):
-        """`observed_at` replaces the real time of a look, when the operator has set the clock."""
+    def __init__(self, rules: SiteRules, hosts: Hosts, dater: Dater, *, now: int):
         self._rules, self._locator = rules, Locator(rules.site, hosts)
         self._resolve = self._locator.resolve
-        self._now, self._observed_at = now, observed_at
+        self.dater, self._now = dater, now
         self._by_origin = rules.site.origin is not None
 
     def is_answer(self, url: str, seen: Sighting) -> bool:
@@ -49,33 +48,29 @@ class Judge:
         if not self.is_answer(known.url, seen):
             finding = known.finding if known.checked_at else Reason.UNCONFIRMED
             pause = min(DAY_SEC, max(_RETRY_SEC, self._now - (known.checked_at or self._now)))
-            return known._replace(
+            return _with_log(known, task, seen, self._now, found_news=False)._replace(
                 checked_at=known.checked_at or self._now,
                 due_at=self._now + pause,
                 status=seen.status,
                 finding=finding,
-                file_stamp=task.file_stamp,
-                logged_validator=task.logged_validator,
             )
         new = self._conclusions(known, seen)
         changed = new.changed_at != known.changed_at
         interval = self._interval(known, new, changed=changed)
-        alarmed = known.logged_validator not in (None, task.logged_validator)
-        return new._replace(
+        return _with_log(new, task, seen, self._now, found_news=is_news(known, new))._replace(
             checked_at=self._now,
             due_at=self._now + interval,
             interval_sec=interval,
             status=seen.status,
             by_origin=self._by_origin,
-            file_stamp=task.file_stamp,
-            logged_validator=task.logged_validator,
-            false_alarms=0 if changed else known.false_alarms + alarmed,
             details=" ".join(self._rules.site.wanted_details) or None,
         )
 
-    def differs(self, known: PageRecord, page: Page) -> bool:
-        before, now = known.signature or "", self._stamped(page)
-        return before != now and before.partition(":")[0] == now.partition(":")[0]
+    def comparison(self, known: PageRecord, seen: Sighting) -> Comparison | None:
+        """Return None unless the look shows the page itself, and it has been measured before."""
+        if seen.page and self._finding(known, seen) in (None, Reason.NOINDEX):
+            return self.dater.comparison(known, seen.page)
+        return None
 
     def _conclusions(self, known: PageRecord, seen: Sighting) -> PageRecord:
         if seen.status == 304 and (known.etag or known.last_modified):
@@ -86,6 +81,12 @@ class Judge:
         finding = self._finding(known, seen)
         if seen.page:
             known = self._detailed(known, seen, seen.page)
+        if finding is Reason.NOINDEX and seen.page and self.dater.can_compare(known):
+            # Its lastmod must be true when the noindex lifts.
+            new = self.dater.dated(known, seen, seen.page)
+            if known.finding != finding:
+                new = new._replace(noindex_with_edit=new.edits != known.edits)
+            known = new
         if finding or not seen.page:
             # Without validators the next look is a full one, whatever only the headers change.
             return known._replace(
@@ -97,13 +98,14 @@ class Judge:
         canonical = self._canonical(known.url, seen, seen.page)
         if isinstance(canonical, Reason):
             return known._replace(finding=canonical, canonical=None, etag=None, last_modified=None)
-        new = self._dated(known, seen, seen.page)
+        new = self.dater.dated(known, seen, seen.page)
         if known.finding not in (None, Reason.UNCONFIRMED):
-            new = new._replace(changed_at=self._later_than(known.changed_at))
+            new = new._replace(changed_at=self.dater.next_change_time(known))
         return new._replace(
             finding=None,
             canonical=canonical,
             location=None,
+            noindex_with_edit=None,
             etag=seen.etag,
             last_modified=seen.last_modified,
         )
@@ -164,63 +166,38 @@ class Judge:
             extras = addresses.extras(page, seen.header_alternates).stored()
         return known._replace(links=text or None, extras=extras)
 
-    def _dated(self, known: PageRecord, seen: Sighting, page: Page) -> PageRecord:
-        new = known._replace(signature=self._stamped(page))
-        dates = _credible_dates(known, seen, page)
-        if known.signature is None:
-            lastmod, evidence = dates[0] if dates else (None, None)
-            return new._replace(lastmod=lastmod, evidence=evidence, watched_from=self._now)
-        if not self.differs(known, page):
-            return new._replace(doubt=max(0, known.doubt - 1))
-        newer = [(at, source) for at, source in dates if at > (known.lastmod or 0)]
-        if seen.is_unsteady or known.doubt:
-            new = new._replace(doubt=_DOUBT)
-            newer = [(at, source) for at, source in newer if at == page.declared_at]
-            if not newer:
-                return new
-        lastmod, evidence = newer[0] if newer else (self._observed(known, seen), "change observed")
-        return new._replace(
-            lastmod=lastmod,
-            evidence=evidence,
-            changed_at=self._later_than(known.changed_at),
-            edits=(known.edits or 0) + 1,
-        )
-
-    def _observed(self, known: PageRecord, seen: Sighting) -> int:
-        """A clock set back for an old log must not take a lastmod back with it."""
-        at = self._observed_at
-        return at if at and at > (known.lastmod or 0) else seen.at
-
-    def _stamped(self, page: Page) -> str:
-        """A server may add to a file, so the two sources' signatures are not compared either."""
-        return f"{'o' if self._by_origin else 'f'}{signature.VERSION}:{page.signature}"
-
-    def _later_than(self, before: int | None) -> int:
-        return max(self._now, (before or 0) + 1)
-
     def _interval(self, known: PageRecord, new: PageRecord, *, changed: bool) -> int:
         if known.interval_sec:
             interval = known.interval_sec // 3 if changed else known.interval_sec * 3 // 2
         else:
             interval = min(DAY_SEC, (self._now - new.lastmod) // 4) if new.lastmod else DAY_SEC // 4
-        return max(_MIN_INTERVAL_SEC, min(_MAX_INTERVAL_SEC, interval))
+        longest = _MAX_REVIEW_INTERVAL_SEC if new.noindex_with_edit else _MAX_INTERVAL_SEC
+        return max(_MIN_INTERVAL_SEC, min(longest, interval))
 
 
-def _credible_dates(known: PageRecord, seen: Sighting, page: Page) -> list[tuple[int, str]]:
-    """Best first."""
-    before_request = min(seen.at, seen.served_at or seen.at) - _JUST_NOW_SEC
-    # A header that stood still says nothing of when the page changed.
-    header = None if seen.last_modified == known.last_modified else seen.last_modified
-    candidates = (
-        (page.declared_at, "declared by the page", before_request),
-        (seen.file_time, "file time", seen.at + 1),
-        (parse_date(header), "Last-Modified", before_request),
+def _with_log(
+    known: PageRecord, task: Task, seen: Sighting, now: int, *, found_news: bool
+) -> PageRecord:
+    """Note what the log said at this look, so that only something else is a hint."""
+    sizes = [*(() if found_news else (known.sizes or "").split()), *seen.sizes, task.logged_size]
+    latest_first = dict.fromkeys(str(size) for size in reversed(sizes) if size)
+    forgiven = max(0, now - known.checked_at) // _FORGIVEN_SEC
+    false_alarms = max(0, known.false_alarms - forgiven) + (task.sign in HINTS)
+    return known._replace(
+        file_stamp=task.file_stamp,
+        logged_validator=task.logged_validator or known.logged_validator,
+        logged_until=task.logged_until or known.logged_until,
+        sizes=" ".join(reversed([*latest_first][:_MAX_SIZES])) or None,
+        false_alarms=0 if found_news else false_alarms,
     )
-    return [
-        (at, source)
-        for at, source, latest in candidates
-        if at and EARLIEST_CREDIBLE <= at <= latest
-    ]
+
+
+def is_news(before: PageRecord, after: PageRecord) -> bool:
+    """Whether a look has found anything that bears on the sitemap."""
+    return any(
+        getattr(before, name) != getattr(after, name)
+        for name in ("changed_at", "lastmod", "finding", "canonical")
+    )
 
 
 def _is_login_url(location: str) -> bool:

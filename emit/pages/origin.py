@@ -35,6 +35,7 @@ class Fetched(NamedTuple):
     headers: httpx.Headers
     body: bytes | None  # None if it is compressed, and we may not or cannot decompress it
     charset: str | None
+    size: int = 0  # of the body as it was sent
 
 
 class Origin:
@@ -62,8 +63,8 @@ class Origin:
 
     @property
     def longest_look_sec(self) -> float:
-        """A look is up to four fetches, each of which waits its turn."""
-        return 4 * (FETCH_SEC + CONCURRENCY * self._gap_sec)
+        """A look is up to five fetches, each of which waits its turn."""
+        return 5 * (FETCH_SEC + CONCURRENCY * self._gap_sec)
 
     def hold_off(self, seconds: float) -> None:
         with self._turn:
@@ -80,9 +81,9 @@ class Origin:
         deadline = time.monotonic() + FETCH_SEC
         try:
             with closing(self._send(url, conditions or {}, _TIMEOUT)) as response:
-                body = self._decoded(_capped(response.iter_raw(), deadline), response.headers)
-                charset = response.charset_encoding
-                return Fetched(response.status_code, response.headers, body, charset)
+                raw = _capped(response.iter_raw(), deadline)
+                body, charset = self._decoded(raw, response.headers), response.charset_encoding
+                return Fetched(response.status_code, response.headers, body, charset, len(raw))
         except httpx.ConnectError as error:
             raise Unreachable(str(error)) from error
         except (httpx.HTTPError, zlib.error, TimeoutError):

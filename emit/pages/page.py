@@ -2,15 +2,18 @@
 
 import codecs
 import re
-from collections.abc import Collection
 from contextlib import suppress
 from email.utils import parsedate_to_datetime
 from typing import NamedTuple
 
 from selectolax.lexbor import LexborHTMLParser, LexborNode
 
+from emit.pages.content import Reading, find_content, strip_to_article
 from emit.pages.extras import Extras, read_extras
-from emit.pages.signature import content_of, sign_bytes, sign_page
+from emit.pages.languages import language_of
+from emit.pages.model.marks import Outline, digest, sign
+from emit.pages.model.outline import outline_document, outline_page
+from emit.pages.printed_date import printed_date
 from emit.pages.statements import Statements
 from logpipe.formats import times
 from logpipe.rules.content import says_nofollow, says_noindex
@@ -37,6 +40,7 @@ _INSTANT_REFRESH = re.compile(r"\s*0\s*[;,]\s*url\s*=", re.IGNORECASE)
 _LOGIN_WORDS = re.compile(
     r"\b(?:log|sign)[ -]?(?:in|on)\b|password|protected|members only|restricted", re.IGNORECASE
 )
+_PASSWORD = "input[type=password i]"
 _BARE_FORM_CHARS = 200
 _TITLED_FORM_CHARS = 2000
 # Parsing takes time in the square of the depth: hours, for megabytes of tags that never close.
@@ -49,10 +53,12 @@ _NESTING_TAG = re.compile(
     re.IGNORECASE | re.VERBOSE,
 )
 _BYTE_ORDER_MARKS = (codecs.BOM_UTF8, codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)
+_BY_DEFAULT = Reading()
 
 
 class Page(NamedTuple):
-    signature: str
+    signature: str  # the same for two URLs that show the same page
+    outline: Outline
     canonicals: tuple[str, ...] = ()  # as written
     base: str | None = None
     noindex: bool = False
@@ -61,16 +67,17 @@ class Page(NamedTuple):
     declared_at: int | None = None
     links: tuple[str, ...] = ()  # as written; those that may be followed
     extras: Extras | None = None
+    printed_at: int | None = None
+    misses_selector: bool = False  # ContentSelector is set, and matches nothing here
 
 
 def read_document(data: bytes) -> Page:
-    return Page(sign_bytes(data))
+    return Page(digest(data), outline_document(data))
 
 
 def read_html(
-    data: bytes, url: str, charset: str | None = None, details: Collection[str] = ()
+    data: bytes, url: str, charset: str | None = None, reading: Reading = _BY_DEFAULT
 ) -> Page:
-    """`details` are those of Site.wanted_details."""
     source: str | bytes
     source = data = _until_too_deep(data)
     if charset and not data.startswith(_BYTE_ORDER_MARKS):  # A mark overrules the header.
@@ -103,30 +110,40 @@ def read_html(
             elif "refresh" in names and _in_head(node):
                 redirects = redirects or bool(_INSTANT_REFRESH.match(value))
 
+    details = reading.details
     links = _links(tree) if "links" in details and not nofollow else ()
-    # Before content_of, which removes the scripts.
-    stated = Statements(tree) if any(name != "links" for name in details) else None
-    content = content_of(tree)
-    extras = read_extras(stated, content, details) if stated else None
-    text = content.text(separator=" ") if content else ""
-    media = content.css("img, input[type=password i]") if content else []
-    images = [node.attributes.get("src") or "" for node in media if node.tag == "img"]
-    is_login_form = len(images) < len(media) and len(" ".join(text.split())) < (
-        _TITLED_FORM_CHARS if _LOGIN_WORDS.search(title) else _BARE_FORM_CHARS
-    )
     declared_at = next(filter(None, map(parse_date, dates)), None)
-    signature = sign_page(title, text, images, url)
+    language = language_of(tree.root and tree.root.attributes.get("lang"))
+    roots, skipped, misses_selector = find_content(tree, reading)
+    outline = outline_page(
+        roots, skipped, url=url, title=title, language=language, declared_at=declared_at
+    )
+    # From here on the tree is cut down, so what needs the scripts comes first.
+    stated = Statements(tree) if any(name != "links" for name in details) else None
+    tree.strip_tags(["script", "style"])
+    printed_at = printed_date(tree.body.text(separator=" "), language) if tree.body else None
+    has_password = tree.css_first(_PASSWORD) is not None
+    article = strip_to_article(tree, reading) if stated or has_password else None
     return Page(
-        signature,
+        sign(outline),
+        outline,
         tuple(canonicals),
         base,
         noindex,
         redirects,
-        is_login_form,
+        article is not None and _is_login_form(article, title),
         declared_at,
         links,
-        extras,
+        read_extras(stated, article, details) if stated else None,
+        printed_at,
+        misses_selector,
     )
+
+
+def _is_login_form(article: LexborNode, title: str) -> bool:
+    limit = _TITLED_FORM_CHARS if _LOGIN_WORDS.search(title) else _BARE_FORM_CHARS
+    text = " ".join(article.text(separator=" ").split())
+    return article.css_first(_PASSWORD) is not None and len(text) < limit
 
 
 def _links(tree: LexborHTMLParser) -> tuple[str, ...]:

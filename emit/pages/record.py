@@ -1,7 +1,9 @@
 """What one look at a URL found, and what is known of a URL from all looks so far."""
 
+from enum import StrEnum
 from typing import NamedTuple
 
+from emit.pages.model.marks import differing_keys
 from emit.pages.page import Page
 from logpipe.rules.content import Kind
 
@@ -22,7 +24,16 @@ class Sighting(NamedTuple):
     retry_after_sec: int = 0
     served_at: int | None = None  # by the origin's clock
     is_catch_all: bool = False
-    is_unsteady: bool = False  # two fetches in a row differed
+    sizes: tuple[int, ...] = ()  # of the body, as sent and as decompressed
+
+
+def with_unsteady(first: Sighting, second: Sighting) -> Sighting:
+    """Return the second of two looks in a row, with the marks that differ flagged as unsteady."""
+    if not (first.page and second.page):
+        return second
+    unsteady = differing_keys(first.page.outline, second.page.outline)
+    outline = second.page.outline._replace(unsteady=unsteady)
+    return second._replace(page=second.page._replace(outline=outline))
 
 
 class PageRecord(NamedTuple):
@@ -52,9 +63,45 @@ class PageRecord(NamedTuple):
     details: str | None = None
     links: str | None = None
     extras: str | None = None
+    outline: str | None = None
+    layout: int | None = None
+    epoch: int | None = None
+    previous_content: str | None = None
+    previous_lastmod: int | None = None
+    previous_evidence: str | None = None
+    previous_changed_at: int | None = None
+    noindex_with_edit: bool | None = None
+    sizes: str | None = None
+    logged_until: int | None = None
+
+
+class Sign(StrEnum):
+    """Why a page is looked at before it is due."""
+
+    RECHECK = "recheck"
+    FILE = "file"
+    # Hints from the log, the most telling first.
+    STATUS = "status"
+    VALIDATOR = "validator"
+    SIZE = "size"
+    WRITE = "write"
+
+
+HINTS = (Sign.STATUS, Sign.VALIDATOR, Sign.SIZE, Sign.WRITE)
 
 
 class Task(NamedTuple):
     previous: PageRecord
-    file_stamp: str | None
-    logged_validator: int | None
+    file_stamp: str | None = None
+    sign: str | None = None
+    # Only a routine look trusts the page's validators: they may be what has failed to change.
+    is_conditional: bool = False
+    # The latest that the log says of the page, if it was consulted.
+    logged_validator: int | None = None
+    logged_size: int | None = None
+    logged_until: int | None = None
+
+
+class Look(NamedTuple):
+    task: Task
+    seen: Sighting

@@ -3,8 +3,8 @@
 from dataclasses import dataclass
 
 from emit.core.catalog import Catalog
+from emit.pages.model.marks import digest as digest_of
 from emit.pages.robots import Robots, read_robots
-from emit.pages.signature import sign_bytes
 from logpipe.rules.site import SiteRules, load_rules
 from logpipe.settings.schema import Site
 
@@ -32,4 +32,4 @@ def _digest(rules: SiteRules) -> str:
         for line in "\n".join(texts).splitlines()
         if line.strip() and not line.lstrip().lower().startswith("sitemap")
     ]
-    return sign_bytes(ascii([rules.site, names, lines]).encode())
+    return digest_of(ascii([rules.site, names, lines]).encode())

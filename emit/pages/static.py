@@ -7,6 +7,7 @@ import time
 from pathlib import Path
 from urllib.parse import quote, unquote_to_bytes
 
+from emit.pages.content import Reading
 from emit.pages.page import read_document, read_html
 from emit.pages.record import Sighting
 from logpipe.files import MIB
@@ -32,8 +33,8 @@ def spell_name(name: str) -> str:
 
 class StaticFiles:
     # Paths are strings here: pathlib would cost as much as reading the page.
-    def __init__(self, folder: Path, details: tuple[str, ...] = ()) -> None:
-        self._details = details
+    def __init__(self, folder: Path, reading: Reading | None = None) -> None:
+        self._reading = reading or Reading()
         self._root = str(folder.resolve()).rstrip(os.sep)
 
     def top_names(self) -> list[str]:
@@ -91,7 +92,7 @@ class StaticFiles:
             200,
             int(time.time()),
             Kind.PAGE if is_html else Kind.DOCUMENT,
-            read_html(data, url, None, self._details) if is_html else read_document(data),
+            read_html(data, url, None, self._reading) if is_html else read_document(data),
             file_time=int(status.st_mtime),
         )
 

@@ -1,4 +1,4 @@
-"""Inspection records on disk: a Parquet table, and a journal of what has been found since."""
+"""What inspection stores: a table of records, a journal of later ones, and the site model."""
 
 import json
 import time
@@ -7,12 +7,14 @@ from contextlib import contextmanager
 from itertools import count
 from typing import get_args
 
-from emit.core.catalog import Catalog
+from emit.core.catalog import DAMAGE, Catalog
 from emit.core.columns import Column, Schema
+from emit.core.run import SiteRun
 from emit.core.sql import literal
 from emit.core.workspace import Relation, Workspace
+from emit.pages.model.site import SiteModel, model_from_json, model_to_json
 from emit.pages.record import PageRecord
-from logpipe.files import MIB
+from logpipe.files import MIB, replace_file
 from logpipe.ring.rows import DAY_SEC
 
 _SQL_TYPES = {int: "BIGINT", str: "VARCHAR", bool: "BOOLEAN"}
@@ -62,7 +64,7 @@ def journaling(catalog: Catalog) -> Iterator[Callable[[PageRecord], None]]:
 
 def pieces_to_sort(work: Workspace, records: Relation) -> int:
     """Return in how many pieces to sort the records, since long rows don't spill well."""
-    size = work.value(f"SELECT sum(strlen(concat(links, extras))) FROM {records}")
+    size = work.value(f"SELECT sum(strlen(concat(links, extras, outline))) FROM {records}")
     return 1 + int(size or 0) // _MAX_SORTED_DETAIL_BYTES
 
 
@@ -74,3 +76,28 @@ def fold_journal(work: Workspace, catalog: Catalog, inspected: Relation, now: in
             kept += " ORDER BY url"
         catalog.save_table(work.parquet(kept), catalog.inspections)
         catalog.journal.unlink()
+
+
+def read_model(job: SiteRun, inspected: Relation) -> SiteModel:
+    """Without a stored model, start one that knows which outlines were made before it."""
+    path = job.catalog.model
+    try:
+        return model_from_json(json.loads(path.read_bytes()))
+    except FileNotFoundError:
+        pass
+    except DAMAGE as error:
+        job.run.progress.warn(
+            f"{path}: damaged ({error}). The site's template is learned again; until then, "
+            "text in a new place on a page does not move its lastmod."
+        )
+    epoch = job.work.value(f"SELECT coalesce(max(epoch) + 1, 0) FROM {inspected}")
+    model = SiteModel(epoch=epoch, first_epoch=epoch)
+    model.has_changed = True
+    return model
+
+
+def save_model(catalog: Catalog, model: SiteModel) -> None:
+    if model.has_changed:
+        text = json.dumps(model_to_json(model), separators=(",", ":"))
+        replace_file(catalog.model, [text.encode()])
+        model.has_changed = False

@@ -10,6 +10,9 @@ from logpipe.files import read_typed_file
 from logpipe.settings.values import without_password
 
 _QUOTED = re.compile(r'"((?:[^"\\]|\\.)*\\?)"(?:\s+[#;].*)?')
+# In CSS, #name is an id. So there only a # before a space begins a comment.
+_SELECTOR_SETTINGS = ("contentselector", "ignoreselectors")
+_COMMENT_AFTER_SELECTOR = re.compile(r"(?:^|\s)(?:;|#(?!\S))")
 _ABOVE_ANY_SECTION = "\0"
 
 
@@ -61,6 +64,8 @@ def read_sections(path: Path) -> tuple[Section, dict[str, Section]]:
         # Within quotes, # and ; begin no comment.
         quoted = _QUOTED.fullmatch(written)
         text = quoted[1] if quoted else parser[section][name]
+        if not quoted and name.lower() in _SELECTOR_SETTINGS:
+            text = _COMMENT_AFTER_SELECTOR.split(written)[0].strip()
         entries[name.lower()] = Entry(name, text, f"{path}:{number}", path.absolute().parent)
     return defaults, sites
 

@@ -148,6 +148,8 @@ def _parse(entry: Entry, setting: Field[Any]) -> Any:
     except ValueError as error:
         name, text = setting.metadata["name"], printable(values.without_password(entry.text), 200)
         raise UsageError(f"{entry.place}: {name} is '{text}', {error}.") from None
+    if isinstance(value, values.Selector):
+        return values.Selector(value.text, entry.place)
     if isinstance(value, tuple):
         return tuple(_anchored(item, entry.base) for item in value)
     return _anchored(value, entry.base)

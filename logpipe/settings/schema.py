@@ -7,7 +7,7 @@ from typing import Any
 
 from logpipe.formats.template import checked_template
 from logpipe.settings import values
-from logpipe.settings.values import Address
+from logpipe.settings.values import Address, Selector
 
 _SECONDS = values.whole(1, hint="Write seconds: 86400 is a day, 2592000 is 30 days")
 _METHODS = ("visits", "log", "depth", "none")
@@ -50,6 +50,8 @@ class Site:
     max_inspection_sec: int = _setting("MaxInspectionSec", values.whole(0), 600)
     gzip: bool = _setting("gzip", values.switch, True)
     decompress: bool = _setting("Decompress", values.switch, True)
+    content_selector: Selector | None = _setting("ContentSelector", Selector, None)
+    ignore_selectors: Selector | None = _setting("IgnoreSelectors", Selector, None)
 
     publish: bool = _setting("PublishSitemap", values.switch, True)
     write_to_robots: bool = _setting("WriteToRobots", values.switch, False)

@@ -3,7 +3,7 @@
 import math
 import re
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from urllib.parse import urlsplit
 
@@ -30,6 +30,14 @@ class Address:
 
     def __str__(self) -> str:
         return f"{self.scheme}://{self.authority}"
+
+
+@dataclass(frozen=True, slots=True)
+class Selector:
+    """CSS selectors. The emitter checks them, since the consumer must not load an HTML parser."""
+
+    text: str
+    place: str = field(default="", compare=False, repr=False)
 
 
 def split_host(text: str) -> tuple[str, int | None]:

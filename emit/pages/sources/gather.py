@@ -9,9 +9,9 @@ from pathlib import Path
 from emit.core.columns import SOURCE_LIST
 from emit.core.run import SiteRun
 from emit.core.workspace import Relation
-from emit.pages.judge import EARLIEST_CREDIBLE
+from emit.pages.lastmod import EARLIEST_CREDIBLE
 from emit.pages.locate import Locator
-from emit.pages.signature import sign_bytes
+from emit.pages.model.marks import digest as digest_of
 from emit.pages.sources.named import Named, Source, is_newly_named, named_by
 from logpipe.errors import Failure, describe, printable
 from logpipe.reasons import Reason
@@ -30,7 +30,7 @@ def gather(job: SiteRun, rules: SiteRules, sources: Iterable[Source]) -> Gathere
     """Read each source. Raises if one fails that has no last good list to stand in for it."""
     gathered, catalog, in_use = Gathered(), job.catalog, set()
     for source in sources:
-        stored = catalog.source_list(sign_bytes(ascii([source.kind, source.place]).encode()))
+        stored = catalog.source_list(digest_of(ascii([source.kind, source.place]).encode()))
         in_use.add(stored)
         job.run.progress.stage(f"Reading {printable(source.place, 60)}")
         try:

@@ -6,8 +6,11 @@ from contextlib import closing, contextmanager
 
 from emit.core.catalog import State
 from emit.core.progress import Progress
+from emit.pages.content import reading_of
 from emit.pages.fetcher import PageFetcher
 from emit.pages.judge import Judge
+from emit.pages.lastmod import Dater, method_stamp
+from emit.pages.model.site import SiteModel
 from emit.pages.origin import Origin, Unreachable
 from emit.pages.record import PageRecord, Task
 from emit.pages.robots import Robots
@@ -23,8 +26,10 @@ class Looks:
         self, origin: Origin | None, rules: SiteRules, hosts: Hosts, progress: Progress
     ) -> None:
         self._rules, self._progress = rules, progress
-        self._judge = Judge(rules, hosts, now=int(time.time()), observed_at=None)
-        self._origin = PageFetcher(origin, rules, self._judge, None) if origin else None
+        now, stamp = int(time.time()), method_stamp(reading_of(rules.site), by_origin=True)
+        dater = Dater(SiteModel(), stamp, now=now, observed_at=None)
+        self._judge = Judge(rules, hosts, dater, now=now)
+        self._origin = PageFetcher(origin, rules, None) if origin else None
         self._left = _MAX_LOOKS
 
     @property
@@ -43,7 +48,7 @@ class Looks:
             return None
         if not self._judge.is_answer(url, seen):
             self._stop(f"answers {seen.status}" if seen.status else "gives no readable answer")
-        record = self._judge.record(Task(PageRecord(url), None, None), seen)
+        record = self._judge.record(Task(PageRecord(url)), seen)
         return record if record.signature and not record.finding else None
 
     def _stop(self, why: str) -> None:

@@ -1,0 +1,108 @@
+"""Examines a batch of looks before any is believed.
+
+The first page to show a new site notice can't know that it is template. So where a page seems
+edited, witnesses are fetched, the model learns what they share, and a second fetch shows whether
+what is left stands still.
+"""
+
+from collections.abc import Callable, Iterable, Sequence
+
+from emit.decide.witnesses import Witnesses
+from emit.pages.judge import Judge
+from emit.pages.model.compare import Comparison
+from emit.pages.model.learn import Voter, learn_changes, learn_recounts, learn_template
+from emit.pages.model.marks import DOCUMENT_SLOT
+from emit.pages.model.site import SiteModel
+from emit.pages.record import Look, PageRecord, Task, with_unsteady
+
+# A layout's witnesses suffice once this many show no change, or this many have been heard.
+_UNCHANGED_WITNESSES = 3
+_MAX_WITNESSES = 8
+_MAX_WITNESS_LOOKS = 32  # for a batch
+Looker = Callable[[Sequence[Task]], Iterable[Look]]
+
+
+class Examiner:
+    def __init__(
+        self, judge: Judge, model: SiteModel, witnesses: Witnesses, look: Looker, now: int
+    ) -> None:
+        """`look` looks at pages now, whatever the time budget: no edit can be judged without."""
+        self._judge, self._model, self._witnesses = judge, model, witnesses
+        self._look, self._now = look, now
+        self.witnessed: set[str] = set()
+
+    def examine(self, looks: list[Look]) -> None:
+        """Teach the model, add the witnesses' looks, and replace an edit's look with its second."""
+        self._learn_template(looks)
+        first = next((n for n, look in enumerate(looks) if self.seems_edited(look)), None)
+        if first is None:
+            return
+        self._hear_witnesses(looks, first)
+        learn_changes(self._model, list(self._voters(looks, first).values()), self._now)
+        edited = {one.task.previous.url: n for n, one in enumerate(looks) if self.seems_edited(one)}
+        # A file can't differ from one reading to the next.
+        served = [looks[n].task for n in edited.values() if not looks[n].seen.file_time]
+        for task, again in self._look([task._replace(is_conditional=False) for task in served]):
+            number = edited[task.previous.url]
+            looks[number] = Look(task, with_unsteady(looks[number].seen, again))
+        for url, number in edited.items():
+            if page := self._comparison(looks[number]):
+                learn_recounts(self._model, url, page, self._now)
+
+    def seems_edited(self, look: Look) -> bool:
+        page = self._comparison(look)
+        return page is not None and self._judge.dater.is_edit(look.task.previous, look.seen, page)
+
+    def _comparison(self, look: Look) -> Comparison | None:
+        return self._judge.comparison(look.task.previous, look.seen)
+
+    def _learn_template(self, looks: list[Look]) -> None:
+        """Only from marks that have not just changed: those are for a vote to judge."""
+        pages = {}
+        for look in looks:
+            if (page := look.seen.page) and not look.seen.is_catch_all:
+                compared, values = self._comparison(look), page.outline.values
+                changed = {one.key for one in compared.differences} if compared else ()
+                pages[page.signature] = {k: v for k, v in values.items() if k not in changed}
+        learn_template(self._model, pages.values())
+
+    def _voters(self, looks: list[Look], first_edited: int) -> dict[int, Voter]:
+        """By their place in `looks`. Two URLs that show one page have one vote."""
+        voters, pasts = {}, set()
+        for number, look in enumerate(looks):
+            known, page = look.task.previous, self._comparison(look)
+            if page and known.canonical in (None, known.url) and known.signature not in pasts:
+                pasts.add(known.signature)
+                # A page that was fetched earlier may have been fetched before the change.
+                voters[number] = Voter(page, not look.task.sign and number >= first_edited)
+        return voters
+
+    def _hear_witnesses(self, looks: list[Look], first_edited: int) -> None:
+        edited = [self._comparison(look) for look in looks if self.seems_edited(look)]
+        layouts = dict.fromkeys(page.main_slot or 0 for page in edited if page)
+        layouts.pop(DOCUMENT_SLOT, None)
+        limit = len(looks) + _MAX_WITNESS_LOOKS
+        # Last, pages of any layout, in case those have few of their own.
+        for layout in (*layouts, None) if layouts else ():
+            while wanted := min(limit - len(looks), self._lacking(looks, first_edited, layout)):
+                if not (chosen := self._choose(looks, layout, wanted)):
+                    break
+                self.witnessed.update(record.url for record in chosen)
+                looks.extend(self._look([Task(record, record.file_stamp) for record in chosen]))
+
+    def _choose(self, looks: list[Look], layout: int | None, count: int) -> list[PageRecord]:
+        # A page that only answered "not modified" has shown nothing, and may be asked again.
+        heard = {
+            task.previous.url
+            for task, seen in looks
+            if seen.status != 304 or not task.is_conditional
+        }
+        return self._witnesses.choose(layout, count, heard)
+
+    def _lacking(self, looks: list[Look], first_edited: int, layout: int | None) -> int:
+        heard = [
+            self.seems_edited(looks[number])
+            for number, (page, is_witness) in self._voters(looks, first_edited).items()
+            if is_witness and layout in (None, page.main_slot or 0)
+        ]
+        return max(0, min(_UNCHANGED_WITNESSES - heard.count(False), _MAX_WITNESSES - len(heard)))

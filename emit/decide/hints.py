@@ -1,0 +1,98 @@
+"""Hints: what in the log makes a page worth a look before it is due. A hint is never evidence."""
+
+from collections.abc import Collection
+
+from emit.core.columns import SIZE, STATUS, VALIDATOR
+from emit.core.sql import PATH, literal
+from emit.core.workspace import Relation, Workspace
+from emit.decide.ration import MAX_WRITES, HintMemory
+from emit.pages.record import Sign
+from logpipe.reasons import Reason
+
+# After a write to another path, such as a form's, only a read this soon may be of what it changed.
+_READ_AFTER_WRITE_SEC = 120
+# A page that answered the origin with an error or a redirect, but visitors with 200.
+_SECOND_OPINION_SEC = 300
+# After this many false alarms in a row a page's hints wait, twice as long each time.
+_FREE_ALARMS = 8
+_FIRST_PAUSE_SEC = 30
+_MAX_PAUSE_SEC = 900
+
+
+def latest_writes(
+    work: Workspace, visits: Relation, names: Collection[str]
+) -> list[tuple[str, int]]:
+    """Return the path and time of the site's latest successful writes."""
+    return work.rows(f"""SELECT DISTINCT url, last_seen FROM {visits}
+        WHERE writes > 0 AND site IN ({", ".join(map(literal, names)) or "NULL"})
+        ORDER BY last_seen DESC, url LIMIT {MAX_WRITES}""")
+
+
+def find_hints(
+    work: Workspace, traffic: Relation, inspected: Relation, memory: HintMemory, now: int
+) -> Relation:
+    """Return (url, sign, strength, gap, ready_at), in which a page may have several signs.
+
+    `strength` orders the hints of one sign. `gap` is how far the size is from a known one.
+    """
+    lines = (f"{path}\t{at}\n" for path, at in memory.writes)
+    writes = work.load("writes", "path VARCHAR, at_sec BIGINT", lines)
+    pause = f"""if(false_alarms < {_FREE_ALARMS}, 0, least({_MAX_PAUSE_SEC},
+        {_FIRST_PAUSE_SEC} << least(false_alarms - {_FREE_ALARMS}, 10)))"""
+    pages = work.view(
+        "hintable",
+        f"""SELECT url, ok_at, latest_status, latest_validator, {SIZE.number} AS size, sizes,
+            finding, checked_at, interval_sec, logged_validator,
+            coalesce(logged_until, checked_at) AS since,
+            if({pause} = 0, 0, checked_at + {pause}) AS ready_at
+        FROM {traffic} JOIN {inspected} USING (url) WHERE by_origin""",
+    )
+    by_sign = {
+        Sign.STATUS: _new_statuses(pages),
+        Sign.VALIDATOR: f"""SELECT url, ready_at, 0 AS strength FROM {pages}
+            WHERE {VALIDATOR.number} <> logged_validator""",
+        Sign.SIZE: _new_sizes(pages, memory.jitter_at(now)),
+        Sign.WRITE: _reads_after_writes(pages, writes),
+    }
+    queries = (f"SELECT *, '{sign}' AS sign FROM ({query})" for sign, query in by_sign.items())
+    return work.table("hints", " UNION ALL BY NAME ".join(queries))
+
+
+def _new_statuses(pages: Relation) -> str:
+    return f"""SELECT url, ready_at, 0 AS strength FROM {pages} WHERE CASE
+        WHEN finding IN ('{Reason.GONE}', '{Reason.REDIRECT}')
+            THEN ok_at > checked_at + {_SECOND_OPINION_SEC} * (1 + interval_sec // 86400)
+        ELSE finding IS NULL AND {STATUS.number} IN (301, 302, 303, 307, 308)
+            AND {STATUS.at} > since END"""
+
+
+def _new_sizes(pages: Relation, jitter: int) -> str:
+    # A new sidebar adds the same to every page, so an edited page is one that stands out.
+    gaps = "[[abs(size - known::BIGINT), size - known::BIGINT] FOR known IN split(sizes, ' ')]"
+    return f"""SELECT url, ready_at, gap, abs(gap - median(gap) OVER ())::BIGINT AS strength
+        FROM (SELECT url, ready_at, list_min({gaps})[2] AS gap FROM {pages} WHERE size > 0)
+        WHERE abs(gap) > {jitter}"""
+
+
+def _reads_after_writes(pages: Relation, writes: Relation) -> str:
+    reads = f"""SELECT url, ready_at, ok_at, since, {PATH} AS path FROM {pages}
+        WHERE ok_at > since AND ok_at >= (SELECT min(at_sec) FROM {writes})"""
+    return f"""SELECT url, ready_at, if(own.at_sec >= since, {_READ_AFTER_WRITE_SEC}, 0)
+            - least(ok_at - other.at_sec, {_READ_AFTER_WRITE_SEC}) AS strength
+        FROM ({reads}) AS reads
+        ASOF JOIN {writes} AS other ON ok_at >= other.at_sec
+        ASOF LEFT JOIN {writes} AS own ON own.path = reads.path AND ok_at >= own.at_sec
+        WHERE own.at_sec >= since
+            OR (other.at_sec >= since AND ok_at - other.at_sec <= {_READ_AFTER_WRITE_SEC})"""
+
+
+def within_ration(work: Workspace, hints: Relation, memory: HintMemory, now: int) -> Relation:
+    """Return (url, sign, gap) for the strongest hints, as many of each sign as may be followed."""
+    allowed = {sign.value: int(count) for sign, count in memory.allowance(now).items()}
+    return work.table(
+        "followed",
+        f"""SELECT DISTINCT ON (url) url, sign, gap FROM (
+            FROM {hints} WHERE ready_at <= {now} QUALIFY MAP {allowed}[sign]
+                >= row_number() OVER (PARTITION BY sign ORDER BY strength DESC, hash(url))
+        ) ORDER BY url, list_position({list(allowed)}, sign)""",
+    )

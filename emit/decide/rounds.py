@@ -1,0 +1,128 @@
+"""One round of inspection: looks at the planned pages batch by batch, and saves what is found."""
+
+import time
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass, field
+from itertools import islice
+from typing import TYPE_CHECKING, NamedTuple
+
+from emit.core.run import SiteRun
+from emit.decide.examiner import Examiner
+from emit.decide.witnesses import Witnesses
+from emit.pages.judge import Judge, is_news
+from emit.pages.model.site import SiteModel
+from emit.pages.record import HINTS, Look, PageRecord, Task
+from emit.pages.static import StaticFiles
+from emit.pages.store import journaling, save_model
+from logpipe.files import MIB
+from logpipe.rules.content import Kind
+from logpipe.sources.parallel import worker_count
+
+if TYPE_CHECKING:
+    from emit.pages.fetcher import PageFetcher
+    from emit.pages.origin import Origin
+
+_ORIGIN_BATCH = 64
+_FILE_BATCH = 512
+_ROOM_CHECK_LOOKS = 1000
+
+
+class FalseAlarm(NamedTuple):
+    url: str
+    sign: str
+    logged_size: int
+
+
+@dataclass(slots=True)
+class Tally:
+    """What the rounds of one inspection have come to."""
+
+    looks: int = 0
+    pages: int = 0
+    missing_selector: int = 0
+    false_alarms: list[FalseAlarm] = field(default_factory=list)
+    witnesses_with_news: set[str] = field(default_factory=set)
+
+
+class Round:
+    def __init__(
+        self,
+        job: SiteRun,
+        judge: Judge,
+        model: SiteModel,
+        witnesses: Witnesses,
+        tally: Tally,
+    ) -> None:
+        self._job, self._judge, self._model = job, judge, model
+        self._witnesses, self._tally = witnesses, tally
+        self.skipped: list[str] = []  # planned, but by then looked at as witnesses
+
+    def on_origin(
+        self, tasks: Iterator[Task], origin: "Origin", fetcher: "PageFetcher", deadline: float
+    ) -> None:
+        """Raises OriginStopped."""
+        from emit.pages.dispatch import from_origin  # httpx is slow to import.
+
+        def look(some: Iterable[Task], until: float = float("inf")) -> Iterator[Look]:
+            return from_origin(iter(some), origin, fetcher, self._judge, until)
+
+        examiner = self._examiner(look)
+        tasks = (task for task in tasks if self._is_open(task, examiner))
+        with journaling(self._job.catalog) as save:
+            while time.monotonic() < deadline and (batch := list(islice(tasks, _ORIGIN_BATCH))):
+                self._settle(look(batch, deadline), examiner, save)
+
+    def on_files(self, tasks: Iterator[Task], count: int, files: StaticFiles, until: float) -> None:
+        from emit.pages.dispatch import from_files
+
+        def look(some: Sequence[Task]) -> list[Look]:
+            return [Look(task, files.look(task.previous.url)) for task in some]
+
+        examiner, workers = self._examiner(look), worker_count(self._job.run.settings)
+        looks = from_files(tasks, count, files, workers, until)
+        looks = (look for look in looks if self._is_open(look.task, examiner))
+        with journaling(self._job.catalog) as save:
+            while batch := list(islice(looks, _FILE_BATCH)):
+                self._settle(batch, examiner, save)
+
+    def _examiner(self, look: Callable[[Sequence[Task]], Iterable[Look]]) -> Examiner:
+        return Examiner(self._judge, self._model, self._witnesses, look, self._job.now)
+
+    def _is_open(self, task: Task, examiner: Examiner) -> bool:
+        """A witness's task holds an outdated record. The next round plans it again, if need be."""
+        if is_witnessed := task.previous.url in examiner.witnessed:
+            self.skipped.append(task.previous.url)
+        return not is_witnessed
+
+    def _settle(
+        self, batch: Iterable[Look], examiner: Examiner, save: Callable[[PageRecord], None]
+    ) -> None:
+        """If the origin stops answering, all is saved but the edits that could not be examined."""
+        looks: list[Look] = []
+        try:
+            looks.extend(batch)
+            examiner.examine(looks)
+        except BaseException:
+            looks = [look for look in looks if not examiner.seems_edited(look)]
+            raise
+        finally:
+            # First, since the outlines leave out what the model holds for template.
+            save_model(self._job.catalog, self._model)
+            for task, seen in looks:
+                record = self._judge.record(task, seen)
+                self._count(Look(task, seen), record, is_witness=record.url in examiner.witnessed)
+                save(record)
+
+    def _count(self, look: Look, record: PageRecord, *, is_witness: bool) -> None:
+        tally, (task, seen) = self._tally, look
+        if tally.looks % _ROOM_CHECK_LOOKS == 0:
+            self._job.work.require_room(MIB)
+        tally.looks += 1
+        tally.pages += seen.page is not None and seen.kind is Kind.PAGE
+        tally.missing_selector += seen.page is not None and seen.page.misses_selector
+        if is_news(task.previous, record):
+            tally.witnesses_with_news.update([record.url] * is_witness)
+        elif task.sign and task.sign in HINTS:
+            tally.false_alarms.append(FalseAlarm(record.url, task.sign, task.logged_size or 0))
+        self._witnesses.note(task.previous, record)
+        self._job.run.progress.advance()

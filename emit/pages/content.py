@@ -1,0 +1,113 @@
+"""Finds the part of a page that holds its content, by HTML's landmarks or the owner's selectors."""
+
+import re
+from functools import lru_cache
+from typing import NamedTuple
+
+from selectolax.lexbor import LexborHTMLParser, LexborNode, SelectolaxError
+
+from logpipe.errors import UsageError, printable
+from logpipe.settings.schema import Site
+
+_MAIN = "main:not([hidden]), [role=main]"
+_NOT_CONTENT = """
+script, style, noscript, template, svg, nav, aside, footer, time, textarea, select, [hidden],
+[aria-live],
+[role]:is([role=navigation], [role=complementary], [role=contentinfo], [role=banner], [role=timer])
+"""
+_PAGE_HEADER = "body > header"
+# As whole words of a class or id. A wrapper such as "has-sidebar" holds the content itself.
+_SURROUNDINGS = re.compile(
+    r"(?:^|\s)(?:(?:left|right|site|page|main|primary|secondary|blog)[-_]?)?"
+    r"(?:sidebar|side-bar|footer|menu|navbar|breadcrumbs?|widget-area|related|recommended|popular"
+    r"|trending|random|ads?|advert|advertisement|banner|cookies?|wp-block-latest)"
+    r"(?:[-_](?:left|right|[0-9]+|posts|articles|products|links|comments|notice|banner|slot|quote))?"
+    r"(?:\s|$)",
+    re.IGNORECASE,
+)
+
+
+class Reading(NamedTuple):
+    """What the settings say of how a site's pages are read."""
+
+    details: tuple[str, ...] = ()  # see Site.wanted_details
+    content: str = ""  # CSS selectors
+    ignored: str = ""
+
+
+def reading_of(site: Site) -> Reading:
+    """Raise UsageError for a selector that is not CSS."""
+    named = {"ContentSelector": site.content_selector, "IgnoreSelectors": site.ignore_selectors}
+    for name, selector in named.items():
+        if selector and not _is_css(selector.text):
+            raise UsageError(
+                f"{selector.place}: {name} is '{printable(selector.text, 200)}', not CSS "
+                "selectors. Write them like: #content, div.article > p"
+            )
+    return Reading(site.wanted_details, *(one.text if one else "" for one in named.values()))
+
+
+def _is_css(selectors: str) -> bool:
+    try:
+        LexborHTMLParser("<p>").css(selectors)
+    except SelectolaxError:
+        return False
+    # The parser closes what is left open, which would hide a typing error.
+    return all(selectors.count(left) == selectors.count(right) for left, right in ("[]", "()"))
+
+
+class Content(NamedTuple):
+    roots: list[LexborNode]
+    skipped: set[int]  # the `mem_id` of each node that is no content, with all that is in it
+    misses_selector: bool
+
+
+def find_content(tree: LexborHTMLParser, reading: Reading) -> Content:
+    """Where ContentSelector matches nothing, the page is read as without it."""
+    chosen = tree.css(reading.content) if reading.content else []
+    marked = chosen or tree.css(_MAIN)
+    roots = _outermost(marked) or ([tree.body] if tree.body else [])
+    skipped = {
+        node.mem_id
+        for node in tree.css(_NOT_CONTENT if marked else f"{_NOT_CONTENT}, {_PAGE_HEADER}")
+    }
+    if reading.ignored:
+        ignored = {node.mem_id for node in tree.css(reading.ignored)}
+        roots = [root for root in roots if root.mem_id not in ignored]
+        skipped |= ignored
+    return Content(roots, skipped, bool(reading.content) and not chosen)
+
+
+def _outermost(nodes: list[LexborNode]) -> list[LexborNode]:
+    by_id = {node.mem_id: node for node in nodes}
+
+    def is_nested(node: LexborNode) -> bool:
+        parent = node.parent
+        while parent is not None and parent.mem_id not in by_id:
+            parent = parent.parent
+        return parent is not None
+
+    return [node for node in by_id.values() if not is_nested(node)]
+
+
+def strip_to_article(tree: LexborHTMLParser, reading: Reading) -> LexborNode | None:
+    """Return the first root, having removed from the tree what looks like its surroundings.
+
+    This guesses by class names, which is good enough to choose a page's images or to spot a login
+    form. It has no say in lastmod.
+    """
+    roots, skipped, _ = find_content(tree, reading)
+    if not roots:
+        return None
+    for node in roots[0].css("*"):
+        is_around = node.tag in ("div", "section", "ul") and _is_around(
+            node.attributes.get("class"), node.attributes.get("id")
+        )
+        if (is_around or node.mem_id in skipped) and node.mem_id != roots[0].mem_id:
+            node.decompose(recursive=False)
+    return roots[0]
+
+
+@lru_cache(maxsize=4096)
+def _is_around(classes: str | None, name: str | None) -> bool:
+    return name == "header" or _SURROUNDINGS.search(f"{classes or ''} {name or ''}") is not None

@@ -1,0 +1,60 @@
+"""How each language names months and says "3 days ago", from Unicode's CLDR through Babel."""
+
+import re
+from contextlib import suppress
+from datetime import timedelta
+from functools import lru_cache
+
+from babel import Locale, UnknownLocaleError
+from babel.dates import format_timedelta, get_month_names
+from babel.numbers import list_currencies
+
+_UNIT_SEC = (1, 60, 3600, 86_400, 7 * 86_400, 30 * 86_400, 365 * 86_400)
+# Between them, these take every plural form that a language can have.
+_COUNTS = (1, 2, 3, 5, 11, 21)
+
+
+def language_of(tag: str | None) -> str:
+    """Return the language of an HTML `lang` attribute, without its region."""
+    found = re.match(r"\s*([a-z]{2,3})(?![a-z])", (tag or "").lower())
+    return found[1] if found else "en"
+
+
+def _locales(language: str) -> list[Locale]:
+    """The language's, and English, which many themes leave untranslated."""
+    locales = [Locale("en")]
+    with suppress(UnknownLocaleError, ValueError):
+        locales.append(Locale.parse(language))
+    return locales
+
+
+@lru_cache(maxsize=64)
+def age_pattern(language: str) -> re.Pattern[str]:
+    phrases = {
+        format_timedelta(timedelta(seconds=-count * unit), "second", 0.99, True, width, locale)
+        for locale in _locales(language)
+        for unit in _UNIT_SEC
+        for count in _COUNTS
+        for width in ("long", "short")
+    }
+    shapes = {re.sub(r"\d+", "0", " ".join(phrase.split())) for phrase in phrases}
+    patterns = (re.escape(shape).replace("0", r"\d{1,3}") for shape in shapes if "0" in shape)
+    # Longest first, or "3 day" would match in "3 days".
+    return re.compile("|".join(sorted(patterns, key=lambda p: (-len(p), p))), re.IGNORECASE)
+
+
+@lru_cache(maxsize=64)
+def month_numbers(language: str) -> dict[str, int]:
+    """By lower-case name, without a full stop."""
+    return {
+        name.lower().rstrip("."): number
+        for locale in _locales(language)
+        for context in ("format", "stand-alone")
+        for width in ("wide", "abbreviated")
+        for number, name in get_month_names(width, context, locale).items()
+    }
+
+
+@lru_cache(maxsize=1024)
+def is_currency(code: str) -> bool:
+    return code in list_currencies()

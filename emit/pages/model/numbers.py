@@ -1,0 +1,106 @@
+"""Separates a block's wording from its numbers, and drops its clocks and tokens."""
+
+import re
+import string
+import unicodedata
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from emit.pages.languages import is_currency
+from emit.pages.model.marks import Measure
+
+# A longer block is running text, where a number is part of what the author says.
+_MAX_LABEL_CHARS = 80
+_MAX_AGE_BLOCK_CHARS = 300
+# A word this long, with a digit in it, is taken for a token.
+_MIN_TOKEN_CHARS = 16
+_LOOK_BACK_CHARS = 64
+_TOKEN_CHARS = string.ascii_letters + "_-"
+
+_DIGIT = re.compile(r"\d")
+_REST_OF_TOKEN = re.compile(r"[A-Za-z0-9_-]*")
+# Each pattern starts at a digit. Opening hours are content, unlike a single time of day.
+_NUMBER = re.compile(
+    r"""(?P<hours> \d\d?:\d\d\s?[-\u2013]\s?\d\d?:\d\d )
+    | (?P<date>
+        \d{4}[-/.]\d\d[-/.]\d\d(?:T[-+\d:.Z]+)? | \d\d?[-./]\d\d?[-./]\d{4}
+      | \d{4}\s?[年년]\s?\d\d?\s?[月월]\s?\d\d?\s?[日일]
+      | \d\d?(?:\.|st|nd|rd|th|er)?\s(?:de\s)?[^\s\d]{3,20}\s(?:de\s)?(?:19|20)\d\d\b
+    ) | (?P<after_month> \d\d?(?:st|nd|rd|th)?,?\s(?:[\d:]{8}\s(?:[a-z]{3,4}\s)?)?(?:19|20)\d\d\b )
+    | (?P<clock> \d\d?:\d\d(?::\d\d(?:\.\d+)?)?(?:\s?[ap]m\b)? | \d{10,}+(?:\.\d+)? )
+    | (?P<plain> \d++(?:[.,']\d++|\s\d{3}\b)*+ )
+    """,
+    re.IGNORECASE | re.VERBOSE,
+)
+_DAY_AND_MONTH = re.compile(
+    r"""(?<!\S)(?:(?:[^\s\d]{2,20},|(?:mon|tue|wed|thu|fri|sat|sun)[a-z]{0,6})\s)?
+    (?:(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]{0,6}\.?\s)?\Z""",
+    re.IGNORECASE | re.VERBOSE,
+)
+_AMOUNT = re.compile(r"[1-9][\d.,' ]*[.,]\d\d(?<!\.\d\.\d\d)(?<!\.\d\d\.\d\d)")
+_WORD_AFTER = re.compile(r"\s?([^\W\d]{1,20})")
+_WORD_BEFORE = re.compile(r"([^\W\d]{1,20})\s?([:\uff1a]?)\W{0,3}\Z")
+
+
+class Number(NamedTuple):
+    measure: Measure
+    label: str  # the word that says what it counts
+    digits: str
+
+
+def split_numbers(
+    text: str, ages: re.Pattern[str], *, is_price: bool = False
+) -> tuple[str, list[Number]]:
+    """Return the wording and the numbers of a text that has single spaces."""
+    if not _DIGIT.search(text):
+        return text, []
+    numbers = []
+    if len(text) <= _MAX_AGE_BLOCK_CHARS:
+        text, count = ages.subn("", text)
+        numbers = [Number(Measure.AGE, "", "")] * count
+    usual = Measure.COUNT if len(text) <= _MAX_LABEL_CHARS else Measure.FIGURE
+    wording, done = [], 0
+    for start, end, is_content in _spans(text):
+        wording.append(text[done:start])
+        if is_content:
+            before, digits = text[max(done, start - 30) : start], text[start:end]
+            after = text[end : end + 22]
+            if is_price or _is_price(before, digits, after):
+                numbers.append(Number(Measure.PRICE, "", digits))
+            else:
+                numbers.append(Number(usual, _label(before, after), digits))
+        done = end
+    return "".join([*wording, text[done:]]), numbers
+
+
+def _spans(text: str) -> Iterator[tuple[int, int, bool]]:
+    """Yield where each number, date, time or token is, and whether it is a number."""
+    done = 0
+    while digit := _DIGIT.search(text, done):
+        start, earliest = digit.start(), max(done, digit.start() - _LOOK_BACK_CHARS)
+        found, rest = _NUMBER.match(text, start), _REST_OF_TOKEN.match(text, start)
+        assert found and rest
+        word_start = earliest + len(text[earliest:start].rstrip(_TOKEN_CHARS))
+        if rest.end() - word_start >= _MIN_TOKEN_CHARS and rest.end() >= found.end():
+            yield word_start, (done := rest.end()), False
+            continue
+        if found.lastgroup in ("date", "after_month"):
+            names = _DAY_AND_MONTH.search(text, earliest, start)
+            start = names.start() if names else start
+        yield start, (done := found.end()), found.lastgroup in ("plain", "hours")
+
+
+def _is_price(before: str, digits: str, after: str) -> bool:
+    before, after = before.rstrip(), after.lstrip()
+    return (
+        any(c in "円元원" or unicodedata.category(c) == "Sc" for c in before[-1:] + after[:1])
+        or _AMOUNT.fullmatch(digits) is not None
+        or any(code.isupper() and is_currency(code) for code in (before[-3:], after[:3]))
+    )
+
+
+def _label(before: str, after: str) -> str:
+    left, right = _WORD_BEFORE.search(before), _WORD_AFTER.match(after)
+    if left and (left[2] or not right):
+        return left[1]
+    return right[1] if right else ""

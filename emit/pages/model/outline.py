@@ -1,0 +1,251 @@
+"""Measures a parsed page: from its tree to its outline."""
+
+import re
+from collections import Counter, defaultdict
+from collections.abc import Collection, Sequence
+from functools import lru_cache
+from urllib.parse import unquote
+from zlib import crc32
+
+from selectolax.lexbor import LexborNode
+
+from emit.pages.languages import age_pattern
+from emit.pages.model.marks import (
+    DATE_KEY,
+    DOCUMENT_SLOT,
+    MANY_CONTEXTS,
+    NO_CONTEXT,
+    SLOTS,
+    TITLE_SLOT,
+    VALUES,
+    Key,
+    Measure,
+    Outline,
+    is_number,
+    make_key,
+    measure_of,
+    slot_of,
+)
+from emit.pages.model.numbers import Number, split_numbers
+
+_INLINE = frozenset(
+    """a abbr b bdi bdo big cite code data del dfn em font i ins kbd label mark nobr picture q rp rt
+    ruby s samp small span strike strong sub sup tt u var wbr""".split()  # noqa: SIM905
+)
+_MEDIA = frozenset({"img", "iframe", "video", "audio", "embed"})
+# Their classes say "odd", "first" or "active", which changes with the order.
+_ITEMS = frozenset({"li", "tr", "td", "th"})
+_MEDIA_WEIGHT = 20  # as many characters of text
+_MAX_CONTEXTS = 8  # in a slot; the numbers of one that has more share a mark
+_WORD = re.compile(r"\w+")
+
+
+def outline_document(data: bytes) -> Outline:
+    return Outline({make_key(DOCUMENT_SLOT, Measure.WORDS): crc32(data) % VALUES})
+
+
+def outline_page(
+    roots: Sequence[LexborNode],
+    skipped: Collection[int],
+    *,
+    url: str,
+    title: str,
+    language: str,
+    declared_at: int | None,
+) -> Outline:
+    """Measure the content under `roots`, without the nodes whose `mem_id` is in `skipped`."""
+    prices = {node.mem_id for root in roots for node in root.css("[class*=price i]")}
+    meter = _Meter(url, language)
+    for root in roots:
+        meter.walk(root, skipped, prices)
+    meter.add_title(title)
+    outline = meter.outline(is_whole_body=any(root.tag == "body" for root in roots))
+    if declared_at:
+        outline.values[DATE_KEY] = declared_at % VALUES
+    return outline
+
+
+@lru_cache(maxsize=8192)
+def _child_slot(parent: int, tag: str, name: str) -> int:
+    """Only the first class, without digits: the others often tell of one page, as "post-12"."""
+    first = re.sub(r"[\d_-]+", "", "".join(name.split()[:1]))
+    return _hash(f"{tag}.{first}", parent) % SLOTS
+
+
+def _hash(text: str, start: int = 0) -> int:
+    return crc32(text.encode(errors="replace"), start)
+
+
+class _Block:
+    """The text that a block element has shown since its start, its last child block or a <br>."""
+
+    __slots__ = ("is_price", "links", "pieces", "slot")
+
+    def __init__(self, slot: int, *, is_price: bool) -> None:
+        self.slot, self.is_price = slot, is_price
+        self.pieces: list[str] = []
+        self.links: list[tuple[int, int]] = []  # which pieces are the text of each link
+
+
+class _Meter:
+    """Adds up the blocks of one page."""
+
+    def __init__(self, url: str, language: str) -> None:
+        # A catch-all page may echo the address that it was asked for.
+        path = url.partition("?")[0]
+        self._echoes = tuple(dict.fromkeys((path, unquote(path)))) if len(path) > 1 else ()
+        self._ages = age_pattern(language)
+        self._values: defaultdict[Key, int] = defaultdict(int)
+        self._weights: defaultdict[Key, int] = defaultdict(int)
+        self._parents: dict[int, int] = {}
+        self._with_text: set[int] = set()  # the slots that hold more than links
+        self._heading: int | None = None
+
+    def walk(self, root: LexborNode, skipped: Collection[int], prices: Collection[int]) -> None:
+        """Not recursive, since a page may nest deeper than Python can."""
+        block, node = _Block(0, is_price=False), root.first_child
+        # For each open element: the node after it, the block around it, and where a link began.
+        stack: list[tuple[LexborNode | None, _Block, int]] = []
+        while node is not None or stack:
+            if node is None:
+                node, outer, link_start = stack.pop()
+                if outer is not block:
+                    self._finish(block)
+                    block = outer
+                elif link_start >= 0:
+                    block.links.append((link_start, len(block.pieces)))
+                continue
+            tag, following = node.tag or "-", node.next
+            if tag == "-text":
+                block.pieces.append(node.text_content or "")
+            elif tag == "br":
+                self._finish(block)
+            elif tag[0] == "-" or node.mem_id in skipped:
+                pass
+            elif tag in _MEDIA:
+                self._add_media(node, tag, block.slot)
+            elif tag in _INLINE:
+                block.is_price = block.is_price or node.mem_id in prices
+                stack.append((following, block, len(block.pieces) if tag == "a" else -1))
+                following = node.first_child
+            else:
+                self._finish(block)
+                stack.append((following, block, -1))
+                block = _Block(self._enter(node, tag, block.slot), is_price=node.mem_id in prices)
+                following = node.first_child
+            node = following
+        self._finish(block)
+
+    def _enter(self, node: LexborNode, tag: str, parent: int) -> int:
+        name = None
+        if tag not in _ITEMS and (attributes := node.attributes):
+            name = attributes.get("class") or (attributes.get("id") if tag == "div" else None)
+        slot = _child_slot(parent, tag, name or "")
+        self._parents.setdefault(slot, parent)
+        if tag == "h1" and self._heading is None:
+            self._heading = slot
+        return slot
+
+    def _finish(self, block: _Block) -> None:
+        pieces, links = block.pieces, block.links
+        if text := " ".join("".join(pieces).split()):
+            texts = [" ".join("".join(pieces[start:end]).split()) for start, end in links]
+            # Links with only punctuation between them are a list, whose order doesn't matter.
+            if not texts or _letters(text) > _letters("".join(texts)):
+                self._with_text.add(block.slot)
+                texts = [text]
+            for one in filter(None, texts):
+                self._add_text(block.slot, one, is_price=block.is_price)
+        block.pieces, block.links = [], []
+
+    def _add_text(self, slot: int, text: str, *, is_price: bool) -> None:
+        wording, numbers = split_numbers(self._without_echo(text), self._ages, is_price=is_price)
+        wording = wording.replace(" ", "")
+        self._add(make_key(slot, Measure.WORDS), _hash(wording), len(text))
+        self._add_numbers(slot, numbers, _hash(wording), len(text))
+
+    def add_title(self, title: str) -> None:
+        """Word by word, so that a new site name changes every title by the same amount."""
+        text = self._without_echo(" ".join(title.split()))
+        wording, numbers = split_numbers(text, self._ages)
+        self._add(make_key(TITLE_SLOT, Measure.WORDS), sum(map(_hash, _WORD.findall(wording))), 0)
+        self._add_numbers(TITLE_SLOT, [number._replace(label="") for number in numbers], 0, 0)
+        self._with_text.add(TITLE_SLOT)
+
+    def _add_numbers(self, slot: int, numbers: list[Number], wording: int, weight: int) -> None:
+        for place, (measure, label, digits) in enumerate(numbers):
+            context = 1 + _hash(label) % (MANY_CONTEXTS - 1) if label else NO_CONTEXT
+            # Tied to its sentence, so that two numbers that swap places are a change.
+            tie = 0 if measure in (Measure.PRICE, Measure.AGE) else wording + place
+            self._add(make_key(slot, measure, context), _hash(f"{tie} {digits}"), weight)
+
+    def _add_media(self, node: LexborNode, tag: str, parent: int) -> None:
+        attributes = node.attributes
+        source = attributes.get("data-src") or attributes.get("src") or ""
+        slot = _child_slot(parent, tag, "")
+        self._parents.setdefault(slot, parent)
+        self._with_text.add(slot)
+        # The folder and the query change with a CDN or a cache, while the picture stays.
+        name = source.partition("?")[0].rpartition("/")[2]
+        self._add(make_key(slot, Measure.WORDS), _hash(name), _MEDIA_WEIGHT)
+
+    def _add(self, key: Key, value: int, weight: int) -> None:
+        if value:
+            self._values[key] += value
+            self._weights[key] += weight
+
+    def _without_echo(self, text: str) -> str:
+        for echo in self._echoes:
+            text = text.replace(echo, "")
+        return text
+
+    def outline(self, *, is_whole_body: bool) -> Outline:
+        self._fold_contexts()
+        weights = self._weights
+        keys = sorted(weights, key=lambda key: (-weights[key], measure_of(key)))
+        outside = self._outside(keys) if is_whole_body else frozenset()
+        words = (key for key in keys if measure_of(key) == Measure.WORDS and key not in outside)
+        little = sum(map(weights.__getitem__, words)) / 3
+        minor = frozenset(
+            key
+            for key in keys
+            if slot_of(key) not in self._with_text
+            and weights.get(make_key(slot_of(key), Measure.WORDS), 0) < little
+        )
+        return Outline({key: self._values[key] % VALUES for key in keys}, outside, minor)
+
+    def _fold_contexts(self) -> None:
+        groups = {
+            key: (slot_of(key), Measure(measure_of(key))) for key in self._values if is_number(key)
+        }
+        sizes = Counter(groups.values())
+        for key, group in groups.items():
+            if sizes[group] > _MAX_CONTEXTS:
+                value, weight = self._values.pop(key), self._weights.pop(key)
+                folded = make_key(*group, MANY_CONTEXTS)
+                self._values[folded] += value
+                self._weights[folded] = max(self._weights[folded], weight)
+
+    def _outside(self, keys: list[Key]) -> frozenset[Key]:
+        """Without a <main>, the content is the part that holds the heading and the longest text."""
+        longest = next((slot_of(key) for key in keys if slot_of(key) in self._with_text), None)
+        if self._heading is None or longest in (None, TITLE_SLOT, self._heading):
+            return frozenset()
+        around_heading = set(self._lineage(self._heading))
+        content = next(slot for slot in self._lineage(longest or 0) if slot in around_heading)
+        return frozenset(
+            key
+            for key in keys
+            if slot_of(key) != TITLE_SLOT and content not in self._lineage(slot_of(key))
+        )
+
+    def _lineage(self, slot: int) -> list[int]:
+        """The slot and those around it, out to the root's, which is 0."""
+        found = [slot]
+        while slot:  # A parent is always entered before its child, so this ends.
+            found.append(slot := self._parents.get(slot, 0))
+        return found
+
+
+def _letters(text: str) -> int:
+    return sum(map(len, _WORD.findall(text)))
