@@ -24,6 +24,15 @@ class MariaDB:
         # There are no passwords: the folder's mode keeps out all but Apache's user and root.
         self.root = Path(tempfile.mkdtemp(prefix="mariadb-"))
         self.socket = self.root / "socket"
+        self.start()
+        return self
+
+    def __exit__(self, *_exception):
+        self._process.kill()  # Its data is about to go, so there is nothing to shut down for.
+        self._process.wait()
+        shutil.rmtree(self.root, ignore_errors=True)  # A failed start has removed it already.
+
+    def start(self) -> None:
         options = [f"--datadir={self.root}", f"--socket={self.socket}", "--skip-networking"]
         options += ["--skip-grant-tables", "--innodb-log-file-size=8M"]
         options += ["--innodb-flush-log-at-trx-commit=0"]
@@ -43,16 +52,19 @@ class MariaDB:
                 self.__exit__()
                 pytest.fail(f"MariaDB did not start. Its error log:\n{said}")
             time.sleep(0.05)
-        return self
 
-    def __exit__(self, *_exception):
-        self._process.kill()  # Its data is about to go, so there is nothing to shut down for.
-        self._process.wait()
-        shutil.rmtree(self.root)
+    def stop(self) -> None:
+        """Shut down, and keep the data for the next `start`."""
+        self._process.terminate()
+        self._process.wait(PATIENCE_SEC)
+
+    def query(self, statement) -> str:
+        """The result's rows, one a line."""
+        client = [self._client, "--no-defaults", f"--socket={self.socket}", "--skip-column-names"]
+        return subprocess.check_output([*client, "-e", statement], text=True, timeout=PATIENCE_SEC)
 
     def create_database(self) -> str:
         self._databases += 1
         name = f"site{self._databases}"
-        client = [self._client, "--no-defaults", f"--socket={self.socket}"]
-        subprocess.run([*client, "-e", f"CREATE DATABASE {name}"], check=True, timeout=PATIENCE_SEC)
+        self.query(f"CREATE DATABASE {name}")
         return name

@@ -1,0 +1,1 @@
+"""Real applications, whose true pages and true edits are known, against the real product."""

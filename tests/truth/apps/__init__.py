@@ -1,0 +1,12 @@
+"""The applications, by the names that the benchmark and the tests use."""
+
+from tests.truth.apps.dokuwiki import DokuWiki
+from tests.truth.apps.mediawiki import MediaWiki, MediaWikiByQuery
+from tests.truth.apps.wordpress import WordPress
+
+APPLICATIONS = {
+    "mediawiki": MediaWiki,
+    "mediawiki-query": MediaWikiByQuery,
+    "dokuwiki": DokuWiki,
+    "wordpress": WordPress,
+}
