@@ -2,6 +2,7 @@
 
 from tests.truth.apps.dokuwiki import DokuWiki
 from tests.truth.apps.mediawiki import MediaWiki, MediaWikiByQuery
+from tests.truth.apps.oscar import Oscar
 from tests.truth.apps.wordpress import WordPress
 
 APPLICATIONS = {
@@ -9,4 +10,5 @@ APPLICATIONS = {
     "mediawiki-query": MediaWikiByQuery,
     "dokuwiki": DokuWiki,
     "wordpress": WordPress,
+    "oscar": Oscar,
 }

@@ -53,6 +53,7 @@ class SiteChange(StrEnum):
     NOTICE = "notice"
     SKIN = "skin"
     NAME = "name"
+    STOCK = "stock"  # Only a shop has it: the counts of items in stock fall.
 
 
 @dataclass(frozen=True)
@@ -69,6 +70,7 @@ class Application(ABC):
     rules = ""  # The lines of normalization.txt that the application's URLs need.
     aliases: ClassVar[dict[str, str]] = {}  # Other URLs that are as right for a true page.
     new_skin_mark: str  # A piece of HTML that only the second skin has.
+    site_changes = (SiteChange.SIDEBAR, SiteChange.NOTICE, SiteChange.SKIN, SiteChange.NAME)
     wwwroot: Path
 
     def __init__(self, *, gzip=True):

@@ -15,7 +15,9 @@ PACKAGE, PACKAGE_SETTINGS = Path("/usr/share/dokuwiki"), Path("/etc/dokuwiki")
 # Debian has one template only.
 SECOND_TEMPLATE = Path(__file__).with_name("dokuwiki_template")
 # Debian's links to /etc/dokuwiki, and files that only its own server may read.
-NOT_COPIED = shutil.ignore_patterns("preload.php", ".htaccess", "testing", "*.auth.php", "local.php")
+NOT_COPIED = shutil.ignore_patterns(
+    "preload.php", ".htaccess", "testing", "*.auth.php", "local.php"
+)
 PRIVATE = ("staff:rota", "staff:salaries")
 
 SETTINGS = """<?php
