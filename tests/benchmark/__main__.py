@@ -15,6 +15,7 @@ from tests.benchmark.logs import Logs
 from tests.benchmark.measure import BenchmarkError, compare
 from tests.benchmark.suites import PROGRAMS, SUITES
 from tests.support.needs import CHECKOUT, find_program
+from tests.truth import command as truth
 
 
 def parse_arguments(words):
@@ -22,7 +23,7 @@ def parse_arguments(words):
     parser = argparse.ArgumentParser(
         prog="python -m tests.benchmark",
         description=__doc__,
-        epilog=f"suites:\n{listing}",
+        epilog=f"suites:\n{listing}\n\n`truth --help` describes the scoring on real applications.",
         formatter_class=argparse.RawDescriptionHelpFormatter,
     )
     option = parser.add_argument
@@ -48,6 +49,8 @@ def parse_arguments(words):
 
 
 def main(words):
+    if words[:1] == ["truth"]:  # It scores and does not time, so it shares no option.
+        return truth.main(words[1:])
     arguments = parse_arguments(words)
     skipped = ["goaccess"] if arguments.no_goaccess else []
     if missing := [name for name in PROGRAMS if name not in skipped and not find_program(name)]:

@@ -10,6 +10,7 @@ import os
 import random
 import shutil
 import subprocess
+import time
 from abc import ABC, abstractmethod
 from contextlib import ExitStack
 from dataclasses import dataclass
@@ -78,6 +79,7 @@ class Application(ABC):
         self.rng = random.Random(type(self).__name__)
         self.password = os.urandom(12).hex()
         self.articles: dict[str, Article] = {}
+        self.shown_at: dict[str, float] = {}  # When a visitor first saw each latest change.
 
     def __enter__(self):
         with ExitStack() as self.resources:
@@ -168,6 +170,7 @@ class Application(ABC):
         # A change that visitors can't see would make the product's score meaningless.
         page = self.visit(target)
         assert text in page.text, f"{target} ({page.status_code}) lacks {text!r}:\n{page.text}"
+        self.shown_at[target] = time.monotonic()
 
     def _change(self, targets) -> Change:
         listings = (url for target in targets for url in self._listings_showing(target))
