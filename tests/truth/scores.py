@@ -68,7 +68,7 @@ def moved(before, pages, delta, old_delta) -> set[str]:
     redated = {
         url for now in (pages, delta) for url in now.keys() & before if now[url] != before[url]
     }
-    return redated | (delta.keys() - old_delta.keys()) & before.keys()
+    return redated | ((delta.keys() - old_delta.keys()) & before.keys())
 
 
 def dates_edit(lastmod, *, before, edited_at, now) -> bool:

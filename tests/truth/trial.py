@@ -85,7 +85,7 @@ class Trial:
     def _step(self, name):
         self._before, self._old_delta = self._published("pages"), self._published("delta")
         self._edited_at: dict[str, float] = {}
-        step = Step(name, unchanged=self._before.keys() & self.pages - self._owed)
+        step = Step(name, unchanged=(self._before.keys() & self.pages) - self._owed)
         earlier = len(self.product.requests())
         yield step
         self._observe(step, timing=False)
