@@ -5,7 +5,7 @@ import os
 import pytest
 from hypothesis import HealthCheck, settings
 
-pytest.register_assert_rewrite("tests.support")
+pytest.register_assert_rewrite("tests.support", "tests.truth.apps")
 
 # The same examples on every run, and no verdict that depends on how busy the machine is.
 settings.register_profile(
@@ -21,6 +21,7 @@ settings.load_profile("quick")
 # Beginnings of paths. Each worker takes a whole file at a time, so a slow one that started last
 # would keep the others waiting.
 SLOWEST_FIRST = (
+    "tests/truth/test_short_form.py",
     "tests/system/test_install.py",
     "tests/system/test_iis_install.py",
     "tests/system/test_crashes.py",

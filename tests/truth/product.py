@@ -54,7 +54,10 @@ class Product:
             process.wait()
 
     def start_service(self) -> None:
-        self._start(TRAFFIC_SITEMAP, "run")
+        """Start `run`, unless it is running. Its first refresh sees every visit so far."""
+        if "run" not in self._processes:
+            self.wait_for_ring()
+            self._start(TRAFFIC_SITEMAP, "run")
 
     def output(self, command="run") -> str:
         return (self._folder / f"{command}.log").read_text()

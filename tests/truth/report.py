@@ -27,7 +27,7 @@ def share(steps, part, whole) -> str:
 
 
 def prompt(*steps) -> str:
-    return share(steps, lambda step: step.edited - step.late, lambda step: step.edited)
+    return share(steps, lambda step: step.awaited - step.late, lambda step: step.awaited)
 
 
 def dated(*steps) -> str:

@@ -16,6 +16,7 @@ class Form:
     articles: int | None  # How many of them visitors read. None is all.
     visits: int  # To each page, before the first generation.
     first_edits: tuple[Edit, ...]
+    first_wait_sec: int
     later_edits: tuple[Edit, ...]  # After the site-wide changes, which must not blind the emitter.
     later_wait_sec: int
     rounds: tuple[int, ...]
@@ -27,15 +28,17 @@ FULL = Form(
     articles=None,
     visits=2,
     first_edits=tuple(Edit) * 4,
+    first_wait_sec=PROMPT_SEC,
     later_edits=tuple(Edit) * 4,
     later_wait_sec=PROMPT_SEC,
     rounds=(1, 3),
     pause_sec=25,
 )
 SHORT = Form(
-    articles=15,
+    articles=12,
     visits=2,
     first_edits=(Edit.PARAGRAPH,),
+    first_wait_sec=30,  # `run` starts after this edit, and so needs no more than one refresh.
     later_edits=tuple(Edit),
     later_wait_sec=0,
     rounds=(1,),
@@ -63,7 +66,6 @@ def play(application, feed, form, *, only_urls=False, explained=3, **setup) -> R
         trial = Trial(product, pages, explained=explained)
         listing = trial.open_site(visits=form.visits)
         if not only_urls:
-            product.start_service()
             change_things(trial, feed, form, articles)
         return Result(application, feed, listing, trial.steps)
 
@@ -76,8 +78,9 @@ def change_things(trial, feed, form, articles) -> None:
         return [partial(app.edit, next(unedited), kind) for kind in kinds]
 
     if form.pause_sec:
+        trial.product.start_service()
         trial.disturb("nothing", lambda: None, pause_sec=form.pause_sec)
-    trial.edit("edits", edits(form.first_edits), wait_sec=PROMPT_SEC)
+    trial.edit("edits", edits(form.first_edits), wait_sec=form.first_wait_sec)
     # A change can be made only once, so the two feeds share the two ways of showing it.
     ways = [form.rounds, ()] if feed is Feed.PIPE else [(), form.rounds]
     for kind, rounds in zip(app.site_changes, itertools.cycle(ways)):

@@ -32,6 +32,7 @@ class Step:
 
     name: str
     edited: set[str] = field(default_factory=set)
+    awaited: set[str] = field(default_factory=set)  # The edits that `run` was given time for.
     # From the visit to the delta, for the edits that `run` found by itself.
     delays_sec: dict[str, float] = field(default_factory=dict)
     undated: set[str] = field(default_factory=set)  # Edits missed even by a forced look.
@@ -45,7 +46,7 @@ class Step:
 
     @property
     def late(self) -> set[str]:
-        return self.edited - {url for url, sec in self.delays_sec.items() if sec <= PROMPT_SEC}
+        return self.awaited - {url for url, sec in self.delays_sec.items() if sec <= PROMPT_SEC}
 
 
 def score_listing(listed, *, pages, visited, private, aliases) -> Listing:

@@ -50,8 +50,10 @@ class Trial:
                 step.unchanged -= change.edited | change.maybe
                 self._edited_at |= dict.fromkeys(change.edited, started)
                 self._observe(step)
-            self._idle(step, wait_sec, until=lambda: step.edited <= step.delays_sec.keys())
             if wait_sec:
+                step.awaited = step.edited
+                self.product.start_service()
+                self._idle(step, wait_sec, until=lambda: step.edited <= step.delays_sec.keys())
                 self._explain(step, step.late)  # Now, since the look will change the answer.
             self._look(step, self.pages)
             step.undated = step.edited - self._dated_edits()

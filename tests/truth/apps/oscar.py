@@ -87,13 +87,17 @@ class Oscar(base.Application):
 
     def _start_gunicorn(self) -> int:
         # It inherits a socket that listens already, so early requests wait instead of failing.
-        with socket.create_server((base.HOST, 0)) as listener:
+        with (
+            socket.create_server((base.HOST, 0)) as listener,
+            (self.apache.root / "error.log").open("ab") as errors,
+        ):
             options = [f"--bind=fd://{listener.fileno()}", "--threads=3", "--log-level=warning"]
             server = subprocess.Popen(
                 [PYTHON, "-m", "gunicorn", *options, "django.core.wsgi:get_wsgi_application()"],
                 cwd=PROJECT,
                 env=self._environment,
                 stdin=subprocess.DEVNULL,
+                stderr=errors,
                 pass_fds=[listener.fileno()],
             )
             self.resources.callback(server.wait, 2 * PATIENCE_SEC)

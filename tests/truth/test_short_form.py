@@ -1,0 +1,71 @@
+"""The short form of the truth suite. Each application is installed and played once."""
+
+import pytest
+
+from tests.truth import report
+from tests.truth.product import Feed
+from tests.truth.scenario import SHORT, play
+
+FEEDS = {
+    "mediawiki": Feed.PIPE,
+    "dokuwiki": Feed.FOLLOW,
+    "wordpress": Feed.FOLLOW,
+    "oscar": Feed.PIPE,
+}
+
+
+def known_gap(request, result, *applications):
+    """The product is known to break this promise on these applications."""
+    if result.application in applications:
+        request.applymarker(pytest.mark.xfail(reason="a known gap in the product", strict=False))
+
+
+@pytest.fixture(scope="module", params=FEEDS)
+def result(request):
+    return play(request.param, FEEDS[request.param], SHORT, explained=1)
+
+
+def test_every_visited_page_is_listed_and_stays_listed(result):
+    assert not result.listing.missing, report.faults(result)
+    assert not any(step.dropped for step in result.steps), report.faults(result)
+
+
+def test_no_private_url_is_listed(result):
+    assert result.listing.right
+    assert not result.listing.private, report.faults(result)
+
+
+def test_only_pages_are_listed(result, request):
+    known_gap(request, result)
+    assert not result.listing.wrong, report.faults(result)
+
+
+def test_the_service_finds_a_visited_edit_by_itself(result, request):
+    known_gap(request, result)
+    [step] = [step for step in result.steps if step.awaited]
+    assert step.delays_sec.keys() == step.awaited, report.faults(result)
+
+
+def test_a_look_dates_every_edit_and_a_bulk_edit(result):
+    steps = [step for step in result.steps if step.edited]
+    assert [step.name for step in steps] == ["edits", "later edits", "bulk edit"]
+    assert not any(step.undated for step in steps), report.faults(result)
+
+
+def test_an_edit_moves_no_other_lastmod(result):
+    steps = [step for step in result.steps if step.edited]
+    assert all(step.unchanged for step in steps)
+    assert not any(step.moved_falsely for step in steps), report.faults(result)
+
+
+def test_the_emitter_fetches_every_page_after_each_change(result):
+    # Or it could pass the next test by not looking.
+    unseen = {step.name: step.unchanged - step.fetched for step in result.steps[:-1]}
+    assert unseen == dict.fromkeys(unseen, frozenset())
+
+
+def test_no_site_wide_change_moves_a_lastmod(result, request):
+    known_gap(request, result)
+    steps = [step for step in result.steps[1:] if not step.edited]
+    assert all(step.unchanged for step in steps)
+    assert not any(step.moved_falsely for step in steps), report.faults(result)
