@@ -1,9 +1,11 @@
-"""The commands `explain` and `status`."""
+"""The commands `explain`, `recheck` and `status`."""
 
 import json
+from collections import defaultdict
+from collections.abc import Collection
 from dataclasses import asdict
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Exit, Option
 
@@ -15,14 +17,27 @@ from emit.cli.options import (
     settings_from,
     with_settings,
 )
-from emit.cli.terminal import say
+from emit.cli.pipeline import prepare
+from emit.cli.terminal import PlainProgress, complain, say
+from emit.core.run import Run
 from emit.jobs.farm.roles import require_decisions
-from logpipe.errors import UsageError
+from logpipe.datadir import become
+from logpipe.errors import UsageError, printable
 from logpipe.files import replace_file
 from logpipe.settings.load import Options
 
+if TYPE_CHECKING:
+    from emit.tools.explain.url import Explanation
+
 Json = Annotated[bool, Option("--json", help="Answer in JSON.")]
 _ORDER = {"Spelled": -2, "Rule": -1, "To change": 1, "Warning": 2}
+_FOUND = ("Inspected", "Stands for", "Redirects to", "lastmod", "Because", "Next look")
+# By whether there is an Origin.
+_NOT_READ = {
+    True: "Only a URL that a visit or a source has named, and no rule excludes, is fetched, "
+    "and only while the origin answers.",
+    False: "Without Origin, only a known URL with a static file in wwwhost is read.",
+}
 
 
 @with_settings
@@ -44,11 +59,53 @@ def explain(
         found = Explainer(work, data, site).explain(target) if site else other_host(url)
     if as_json:
         print(json.dumps(asdict(found), indent=2))
-        return
+    else:
+        _say_explanation(found, found.facts)
+
+
+def _say_explanation(found: "Explanation", labels: Collection[str]) -> None:
     say(f"{found.url}: {'listed' if found.is_listed else f'left out: {found.reason}'}")
-    width = max(map(len, found.facts)) + 1
-    for label, text in sorted(found.facts.items(), key=lambda fact: _ORDER.get(fact[0], 0)):
-        say(f"  {label + ':':{width}} {text}")
+    shown = [label for label in found.facts if label in labels]
+    for label in sorted(shown, key=lambda label: _ORDER.get(label, 0)):
+        say(f"  {label + ':':{max(map(len, shown)) + 1}} {found.facts[label]}")
+
+
+@with_settings
+def recheck(
+    options: Options,
+    urls: Annotated[list[str], Argument(metavar="URL", help="URLs, or with one site paths.")],
+    now: NowOption = None,
+) -> None:
+    """Look at pages now, and publish what has changed. Exits with 1 if one could not be read."""
+    from emit.core.workspace import side_workspace
+    from emit.jobs.recheck import recheck
+    from emit.tools.explain.url import Explainer, locate
+
+    settings, clock = settings_from(options), parse_now(now)
+    require_decisions(settings)
+    by_site = defaultdict(list)
+    for url in urls:
+        site, target = locate(url, settings)
+        if site is None:
+            raise UsageError(f"'{printable(url, 200)}' is on no site of these settings. Check it.")
+        by_site[site].append(target)
+    data = existing_data_dir(settings)
+    prepare(settings, create=False)
+    become(settings.user, data)
+    missed = 0
+    for site, targets in by_site.items():
+        with side_workspace(settings) as work:
+            spelled = dict.fromkeys(map(Explainer(work, data, site).spelling, targets))
+        looked = recheck(Run(settings, data, PlainProgress(), clock), site, spelled)
+        with side_workspace(settings) as work:
+            for found in map(Explainer(work, data, site).explain, spelled):
+                is_read = found.url.removeprefix(str(site.url)) in looked
+                shown = _FOUND if found.is_listed else (*_FOUND, "To change")
+                _say_explanation(found, shown)
+                if not is_read:
+                    complain(f"{found.url} was not read now. {_NOT_READ[site.origin is not None]}")
+                    missed += 1
+    raise Exit(1 if missed else 0)
 
 
 @with_settings

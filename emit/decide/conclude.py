@@ -8,6 +8,8 @@ from logpipe.reasons import Reason
 
 # A source's date stands until inspection sees a later change.
 _IS_DATED_BY_SOURCE = "named_lastmod >= if(edits > 0, resolved.lastmod, 0)"
+# If such a page now names another URL, it has been renamed, and that URL is news.
+_WAS_A_PAGE = "reason IS NULL AND inspect_at IS NOT NULL"
 
 
 def conclude(
@@ -60,6 +62,6 @@ def conclude(
         ) USING (url)
         LEFT JOIN (
             SELECT target AS url, min(found_at) AS inherited_at
-            FROM {routed.hops} JOIN {previous} USING (url) GROUP BY target
+            FROM {routed.hops} JOIN {previous} USING (url) WHERE NOT ({_WAS_A_PAGE}) GROUP BY target
         ) USING (url)""",
     )

@@ -26,6 +26,7 @@ _NOT_OK = f"""CASE
     WHEN ok_at IS NULL AND latest_status IS NOT NULL THEN '{Reason.NEVER_OK}'
     ELSE '{Reason.EXPIRED}' END"""
 _FINDING = f"nullif(finding, '{Reason.UNCONFIRMED}')"
+_DATING = "struct_pack(lastmod, evidence, edited_at, watched_from, edits)"
 _MAX_HOPS = 8
 
 
@@ -138,7 +139,7 @@ def follow_canonicals(work: Workspace, candidates: Relation, *, since: int) -> R
     # An index file with no canonical is guessed to be a duplicate of its folder.
     claims = work.table(
         "claims",
-        f"""SELECT url, own_alive_at, own_visits, own_crawls, own_named_by,
+        f"""SELECT url, own_alive_at, own_visits, own_crawls, own_named_by, {_DATING} AS dating,
             canonical IS NULL AS is_guess,
             coalesce(canonical, regexp_replace(url, '{INDEX_FILE}', '\\1\\2')) AS target
         FROM {candidates} WHERE own_reason IS NULL AND coalesce(canonical <> url,
@@ -169,11 +170,13 @@ def resolve(
     work: Workspace, site: Site, candidates: Relation, hops: Relation, *, since: int
 ) -> Relation:
     """Return each URL with its final `reason`, and each page with its duplicates' visits."""
+    # A canonical without a file of its own is served from one: /bread from bread.html.
+    is_its_file = r"regexp_replace(url, '(/index)?\.\w+$', '') = rtrim(target, '/')"
     is_confirmed = "by_origin AND finding IS NULL" if site.origin else "true"
     return work.view(
         "resolved",
         f"""SELECT url, {TRAFFIC.names}, coalesce(target, page) AS page, canonical, finding,
-            checked_at, due_at, lastmod, evidence, edited_at, watched_from, edits,
+            checked_at, due_at, unnest(if(checked_at IS NULL, file_dating, {_DATING})),
             greatest(own_named_by, more_named_by) AS page_named_by,
             candidates.page IS NOT NULL AS is_variant,
             greatest(own_alive_at, more_alive_at) AS alive_at,
@@ -195,6 +198,7 @@ def resolve(
         LEFT JOIN (
             SELECT target AS url, max(own_alive_at) AS more_alive_at,
                 max(own_named_by) AS more_named_by,
+                if(count(*) = 1, max(dating), max(dating) FILTER ({is_its_file})) AS file_dating,
                 sum(own_visits)::BIGINT AS more_visits, sum(own_crawls)::BIGINT AS more_crawls
             FROM {hops} GROUP BY target
         ) USING (url)""",

@@ -29,7 +29,7 @@ class Witnesses:
         stamp: str,
         now: int,
     ) -> None:
-        """`signed` has the URLs that show a sign of change. `stamp` begins comparable signatures."""
+        """`signed` has the URLs with a sign of change. `stamp` begins comparable signatures."""
         self._work, self._rules, self._inspected, self._signed = work, rules, inspected, signed
         self._stamp, self._now = stamp, now
         self._stale = work.load("stale", "url VARCHAR")

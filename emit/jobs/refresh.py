@@ -129,7 +129,7 @@ def _decide_news(
     urls = urls_with_news(work, job.site, current, arrived, touched, job.now)
     if not work.count(urls):
         return None
-    budget = Budget(_INSPECTION_SEC)
+    budget = Budget(job.site.max_inspection_sec if job.run.rechecks else _INSPECTION_SEC)
     while True:
         scope = scope_around(work, urls, current, arrived, ignore_case=in_force.rules.ignore_case)
         previous = scope.previous

@@ -113,7 +113,7 @@ def read_html(
     details = reading.details
     links = _links(tree) if "links" in details and not nofollow else ()
     declared_at = next(filter(None, map(parse_date, dates)), None)
-    language = language_of(tree.root and tree.root.attributes.get("lang"))
+    language = language_of(tree.root.attributes.get("lang") if tree.root else None)
     roots, skipped, misses_selector = find_content(tree, reading)
     outline = outline_page(
         roots, skipped, url=url, title=title, language=language, declared_at=declared_at

@@ -14,12 +14,6 @@ FEEDS = {
 }
 
 
-def known_gap(request, result, *applications):
-    """The product is known to break this promise on these applications."""
-    if result.application in applications:
-        request.applymarker(pytest.mark.xfail(reason="a known gap in the product", strict=False))
-
-
 @pytest.fixture(scope="module", params=FEEDS)
 def result(request):
     return play(request.param, FEEDS[request.param], SHORT, explained=1)
@@ -35,13 +29,11 @@ def test_no_private_url_is_listed(result):
     assert not result.listing.private, report.faults(result)
 
 
-def test_only_pages_are_listed(result, request):
-    known_gap(request, result)
+def test_only_pages_are_listed(result):
     assert not result.listing.wrong, report.faults(result)
 
 
-def test_the_service_finds_a_visited_edit_by_itself(result, request):
-    known_gap(request, result)
+def test_the_service_finds_a_visited_edit_by_itself(result):
     [step] = [step for step in result.steps if step.awaited]
     assert step.delays_sec.keys() == step.awaited, report.faults(result)
 
@@ -64,8 +56,7 @@ def test_the_emitter_fetches_every_page_after_each_change(result):
     assert unseen == dict.fromkeys(unseen, frozenset())
 
 
-def test_no_site_wide_change_moves_a_lastmod(result, request):
-    known_gap(request, result)
+def test_no_site_wide_change_moves_a_lastmod(result):
     steps = [step for step in result.steps[1:] if not step.edited]
     assert all(step.unchanged for step in steps)
     assert not any(step.moved_falsely for step in steps), report.faults(result)

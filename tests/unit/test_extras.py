@@ -10,6 +10,7 @@ from lxml import etree
 from emit.output.write import xml
 from emit.output.write.extensions import with_extensions
 from emit.pages.addresses import Addresses
+from emit.pages.content import Reading
 from emit.pages.extras import News, Video, load_extras
 from emit.pages.locate import Locator
 from emit.pages.page import read_html
@@ -34,7 +35,7 @@ def read(tmp_path_factory):
     addresses = Addresses(SiteRules(site), Locator(site, Hosts(settings)), "/dir/page")
 
     def read(text):
-        page = read_html(text.encode(errors="replace"), "/dir/page", "utf-8", ALL)
+        page = read_html(text.encode(errors="replace"), "/dir/page", "utf-8", Reading(ALL))
         return load_extras(addresses.extras(page, ()).stored() or "{}")
 
     return read

@@ -2,7 +2,6 @@
 
 import time
 from dataclasses import dataclass, field
-from typing import Any
 from urllib.parse import urlsplit
 
 from emit.core.catalog import Catalog
@@ -18,6 +17,7 @@ from emit.pages.extras import Extras
 from emit.pages.rules import rules_in_force
 from emit.pages.sources.named import DESCRIPTIONS, source_of
 from emit.pages.store import read_inspected
+from emit.tools.explain.looks import NOINDEX_AFTER_EDIT, Row, moment, next_look, why_lastmod
 from emit.tools.explain.places import parameter_places, rule_place
 from emit.traffic.overview import Overview
 from emit.traffic.visits import stage_visits
@@ -33,7 +33,6 @@ from logpipe.settings.schema import Settings, Site
 
 NEVER_SEEN = "never seen"
 WAITING = "not decided yet"
-_Row = dict[str, Any]
 
 
 @dataclass(slots=True)
@@ -73,10 +72,6 @@ def other_host(text: str) -> Explanation:
     )
 
 
-def moment(seconds: int) -> str:
-    return time.strftime("%Y-%m-%d %H:%M:%S UTC", time.gmtime(seconds))
-
-
 def _is_url(url: str, *, ignore_case: bool) -> str:
     return " = ".join(url_key(side, ignore_case=ignore_case) for side in ("url", literal(url)))
 
@@ -90,11 +85,18 @@ class Explainer:
         self._folder = sitemap_folder(data, site)
         self._urls, self._inspected = catalog.latest_rows(work), read_inspected(work, catalog)
 
-    def explain(self, target: str) -> Explanation:
+    def spelling(self, target: str) -> str:
+        """Return the URL as the catalog has it, or would have it."""
+        return self._look_up(target)[0]
+
+    def _look_up(self, target: str) -> tuple[str, Row | None]:
         # The log may have called it a page, whatever its extension.
         as_page, cleaned = self._rules.clean(target, Kind.PAGE), self._rules.clean(target)
         row = None if isinstance(as_page, Reason) else self._row(as_page[0])
-        url = row["url"] if row else target if isinstance(cleaned, Reason) else cleaned[0]
+        return row["url"] if row else target if isinstance(cleaned, Reason) else cleaned[0], row
+
+    def explain(self, target: str) -> Explanation:
+        (url, row), cleaned = self._look_up(target), self._rules.clean(target)
         result = Explanation(f"{self._site.url}{url}")
         result.note("Spelled", url != target and url)
         if row:
@@ -107,16 +109,16 @@ class Explainer:
         if result.reason and result.reason not in (NEVER_SEEN, WAITING):
             config = self._work.settings.config_file
             result.note("Rule", rule_place(result.reason, url, self._rules, config))
-            result.note("To change", remedy(result.reason))
+            result.facts.setdefault("To change", remedy(result.reason))
         result.note("Parameters kept by", ", ".join(parameter_places(url, self._rules)))
         self._compare_with_files(result, url)
         self._warn(result)
         return result
 
-    def _row(self, url: str) -> _Row | None:
+    def _row(self, url: str) -> Row | None:
         return self._find(url, self._urls, f"*, {KIND} AS kind, {STATUS.at} AS status_at")
 
-    def _find(self, url: str, rows: Relation, columns: str = "*") -> _Row | None:
+    def _find(self, url: str, rows: Relation, columns: str = "*") -> Row | None:
         """Return the URL's row or, on IIS, that of the spelling under which it was counted."""
         for ignore_case in dict.fromkeys((False, self._rules.ignore_case)):
             same = _is_url(url, ignore_case=ignore_case)
@@ -124,7 +126,7 @@ class Explainer:
                 return found[0]
         return None
 
-    def _decided(self, result: Explanation, row: _Row) -> None:
+    def _decided(self, result: Explanation, row: Row) -> None:
         url, site = row["url"], self._site
         # A rule that was written since the last generation will take a listed page out.
         result.reason = row["reason"] or self._rules.exclusion(url, row["kind"])
@@ -156,6 +158,9 @@ class Explainer:
             result.note("Inspected", f"{moment(looked['checked_at'])}: {source}")
             result.note("Canonical", looked["canonical"])
             result.note("Redirects to", looked["location"])
+            if result.reason == Reason.NOINDEX and looked["noindex_with_edit"]:
+                result.note("To change", NOINDEX_AFTER_EDIT)
+        result.note("Next look", next_look(site, row, looked, int(time.time())))
         if row["page"]:
             self._stands_for(result, row["page"])
         if result.reason is None:
@@ -164,6 +169,7 @@ class Explainer:
                 "lastmod",
                 f"{moment(row['lastmod'])} ({row['evidence']})" if row["lastmod"] else none,
             )
+            result.note("Because", why_lastmod(site, row, looked))
             if row["priority"] is not None:
                 cause = row["priority_rule"] or f"PriorityMethod={site.priority_method}"
                 result.note("Priority", f"{row['priority'] / 100:.2f} ({cause})")
@@ -209,11 +215,13 @@ class Explainer:
         if hits := self._unread_hits(url):
             result.reason = result.reason or WAITING
             result.note("Visits", f"{hits:,} since the emitter last ran")
-            result.note("To change", "Run emit, or wait for the service.")
+            if result.reason == WAITING:
+                result.note("To change", "Run emit, or wait for the service.")
         else:
             result.reason = result.reason or NEVER_SEEN
             result.note("Visits", "none stored. Only anonymous GET requests are")
-            result.note("To change", remedy(NEVER_SEEN if page == url else Reason.DUPLICATE))
+            if result.reason == NEVER_SEEN:
+                result.note("To change", remedy(NEVER_SEEN if page == url else Reason.DUPLICATE))
 
     def _unread_hits(self, url: str) -> int | None:
         """Count the URL's visits that the emitter has not read yet."""

@@ -26,8 +26,8 @@ class Looks:
         self, origin: Origin | None, rules: SiteRules, hosts: Hosts, progress: Progress
     ) -> None:
         self._rules, self._progress = rules, progress
-        now, stamp = int(time.time()), method_stamp(reading_of(rules.site), by_origin=True)
-        dater = Dater(SiteModel(), stamp, now=now, observed_at=None)
+        now, self.stamp = int(time.time()), method_stamp(reading_of(rules.site), by_origin=True)
+        dater = Dater(SiteModel(), self.stamp, now=now, observed_at=None)
         self._judge = Judge(rules, hosts, dater, now=now)
         self._origin = PageFetcher(origin, rules, None) if origin else None
         self._left = _MAX_LOOKS

@@ -60,7 +60,9 @@ def suggest_parameters(
     suggestions, needless = [], []
     for scope, uses in by_scope.items():
         findings = compare(
-            [use.name for use in uses], *_sample(work, variants, inspected, scope), looks
+            [use.name for use in uses],
+            *_sample(work, variants, inspected, scope, looks.stamp),
+            looks,
         )
         for use in uses:
             finding = findings.get(use.name) or _guess(use)
@@ -115,7 +117,7 @@ def _uses(work: Workspace, variants: Relation) -> list[_Use]:
 
 
 def _sample(
-    work: Workspace, variants: Relation, inspected: Relation, scope: str
+    work: Workspace, variants: Relation, inspected: Relation, scope: str, stamp: str
 ) -> tuple[list[str], dict[str, PageRecord]]:
     """Some variants with each set of parameters, from few paths so that they can be paired."""
     rows = work.rows(
@@ -136,7 +138,7 @@ def _sample(
     stored = {
         url: PageRecord(url, signature=signature, canonical=canonical, doubt=doubt)
         for url, signature, canonical, doubt in rows
-        if signature
+        if signature and signature.startswith(stamp)
     }
     return [row[0] for row in rows], stored
 

@@ -1,0 +1,32 @@
+"""`recheck`: looks at some pages now, whether they are due or not, and publishes what is found."""
+
+import time
+from collections.abc import Collection
+from dataclasses import replace
+
+from emit.core.catalog import Catalog
+from emit.core.run import Run
+from emit.core.workspace import side_workspace
+from emit.jobs.generation import generate
+from emit.jobs.refresh import refresh
+from emit.jobs.upload import upload
+from emit.pages.store import read_inspected
+from logpipe.errors import Failure, UsageError
+from logpipe.settings.schema import Site
+
+
+def recheck(run: Run, site: Site, urls: Collection[str]) -> set[str]:
+    """Return those of the URLs that were looked at. They are spelled as in the catalog."""
+    if not (site.origin or site.wwwhost):
+        raise UsageError(f"{site.url} has neither Origin nor wwwhost, so no page can be read.")
+    run, started = replace(run, rechecks=frozenset(urls)), time.time()
+    if refresh(run, site).needs_generation:
+        (result,) = generate(run, [site]).sites
+        if result.problem:
+            raise Failure(result.problem)
+    upload(run, site)
+    since = run.now if isinstance(run.now, int) else int(started)
+    with side_workspace(run.settings) as work:
+        inspected = read_inspected(work, Catalog(run.data.catalog(site.key)))
+        fresh = work.stream(f"SELECT url FROM {inspected} WHERE checked_at >= {since}")
+        return {url for (url,) in fresh if url in run.rechecks}

@@ -1,0 +1,56 @@
+"""What `explain` says of a page's inspections: why it has its lastmod, and when it is next read."""
+
+import time
+from typing import Any
+
+from emit.pages.lastmod import DECLARED, FILE_TIME, HEADER, OBSERVED, PRINTED
+from logpipe.reasons import Reason
+from logpipe.settings.schema import Site
+
+Row = dict[str, Any]
+_FIRST_DATES = {
+    DECLARED: "the page declared this date",
+    PRINTED: "the page printed this day as that of its last change",
+    FILE_TIME: "its file had this time",
+    HEADER: "the server sent this Last-Modified",
+}
+NOINDEX_AFTER_EDIT = (
+    "Its noindex began with an edit. Some applications hold a fresh edit back for a few days; "
+    "the page returns by itself when that lifts."
+)
+
+
+def moment(seconds: int) -> str:
+    return time.strftime("%Y-%m-%d %H:%M:%S UTC", time.gmtime(seconds))
+
+
+def why_lastmod(site: Site, row: Row, looked: Row | None) -> str | None:
+    """`row` is the URL's in the catalog, and `looked` its latest inspection."""
+    if not (looked and looked["signature"]):
+        if row["lastmod"]:
+            return None
+        return "the page has not been read" + ("" if site.origin else ". Set Origin, so that it is")
+    if row["lastmod"] != looked["lastmod"]:
+        return "its source names a later date than any change that was seen"
+    if looked["edits"]:
+        found = f"its own content was found changed at {moment(looked['changed_at'])}"
+        if looked["evidence"] == OBSERVED:
+            return f"{found}, and the page gave no newer date"
+        return f"{found}, and {_FIRST_DATES.get(looked['evidence'], 'this date came with it')}"
+    first = _FIRST_DATES.get(looked["evidence"], "the page gave no credible date")
+    since = moment(looked["watched_from"] or looked["checked_at"])
+    return f"{first} at the first look, {since}. Its own content has not changed since"
+
+
+def next_look(site: Site, row: Row, looked: Row | None, now: int) -> str | None:
+    if not site.origin:
+        return "when its file changes" if looked else None
+    if row["inspect_at"] is None:
+        return "none: " + (
+            "its page is fetched instead"
+            if row["reason"] == Reason.DUPLICATE
+            else "it is not fetched while that reason holds"
+        )
+    if row["inspect_at"] <= now:
+        return "due now"
+    return f"{moment(row['inspect_at'])}, or sooner if the log hints at a change"
