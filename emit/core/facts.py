@@ -1,4 +1,4 @@
-"""What is learned across a site's pages.
+"""The totals over a site's URLs.
 
 A generation measures it and stores it. A refresh sees only a few URLs, so it only reads it, and no
 stage that decides on a URL may aggregate over the site by itself.

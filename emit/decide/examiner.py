@@ -10,7 +10,13 @@ from collections.abc import Callable, Iterable, Sequence
 from emit.decide.witnesses import Witnesses
 from emit.pages.judge import Judge
 from emit.pages.model.compare import Comparison
-from emit.pages.model.learn import Voter, learn_changes, learn_recounts, learn_template
+from emit.pages.model.learn import (
+    Voter,
+    learn_changes,
+    learn_recounts,
+    learn_redesigned_pages,
+    learn_template,
+)
 from emit.pages.model.marks import DOCUMENT_SLOT
 from emit.pages.model.site import SiteModel
 from emit.pages.record import Look, PageRecord, Task, with_unsteady
@@ -35,10 +41,15 @@ class Examiner:
         """Teach the model, add the witnesses' looks, and replace an edit's look with its second."""
         self._learn_template(looks)
         first = next((n for n, look in enumerate(looks) if self.seems_edited(look)), None)
-        if first is None:
-            return
-        self._hear_witnesses(looks, first)
-        learn_changes(self._model, list(self._voters(looks, first).values()), self._now)
+        if first is not None:
+            self._hear_witnesses(looks, first)
+            learn_changes(self._model, list(self._voters(looks, first).values()), self._now)
+        if self._model.redesign_epoch:
+            learn_redesigned_pages(self._model, filter(None, map(self._comparison, looks)))
+        if first is not None:
+            self._confirm_edits(looks)
+
+    def _confirm_edits(self, looks: list[Look]) -> None:
         edited = {one.task.previous.url: n for n, one in enumerate(looks) if self.seems_edited(one)}
         # A file can't differ from one reading to the next.
         served = [looks[n].task for n in edited.values() if not looks[n].seen.file_time]

@@ -49,8 +49,8 @@ def find_hints(
     )
     by_sign = {
         Sign.STATUS: _new_statuses(pages),
-        Sign.VALIDATOR: f"""SELECT url, ready_at, 0 AS strength FROM {pages}
-            WHERE {VALIDATOR.number} <> logged_validator""",
+        Sign.VALIDATOR: f"""SELECT url, ready_at, sign(logged_validator + 1) AS strength
+            FROM {pages} WHERE {VALIDATOR.number} <> coalesce(logged_validator, -1)""",
         Sign.SIZE: _new_sizes(pages, memory.jitter_at(now)),
         Sign.WRITE: _reads_after_writes(pages, writes),
     }

@@ -19,7 +19,9 @@ def recheck(run: Run, site: Site, urls: Collection[str]) -> set[str]:
     """Return those of the URLs that were looked at. They are spelled as in the catalog."""
     if not (site.origin or site.wwwhost):
         raise UsageError(f"{site.url} has neither Origin nor wwwhost, so no page can be read.")
-    run, started = replace(run, rechecks=frozenset(urls)), time.time()
+    catalog, started = Catalog(run.data.catalog(site.key)), time.time()
+    now = (catalog.state.generated_at or None) if run.now == "latest" else run.now
+    run = replace(run, now=now, rechecks=frozenset(urls))
     if refresh(run, site).needs_generation:
         (result,) = generate(run, [site]).sites
         if result.problem:
@@ -27,6 +29,6 @@ def recheck(run: Run, site: Site, urls: Collection[str]) -> set[str]:
     upload(run, site)
     since = run.now if isinstance(run.now, int) else int(started)
     with side_workspace(run.settings) as work:
-        inspected = read_inspected(work, Catalog(run.data.catalog(site.key)))
+        inspected = read_inspected(work, catalog)
         fresh = work.stream(f"SELECT url FROM {inspected} WHERE checked_at >= {since}")
         return {url for (url,) in fresh if url in run.rechecks}

@@ -3,8 +3,9 @@
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
-from itertools import compress, islice
-from operator import itemgetter
+from functools import reduce
+from itertools import compress, islice, starmap
+from operator import iadd, itemgetter
 from typing import Any
 
 from logpipe.collect import writes
@@ -86,19 +87,21 @@ class Tally:
 
     def add(self, batch: Batch) -> None:
         bucket_count = len(self._buckets)
-        moments = set(batch.times)
-        for day, part in _by_day(batch, moments):
-            self._add_day(day, part)
+        # A log is nearly in order, so this is faster than min() and max().
+        in_order = sorted(batch.times)
+        first, last = in_order[0], in_order[-1]
+        is_one_day = first // DAY_SEC == last // DAY_SEC
+        parts = [(first // DAY_SEC, batch)] if is_one_day else _by_day(batch)
+        text_bytes = sum(starmap(self._add_day, parts))
         keys = sum(map(len, self._buckets.values()))
         new_keys, self._keys = keys - self._keys, keys
-        lines, text_bytes = len(batch.times), sum(map(len, batch.requests))
         key_bytes = _KEY_BYTES + _FIELD_BYTES * (Role.SIZE in batch.fields)
         if validators := batch.fields.get(Role.ETAG) or batch.fields.get(Role.LAST_MODIFIED):
             key_bytes += _FIELD_BYTES + len(validators[0])
         self.estimated_bytes += (
             new_keys * key_bytes
-            + min(text_bytes, new_keys * 3 * text_bytes // (2 * lines))
-            + min(new_keys, len(moments)) * _TIME_BYTES
+            + text_bytes
+            + min(new_keys, last - first + 1) * _TIME_BYTES
             + (len(self._buckets) - bucket_count) * _BUCKET_BYTES
         )
 
@@ -137,7 +140,8 @@ class Tally:
         totals.lines = sum(parcel.hits for parcel in parcels)
         return parcels, totals
 
-    def _add_day(self, day: int, batch: Batch) -> None:
+    def _add_day(self, day: int, batch: Batch) -> int:
+        """Sum the batch's requests, and return the length of those not seen before."""
         fields = batch.fields
         roles = tuple(role for role in OUTCOME_ROLES if role in fields)
         columns = [
@@ -149,14 +153,19 @@ class Tally:
         absent = [""] * len(buckets)
         kept = (fields.get(Role.SIZE) or absent, chosen_validators(fields) or absent)
         lines = zip(buckets, batch.requests, batch.times, *kept, strict=True)
+        text_bytes = 0
         # This loop runs for every line, so it calls no Python function.
         for bucket, request, time, size, validator in lines:
             if (visits := bucket.get(request)) is None:
                 bucket[request] = [1, time, size, validator]
+                text_bytes += len(request)
             else:
                 visits[0] += 1
                 if time >= visits[1]:
-                    visits[1], visits[2], visits[3] = time, size, validator
+                    visits[1] = time
+                    visits[2] = size
+                    visits[3] = validator
+        return text_bytes
 
     def _route_for(self, day: int, roles: tuple[Role, ...], from_iis: bool) -> _Route:
         def bucket_for(values: tuple[str, ...]) -> _Bucket:
@@ -225,7 +234,9 @@ def _numbers(
     visits: Iterable[_Visits], outcome: Outcome
 ) -> tuple[Sequence[int], Sequence[int], Sequence[int] | None, Sequence[str] | None, None]:
     """The columns from `hits` on, for `Packer.add_columns`."""
-    hits, times, logged_sizes, validators = zip(*visits, strict=True)
+    # Faster than zip(*visits), which makes an iterator for each request.
+    flat: list[Any] = reduce(iadd, visits, [])
+    hits, times, logged_sizes, validators = flat[::4], flat[1::4], flat[2::4], flat[3::4]
     has_validators = outcome.may_be_page and any(validators)
     # Any other status has no body, a part of it, or that of an error page.
     has_sizes = outcome.status == 200 and any(logged_sizes)
@@ -238,10 +249,7 @@ def _numbers(
     )
 
 
-def _by_day(batch: Batch, moments: set[int]) -> Iterator[tuple[int, Batch]]:
-    if (day := min(moments) // DAY_SEC) == max(moments) // DAY_SEC:
-        yield day, batch
-        return
+def _by_day(batch: Batch) -> Iterator[tuple[int, Batch]]:
     positions = defaultdict(list)
     for position, time in enumerate(batch.times):
         positions[time // DAY_SEC].append(position)

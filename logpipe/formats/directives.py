@@ -13,6 +13,7 @@ class Field:
     shape: str | None = None  # a regular expression; otherwise the next literal ends the field
     fallback: bool = False  # used only if no other field has the role
     time: times.TimeParser | str | None = None  # a parser, or a strptime pattern
+    is_dash: bool = False  # on nearly every server
 
 
 Token = str | Field
@@ -38,6 +39,7 @@ _APACHE_LETTERS = {
     "b": _SIZE,
     "B": _SIZE,
     "O": _SIZE_WITH_HEADERS,
+    "l": Field(is_dash=True),
     "m": _METHOD,
     "p": Field(Role.PORT, r"[0-9]++"),
     "q": Field(Role.QUERY),
@@ -47,7 +49,7 @@ _APACHE_LETTERS = {
     "v": Field(Role.HOST, fallback=True),
     "V": Field(Role.HOST),
 }
-_APACHE_UNUSED = frozenset("aACDefFhHiIklLnoPRSTxXc")
+_APACHE_UNUSED = frozenset("aACDefFhHiIkLnoPRSTxXc")
 NGINX_VARIABLES = {
     "args": Field(Role.QUERY),
     "body_bytes_sent": _SIZE,

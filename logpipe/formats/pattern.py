@@ -8,7 +8,8 @@ from logpipe.formats import times
 from logpipe.formats.batch import Batch, Column, Role, reencode_path, request_line
 
 # Starting a match costs about a fifth as much as scanning a line.
-_LINES_A_MATCH = 4
+_LINES_A_MATCH = 8
+NOT_ESCAPED = r"(?<!\\)"
 
 
 class PatternFormat:
@@ -35,20 +36,26 @@ class PatternFormat:
         self._from_iis = from_iis
 
     @cached_property
-    def _blocks(self) -> list[re.Pattern[str]]:
-        """The fastest first. Each leaves to the next what it could not read."""
-        expressions = [rf"{self._line.pattern}\r?\n"]
-        if self._lean:
-            # A lazy field would try all its lengths again for every line after it.
-            lines = 1 if "*?" in self._lean else _LINES_A_MATCH
-            expressions.insert(0, rf"{self._lean}\n" * lines)
-        # The last group takes all from the first line that doesn't match, so nothing is rescanned.
-        return [re.compile(f"{expression}|((?s:.+))") for expression in expressions]
+    def _full_block(self) -> re.Pattern[str]:
+        return _block(rf"{self._line.pattern}\r?\n")
+
+    @cached_property
+    def _lean_block(self) -> re.Pattern[str]:
+        return _lean_block(self._lean)
+
+    @cached_property
+    def _unescaped_block(self) -> re.Pattern[str]:
+        """For text without a backslash, in which no quote needs to be checked for one."""
+        return _lean_block(self._lean.replace(NOT_ESCAPED, ""))
 
     def read_block(self, text: str) -> Batch | None:
-        values, rest = _scan(self._blocks[0], text) if text else ([], None)
-        if rest and self._lean:
-            more, rest = _scan(self._blocks[1], rest)
+        values: list[str] = []
+        rest: str | None = text
+        # The fastest first. It leaves to the other what it could not read.
+        if text and self._lean:
+            values, rest = _scan(self._lean_block if "\\" in text else self._unescaped_block, text)
+        if rest:
+            more, rest = _scan(self._full_block, rest)
             values += more
         width = len(self._roles)
         # Fields are scanned without looking for newlines, which is several times faster. A cut
@@ -79,6 +86,16 @@ class PatternFormat:
             return list(map(request_line, methods, fields[Role.TARGET]))
         queries = fields.get(Role.QUERY) or [""] * count
         return list(map(request_line, methods, fields[Role.PATH], queries))
+
+
+def _lean_block(lean: str) -> re.Pattern[str]:
+    # A lazy field would try all its lengths again for every line after it.
+    return _block(rf"{lean}\n" * (1 if "*?" in lean else _LINES_A_MATCH))
+
+
+def _block(lines: str) -> re.Pattern[str]:
+    # The last group takes all from the first line that doesn't match, so nothing is rescanned.
+    return re.compile(f"{lines}|((?s:.+))")
 
 
 def _scan(block: re.Pattern[str], text: str) -> tuple[list[str], str | None]:

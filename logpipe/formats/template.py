@@ -7,7 +7,7 @@ from dataclasses import replace
 from logpipe.formats import sizes, times
 from logpipe.formats.batch import Role
 from logpipe.formats.directives import Field, Token, tokenize
-from logpipe.formats.pattern import PatternFormat
+from logpipe.formats.pattern import NOT_ESCAPED, PatternFormat
 
 # A released version never changes. A later one has a higher tag, and only appends fields.
 TAGGED_V1 = (
@@ -35,7 +35,7 @@ _SPACED = {
 _LIST = r"[^ ]*+(?:(?<=[,;]) [^ ]++)*+"
 # The usual case of each: no escaped quote, no space.
 _LEAN = {
-    _QUOTED: r'[^"]*+(?<!\\)',
+    _QUOTED: f'[^"]*+{NOT_ESCAPED}',
     _LIST: r"[^ ]*+(?<![,;])",
     _SPACED[Role.USER]: r"[^ ]++",
 }
@@ -106,7 +106,8 @@ def _expression(tokens: Sequence[Token], *, lean: bool = False) -> str:
             pieces.append(sizes.expression(junk, is_kept=bool(token.role)))
         else:
             shape = token.shape or _shape(token, tokens[:index], tokens[index + 1 :])
-            shape = _LEAN.get(shape, shape) if lean else shape
+            if lean:
+                shape = "-" if token.is_dash and shape == _LIST else _LEAN.get(shape, shape)
             pieces.append(f"({shape})" if token.role else f"(?:{shape})")
     return "".join(pieces)
 

@@ -42,6 +42,8 @@ def recognise(
     text = "\n".join([*requests, ""]).replace("--at--", "@")
     flat = _pattern(strip_query=strip_query).split(text)
     starts, extensions = flat[1::3], flat[2::3]
+    if not any(extensions):
+        return starts, [False] * len(requests)
     return (
         [None if found else start for start, found in zip(starts, extensions, strict=True)],
         [found in ASSET_EXTENSIONS for found in extensions],

@@ -42,6 +42,15 @@ def test_a_folder_needs_no_log_and_honours_default_documents(tmp_path):
     assert sitemaps.entries(out)[f"{SITE}/"]["lastmod"] == "2025-03-09T12:00:00+00:00"
 
 
+def test_a_canonical_without_a_file_gets_the_date_of_the_file_that_serves_it(tmp_path):
+    project = Project(tmp_path, SourceFolder="www")
+    for name, at in (("bread.html", NOON - DAY), ("bread-print.html", NOON - 60)):
+        (project.www / name).write_text('<link rel="canonical" href="/bread"><p>Knead it.')
+        os.utime(project.www / name, (at, at))
+    project.run("emit")
+    assert sitemaps.entries(project.www)[f"{SITE}/bread"]["lastmod"] == "2025-03-09T12:00:00+00:00"
+
+
 def test_a_list_keeps_its_parameters_and_dates_but_obeys_the_rules(tmp_path):
     project = Project(tmp_path, UrlList="urls.txt", MinVisits=2)
     (tmp_path / "disallow.txt").write_text("Disallow: /drafts/\n")

@@ -4,6 +4,7 @@ from emit.core.catalog import Catalog
 from emit.core.progress import Progress
 from emit.core.run import Run
 from emit.jobs.generation import generate
+from emit.jobs.recheck import recheck
 from emit.jobs.refresh import refresh
 from emit.output.notify.announce import deliver
 from logpipe.files import MIB
@@ -46,10 +47,17 @@ class ClockedSite(Project):
         (self.www / url.lstrip("/")).write_text(page)
 
     def visit(self, *urls, status=200, **fields):
+        self.log_in(self.line(url, status, **fields) for url in urls)
+
+    def line(self, url, status=200, **fields) -> str:
+        return tagged(url, status, at=self.now, **fields)
+
+    def log_in(self, lines):
+        """Add lines to the ring. They are made lazily, so they carry the next second."""
         self.now += 1
         run = self.context()
         ingest = Ingest(Room(run.data, run.settings), tally_bytes=16 * MIB, now=self.now)
-        ingest.read([self.log(tagged(url, status, at=self.now, **fields) for url in urls)])
+        ingest.read([self.log(lines)])
         ingest.close()
 
     def start(self, *urls):
@@ -68,6 +76,11 @@ class ClockedSite(Project):
         self.now += after
         run = self.context()
         return refresh(run, run.settings.sites[0], touched)
+
+    def recheck(self, *urls, after=1):
+        self.now += after
+        run = self.context()
+        return recheck(run, run.settings.sites[0], urls)
 
     def catalog(self) -> Catalog:
         return Catalog(self.context().data.catalog(HOST))

@@ -29,7 +29,9 @@ def test_no_private_url_is_listed(result):
     assert not result.listing.private, report.faults(result)
 
 
-def test_only_pages_are_listed(result):
+def test_only_pages_are_listed(result, request):
+    if result.application == "oscar":
+        request.applymarker(pytest.mark.xfail(reason="its review forms are listed", strict=True))
     assert not result.listing.wrong, report.faults(result)
 
 

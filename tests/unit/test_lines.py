@@ -34,6 +34,7 @@ def log_lines(draw, make):
         user=draw(st.sampled_from(["-", "-", '""', "ann lee"])),
         agent=draw(st.sampled_from(["Mozilla/5.0", "", r"a \"b\"", r"a\\", "[a], b"])),
     )
+    text = text.replace(" - ", draw(st.sampled_from([" - ", " - ", " ident "])), 1)
     tail = draw(st.sampled_from(["", "", "", "", "\r", " 12", ' "a, b"']))
     cut = draw(st.integers(1, len(text)))
     return draw(st.sampled_from([text] * 6 + [text[:cut], text[cut - 1 :]])) + tail
@@ -61,7 +62,7 @@ def test_lines_do_not_depend_on_how_the_bytes_are_chunked(lines, data):
 def test_a_block_is_read_exactly_when_and_as_its_lines_are(name, data):
     log_format, make = FORMATS[name]
     # Usual lines are matched several at once, so the odd ones must fall at every place among them.
-    usual = st.lists(st.sampled_from(["/a", "/b"]).map(make), max_size=9)
+    usual = st.lists(st.sampled_from(["/a", "/b"]).map(make), max_size=17)
     odd = st.lists(log_lines(make), min_size=1, max_size=4)
     lines = data.draw(usual) + data.draw(odd) + data.draw(usual)
     block = log_format.read_block("".join(f"{one}\n" for one in lines))

@@ -1,4 +1,4 @@
-"""A signature moves with what a page says, and with nothing else."""
+"""A page's marks move with what it says. What else they move with is for the site model."""
 
 from datetime import UTC, datetime
 
@@ -39,9 +39,6 @@ def sign_with(piece):
         "<time>{}</time>",
         "<p hidden>{}</p>",
         '<p role="timer">{}</p>',
-        '<div id="sidebar">{}</div>',
-        '<ul class="wide related-posts"><li>{}</ul>',
-        '<ul class="wp-block-latest-posts"><li>{}</ul>',
     ],
 )
 def test_what_surrounds_the_content_is_ignored(piece):
@@ -52,9 +49,6 @@ def test_what_surrounds_the_content_is_ignored(piece):
     ("before", "after"),
     [
         ("1 minute ago", "12 hours ago"),
-        ("1 view", "1,204 views"),
-        ("1 user online", "17 users online"),
-        ("31 queries in 0.482 seconds", "9 queries in 1.07 seconds"),
         ("Now: 1741608000", "Now: 1741608001.25"),
         ("Montag, 3. März 2025", "Dienstag, 1. April 2025"),
         ("March 1st, 2025", "April 22nd, 2025"),
@@ -62,10 +56,10 @@ def test_what_surrounds_the_content_is_ignored(piece):
         ("Ray 1234567890abcdef", "Ray 0f1e2d3c4b5a6978"),
         ("123e4567-e89b-12d3-a456-426614174000", "f47ac10b-58cc-4372-a567-0e02b2c3d479"),
         ('<img src="/s/8f3a2b1c9d0e4f56/a.png">', '<img src="/s/0f1e2d3c4b5a6978/a.png">'),
-        ("<p>Warm the pot.</p>", "<div>\r\n\t<em>Warm</em>  the\n pot.</div>"),
+        ("<p>Warm the pot.</p>", "<p>\r\n\t<em>Warm</em>  the\n pot.</p>"),
     ],
 )
-def test_counters_tokens_and_layout_are_ignored(before, after):
+def test_clocks_tokens_and_spacing_are_ignored(before, after):
     assert sign_with(before) == sign_with(after)
 
 

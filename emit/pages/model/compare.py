@@ -133,9 +133,10 @@ def _is_site_wide(one: Difference, page: Comparison, model: SiteModel, now: int)
 
 
 def _is_redesigned(one: Difference, page: Comparison, model: SiteModel) -> bool:
-    """Slots come and go in a redesign. If it spared others' text, a changed text is an edit."""
+    """Slots come and go in a redesign. If like pages kept their text, a new one is an edit."""
     is_main = slot_of(one.key) == page.main_slot and measure_of(one.key) == Measure.WORDS
-    return page.epoch < model.redesign_epoch and not (is_main and model.redesign_kept_text)
+    is_new_text = is_main and model.redesign_kept_text(slot_of(one.key))
+    return page.epoch < model.redesign_epoch and not is_new_text
 
 
 def _follows_from(one: Difference, noisy_slots: set[int], reworded: set[int]) -> bool:

@@ -138,8 +138,14 @@ def _learn_redesign(model: SiteModel, voters: Sequence[Voter], *, is_certain: bo
     pages = [voters[number].page for number in _fair_sample(concerned, voters)]
     moved = sum(page.has_moved for page in pages)
     if is_certain or moved >= max(_MIN_AGREEING, _TEMPLATE_SHARE * len(pages)):
-        reworded = sum(has_lost_main_text(page, model) for page in pages)
-        model.add_redesign(kept_text=2 * reworded < len(pages))
+        model.add_redesign()
+
+
+def learn_redesigned_pages(model: SiteModel, pages: Iterable[Comparison]) -> None:
+    """A new skin may leave articles' text alone, and yet cut the excerpts in listings anew."""
+    for page in pages:
+        if page.epoch < model.redesign_epoch and page.main_slot is not None:
+            model.add_redesigned_page(page.main_slot, kept_text=not has_lost_main_text(page, model))
 
 
 def learn_recounts(model: SiteModel, url: str, page: Comparison, now: int) -> None:

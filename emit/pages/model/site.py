@@ -38,7 +38,8 @@ class SiteModel:
     # How often a short number has been the only change on a page, and when it last was.
     recounts: dict[int, tuple[int, int]] = field(default_factory=dict)
     redesign_epoch: int = 0
-    redesign_kept_text: bool = True  # pages' main text came through it unchanged
+    # By old layout: on how many pages the main text came through it, and on how many it didn't.
+    redesigned: dict[int, tuple[int, int]] = field(default_factory=dict)
     has_changed: bool = field(default=False, init=False)  # since it was stored
 
     def is_template(self, key: Key, value: int) -> bool:
@@ -79,9 +80,18 @@ class SiteModel:
         self._put(self.recounts, name, (count, now))
         return count
 
-    def add_redesign(self, *, kept_text: bool) -> None:
+    def add_redesign(self) -> None:
         self.epoch += 1
-        self.redesign_epoch, self.redesign_kept_text, self.has_changed = self.epoch, kept_text, True
+        self.redesign_epoch, self.redesigned, self.has_changed = self.epoch, {}, True
+
+    def add_redesigned_page(self, layout: int, *, kept_text: bool) -> None:
+        kept, lost = self.redesigned.get(layout, (0, 0))
+        self._put(self.redesigned, layout, (kept + kept_text, lost + (not kept_text)))
+
+    def redesign_kept_text(self, layout: int) -> bool:
+        """Assumed of a layout that has not been seen since, so that its witnesses are heard."""
+        kept, lost = self.redesigned.get(layout, (1, 0))
+        return kept > lost
 
     def _put(self, table: dict[int, Any], key: int, value: object, limit: int = _MAX_KEYS) -> None:
         """Store the value as the newest, and forget the oldest past the limit."""
@@ -92,11 +102,11 @@ class SiteModel:
         self.has_changed = True
 
 
-_TABLES = ("shifts", "upheavals", "noisy_since", "recounts")
+_TABLES = ("shifts", "upheavals", "noisy_since", "recounts", "redesigned")
 
 
 def model_to_json(model: SiteModel) -> dict[str, Any]:
-    scalars = ("epoch", "first_epoch", "redesign_epoch", "redesign_kept_text")
+    scalars = ("epoch", "first_epoch", "redesign_epoch")
     return {
         **{name: getattr(model, name) for name in (*scalars, *_TABLES)},
         "template": list(model.template),

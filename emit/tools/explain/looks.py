@@ -8,7 +8,7 @@ from logpipe.reasons import Reason
 from logpipe.settings.schema import Site
 
 Row = dict[str, Any]
-_FIRST_DATES = {
+_DATES = {
     DECLARED: "the page declared this date",
     PRINTED: "the page printed this day as that of its last change",
     FILE_TIME: "its file had this time",
@@ -33,11 +33,11 @@ def why_lastmod(site: Site, row: Row, looked: Row | None) -> str | None:
     if row["lastmod"] != looked["lastmod"]:
         return "its source names a later date than any change that was seen"
     if looked["edits"]:
-        found = f"its own content was found changed at {moment(looked['changed_at'])}"
         if looked["evidence"] == OBSERVED:
-            return f"{found}, and the page gave no newer date"
-        return f"{found}, and {_FIRST_DATES.get(looked['evidence'], 'this date came with it')}"
-    first = _FIRST_DATES.get(looked["evidence"], "the page gave no credible date")
+            return "its own content was found changed then, and the page gave no newer date"
+        dated = _DATES.get(looked["evidence"], "this date came with it")
+        return f"its own content has changed, and {dated}"
+    first = _DATES.get(looked["evidence"], "the page gave no credible date")
     since = moment(looked["watched_from"] or looked["checked_at"])
     return f"{first} at the first look, {since}. Its own content has not changed since"
 

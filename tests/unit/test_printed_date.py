@@ -1,0 +1,54 @@
+"""A printed date is used only where it can mean one day."""
+
+from datetime import UTC, datetime
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from emit.pages.model.marks import SLOTS, VALUES, Outline, pack, unpack
+from emit.pages.printed_date import printed_date
+
+MARCH_10 = datetime(2025, 3, 10, tzinfo=UTC).timestamp()
+
+
+@pytest.mark.parametrize(
+    ("language", "text"),
+    [
+        ("en", "start.txt · Last modified: 2025/03/10 12:00 by admin"),
+        ("en", "This page was last edited on 10 March 2025, at 12:00."),
+        ("en", "Last updated: Monday, March 10th, 2025"),
+        ("de", "Diese Seite wurde zuletzt am 10. März 2025 um 12:00 Uhr bearbeitet."),
+        ("de", "Letzte Änderung: 10.03.2025"),
+        ("fr", "Dernière modification : 10 mars 2025"),
+        ("ja", "最終更新: 2025年3月10日"),
+    ],
+)
+def test_a_labelled_date_is_read(language, text):
+    assert printed_date(text, language) == MARCH_10
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "Last modified: 03/10/2025",
+        "Last modified: 2025-03-10. Last modified: 2025-03-11",
+        "Published on 10 March 2025",
+        "Site last updated: 2025-03-10",
+        "Last modified: 2025-02-30",
+    ],
+)
+def test_an_ambiguous_date_is_not(text):
+    assert printed_date(text, "en") is None
+
+
+@given(st.text("Last modified:0123456789/-. March", max_size=60))
+def test_any_text_gives_a_whole_day_or_nothing(text):
+    assert (printed_date(f"Last modified: {text}", "en") or 0) % 86_400 == 0
+
+
+@given(st.dictionaries(st.integers(0, SLOTS * 4096 - 1), st.integers(0, VALUES - 1)), st.data())
+def test_an_outline_is_stored_whole(values, data):
+    flags = (frozenset(key for key in values if data.draw(st.booleans())) for _ in range(3))
+    outline = Outline(values, *flags, data.draw(st.booleans()))
+    assert unpack(pack(outline)) == outline
