@@ -4,6 +4,8 @@ import re
 from calendar import timegm
 from collections.abc import Iterator
 from datetime import date
+from heapq import merge
+from itertools import islice
 
 from emit.pages.languages import month_numbers
 
@@ -23,7 +25,8 @@ _LABEL = re.compile(
     | 最終更新日? | 最后(?:更改|更新|修改|编辑) | 最後(?:更新|修改) | 마지막으로\s수정됨""",  # noqa: RUF001
     re.IGNORECASE | re.VERBOSE,
 )
-_YEAR = re.compile(r"(?:19|20)\d\d(?!\d)")
+# One for each century, since a pattern with a fixed start is searched several times as fast.
+_YEARS = (re.compile(r"19\d\d(?!\d)"), re.compile(r"20\d\d(?!\d)"))
 # A date may follow its label after a few short words: "on Monday,".
 _DATE = re.compile(
     r"""[^\d.]{0,20}?(?:
@@ -49,7 +52,8 @@ def printed_date(text: str, language: str) -> int | None:
 
 def _labelled_days(text: str, language: str) -> Iterator[date | None]:
     # Years are far quicker to find than labels, so labels are only sought near them.
-    for _, year in zip(range(_MAX_YEARS), _YEAR.finditer(text), strict=False):
+    years = merge(*(century.finditer(text) for century in _YEARS), key=re.Match.start)
+    for year in islice(years, _MAX_YEARS):
         near = " ".join(text[max(0, year.start() - _WINDOW_CHARS) : year.end() + 40].split())
         for label in _LABEL.finditer(near):
             found = _DATE.match(near, label.end())

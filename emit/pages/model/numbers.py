@@ -17,6 +17,7 @@ _MIN_TOKEN_CHARS = 16
 _LOOK_BACK_CHARS = 64
 _TOKEN_CHARS = string.ascii_letters + "_-"
 
+_OTHER_ASCII = bytes(byte for byte in range(128) if not chr(byte).isdigit())
 _DIGIT = re.compile(r"\d")
 _REST_OF_TOKEN = re.compile(r"[A-Za-z0-9_-]*")
 # Each pattern starts at a digit. Opening hours are content, unlike a single time of day.
@@ -52,7 +53,7 @@ def split_numbers(
     text: str, ages: re.Pattern[str], *, is_price: bool = False
 ) -> tuple[str, list[Number]]:
     """Return the wording and the numbers of a text that has single spaces."""
-    if not _DIGIT.search(text):
+    if not _has_digit(text):
         return text, []
     numbers = []
     if len(text) <= _MAX_AGE_BLOCK_CHARS:
@@ -71,6 +72,12 @@ def split_numbers(
                 numbers.append(Number(usual, _label(before, after), digits))
         done = end
     return "".join([*wording, text[done:]]), numbers
+
+
+def _has_digit(text: str) -> bool:
+    """Most text has none, and bytes are far quicker to search than a pattern is to run."""
+    rest = text.encode(errors="replace").translate(None, _OTHER_ASCII)
+    return bool(rest) and _DIGIT.search(rest.decode()) is not None
 
 
 def _spans(text: str) -> Iterator[tuple[int, int, bool]]:
@@ -92,15 +99,20 @@ def _spans(text: str) -> Iterator[tuple[int, int, bool]]:
 
 def _is_price(before: str, digits: str, after: str) -> bool:
     before, after = before.rstrip(), after.lstrip()
-    return (
-        any(c in "円元원" or unicodedata.category(c) == "Sc" for c in before[-1:] + after[:1])
-        or _AMOUNT.fullmatch(digits) is not None
-        or any(code.isupper() and is_currency(code) for code in (before[-3:], after[:3]))
-    )
+    for sign in before[-1:] + after[:1]:
+        if sign in "円元원" or unicodedata.category(sign) == "Sc":
+            return True
+    for code in before[-3:], after[:3]:
+        if code.isupper() and is_currency(code):
+            return True
+    return _AMOUNT.fullmatch(digits) is not None
 
 
 def _label(before: str, after: str) -> str:
-    left, right = _WORD_BEFORE.search(before), _WORD_AFTER.match(after)
+    right = _WORD_AFTER.match(after)
+    if right and ":" not in before and "\uff1a" not in before:  # It spares the slow search.
+        return right[1]
+    left = _WORD_BEFORE.search(before)
     if left and (left[2] or not right):
         return left[1]
     return right[1] if right else ""

@@ -38,6 +38,8 @@ _ITEMS = frozenset({"li", "tr", "td", "th"})
 _MEDIA_WEIGHT = 20  # as many characters of text
 _MAX_CONTEXTS = 8  # in a slot; the numbers of one that has more share a mark
 _WORD = re.compile(r"\w+")
+# Named here because looking up an enum's member is slow, and each block would do it.
+_WORDS, _UNTIED = Measure.WORDS, (Measure.PRICE, Measure.AGE)
 
 
 def outline_document(data: bytes) -> Outline:
@@ -110,7 +112,8 @@ class _Meter:
             if node is None:
                 node, outer, link_start = stack.pop()
                 if outer is not block:
-                    self._finish(block)
+                    if block.pieces:
+                        self._finish(block)
                     block = outer
                 elif link_start >= 0:
                     block.links.append((link_start, len(block.pieces)))
@@ -129,7 +132,8 @@ class _Meter:
                 stack.append((following, block, len(block.pieces) if tag == "a" else -1))
                 following = node.first_child
             else:
-                self._finish(block)
+                if block.pieces or block.links:
+                    self._finish(block)
                 stack.append((following, block, -1))
                 block = _Block(self._enter(node, tag, block.slot), is_price=node.mem_id in prices)
                 following = node.first_child
@@ -148,21 +152,26 @@ class _Meter:
 
     def _finish(self, block: _Block) -> None:
         pieces, links = block.pieces, block.links
-        if text := " ".join("".join(pieces).split()):
-            texts = [" ".join("".join(pieces[start:end]).split()) for start, end in links]
-            # Links with only punctuation between them are a list, whose order doesn't matter.
-            if not texts or _letters(text) > _letters("".join(texts)):
-                self._with_text.add(block.slot)
-                texts = [text]
-            for one in filter(None, texts):
-                self._add_text(block.slot, one, is_price=block.is_price)
         block.pieces, block.links = [], []
+        if not (text := "".join(pieces).strip()):
+            return
+        texts = ["".join(pieces[start:end]) for start, end in links] if links else None
+        if not texts or _has_more_letters(text, "".join(texts)):
+            self._with_text.add(block.slot)
+            self._add_text(block.slot, text, is_price=block.is_price)
+            return
+        # Links with only punctuation between them are a list, whose order doesn't matter.
+        for one in filter(None, map(str.strip, texts)):
+            self._add_text(block.slot, one, is_price=block.is_price)
 
     def _add_text(self, slot: int, text: str, *, is_price: bool) -> None:
+        if "  " in text or not text.isprintable():  # Of all white space, only " " is printable.
+            text = " ".join(text.split())
         wording, numbers = split_numbers(self._without_echo(text), self._ages, is_price=is_price)
-        wording = wording.replace(" ", "")
-        self._add(make_key(slot, Measure.WORDS), _hash(wording), len(text))
-        self._add_numbers(slot, numbers, _hash(wording), len(text))
+        value = crc32(wording.encode(errors="replace").translate(None, b" "))
+        self._add(make_key(slot, _WORDS), value, len(text))
+        if numbers:
+            self._add_numbers(slot, numbers, value, len(text))
 
     def add_title(self, title: str) -> None:
         """Word by word, so that a new site name changes every title by the same amount."""
@@ -176,7 +185,7 @@ class _Meter:
         for place, (measure, label, digits) in enumerate(numbers):
             context = 1 + _hash(label) % (MANY_CONTEXTS - 1) if label else NO_CONTEXT
             # Tied to its sentence, so that two numbers that swap places are a change.
-            tie = 0 if measure in (Measure.PRICE, Measure.AGE) else wording + place
+            tie = 0 if measure in _UNTIED else wording + place
             self._add(make_key(slot, measure, context), _hash(f"{tie} {digits}"), weight)
 
     def _add_media(self, node: LexborNode, tag: str, parent: int) -> None:
@@ -187,7 +196,7 @@ class _Meter:
         self._with_text.add(slot)
         # The folder and the query change with a CDN or a cache, while the picture stays.
         name = source.partition("?")[0].rpartition("/")[2]
-        self._add(make_key(slot, Measure.WORDS), _hash(name), _MEDIA_WEIGHT)
+        self._add(make_key(slot, _WORDS), _hash(name), _MEDIA_WEIGHT)
 
     def _add(self, key: Key, value: int, weight: int) -> None:
         if value:
@@ -215,14 +224,12 @@ class _Meter:
         return Outline({key: self._values[key] % VALUES for key in keys}, outside, minor)
 
     def _fold_contexts(self) -> None:
-        groups = {
-            key: (slot_of(key), Measure(measure_of(key))) for key in self._values if is_number(key)
-        }
+        groups = {key: (slot_of(key), measure_of(key)) for key in self._values if is_number(key)}
         sizes = Counter(groups.values())
-        for key, group in groups.items():
-            if sizes[group] > _MAX_CONTEXTS:
+        for key, (slot, measure) in groups.items():
+            if sizes[slot, measure] > _MAX_CONTEXTS:
                 value, weight = self._values.pop(key), self._weights.pop(key)
-                folded = make_key(*group, MANY_CONTEXTS)
+                folded = make_key(slot, Measure(measure), MANY_CONTEXTS)
                 self._values[folded] += value
                 self._weights[folded] = max(self._weights[folded], weight)
 
@@ -245,6 +252,12 @@ class _Meter:
         while slot:  # A parent is always entered before its child, so this ends.
             found.append(slot := self._parents.get(slot, 0))
         return found
+
+
+def _has_more_letters(text: str, other: str) -> bool:
+    """The start of a long text mostly settles it, which spares counting the rest."""
+    count = _letters(other)
+    return _letters(text[: 2 * count + 8]) > count or _letters(text) > count
 
 
 def _letters(text: str) -> int:
