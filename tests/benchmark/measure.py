@@ -5,10 +5,13 @@ import statistics
 import subprocess
 import sys
 import tempfile
+import threading
 import time
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
+
+import psutil
 
 from tests.benchmark.logs import Log
 from tests.benchmark.targets import Target
@@ -31,6 +34,7 @@ class Case:
     once: bool = False  # Too slow to repeat.
     rated: bool = True  # It goes through all the log's lines, so lines a second mean something.
     measure: Callable[["Case", Path], tuple[float, float]] | None = None  # Instead of run_once.
+    figures: Callable[[Log, Path], dict[str, float]] | None = None  # More to report, by unit.
     targets: tuple[Target, ...] = ()
 
 
@@ -39,6 +43,7 @@ class Result:
     case: Case
     times_sec: tuple[float, ...]
     peak_mb: float  # The highest of all runs, because a cap must hold every time.
+    figures: dict[str, float] = field(default_factory=dict)
 
     @property
     def median_sec(self) -> float:
@@ -72,9 +77,32 @@ def run_once(case, folder) -> tuple[float, float]:
     return seconds, int((folder / "peak-kib").read_text()) / 1024
 
 
+def run_with_workers(case, folder) -> tuple[float, float]:
+    """Like `run_once`, whose peak is the largest process's. This is the sum of all, sampled."""
+    me, done, sums = psutil.Process(), threading.Event(), [0]
+    others = set(me.children(recursive=True))
+
+    def sample():
+        while not done.wait(0.05):
+            with contextlib.suppress(psutil.NoSuchProcess):
+                tree = set(me.children(recursive=True)) - others
+                # Between its fork and its exec, a child shows all of its parent's memory.
+                own = (p for p in tree if p.cmdline() != psutil.Process(p.ppid()).cmdline())
+                sums.append(sum(process.memory_info().rss for process in own))
+
+    sampler = threading.Thread(target=sample)
+    sampler.start()
+    try:
+        seconds, largest_mb = run_once(case, folder)
+    finally:
+        done.set()
+        sampler.join()
+    return seconds, max(largest_mb, max(sums) / 2**20)
+
+
 def compare(cases, *, repeats) -> list[Result]:
     """Run the cases in turns, so that a busy spell on the machine slows them all alike."""
-    runs = {case.name: [] for case in cases}
+    runs, figures = {case.name: [] for case in cases}, {}
     for path in {case.log.path for case in cases if case.log.path.is_file()}:
         # Otherwise the first to read a log pays for the disk.
         subprocess.run(["cat", path], stdout=subprocess.DEVNULL, check=True)
@@ -88,10 +116,12 @@ def compare(cases, *, repeats) -> list[Result]:
                     runs[case.name].append((case.measure or run_once)(case, Path(folder)))
                     if case.check and turn == 0:  # A check can take longer than the run.
                         case.check(case.log, Path(folder))
+                    if case.figures and turn == 0:
+                        figures[case.name] = case.figures(case.log, Path(folder))
                 except BenchmarkError as error:
                     raise BenchmarkError(f"{case.name}: {error}") from None
     results = []
     for case in cases:
         times_sec, peaks_mb = zip(*runs[case.name], strict=True)
-        results.append(Result(case, times_sec, max(peaks_mb)))
+        results.append(Result(case, times_sec, max(peaks_mb), figures.get(case.name, {})))
     return results

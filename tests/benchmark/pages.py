@@ -2,6 +2,8 @@
 
 import os
 import random
+from itertools import islice, product
+from string import ascii_lowercase
 
 from tests.benchmark.logs import Log
 from tests.benchmark.traffic import SITE
@@ -33,8 +35,11 @@ _TEMPLATE = """<!doctype html>
 """
 
 
-def write_site(folder, *, pages, seed, ends_at) -> Log:
-    """The log goes beside `folder`. The files are a week old, so each has a lastmod."""
+def write_site(folder, *, pages, seed, ends_at, slots=0) -> Log:
+    """The log goes beside `folder`. The files are a week old, so each has a lastmod.
+
+    `slots` of a page's blocks each get a class and a text that no other block has.
+    """
     chance = random.Random(seed)
     sections = [_section(chance) for _ in range(200)]
     chrome = {
@@ -45,7 +50,8 @@ def write_site(folder, *, pages, seed, ends_at) -> Log:
     targets = [f"/part-{n // _PAGES_PER_FOLDER}/article-{n}.html" for n in range(pages)]
     for target in targets:
         fields = {"title": _words(chance, 6), "address": SITE + target, **chrome}
-        room, body = PAGE_BYTES - len(_TEMPLATE.format(sections="", **fields)), ""
+        room = PAGE_BYTES - len(_TEMPLATE.format(sections="", **fields))
+        body = _slots(chance, slots) + chance.choice(sections) if slots else ""
         while len(body) < room:
             body += chance.choice(sections)
         file = folder / target[1:]
@@ -63,6 +69,12 @@ def _words(chance, count) -> str:
 def _links(chance, count) -> str:
     names = chance.choices(_WORDS, k=count)
     return "".join(f'<li class="item"><a href="/{name}/">{name}</a></li>' for name in names)
+
+
+def _slots(chance, count) -> str:
+    """The classes are letters, since the model ignores their digits."""
+    names = ("".join(letters) for letters in islice(product(ascii_lowercase, repeat=3), count))
+    return "".join(f'<div class="{name}">{_words(chance, 6)}</div>\n' for name in names)
 
 
 def _section(chance) -> str:

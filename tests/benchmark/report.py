@@ -48,4 +48,10 @@ def table(results) -> str:
         f"{log.lines:,} lines, {log.pages:,} pages visited. "
         f"Ratio is to the time of {yardstick.case.name}.\n"
     )
-    return "\n".join([caption, *(f"| {' | '.join(map(str.ljust, row, widths))} |" for row in rows)])
+    lines = [f"| {' | '.join(map(str.ljust, row, widths))} |" for row in rows]
+    figures = [
+        f"- {result.case.name}: {value:,.0f} {name}"
+        for result in results
+        for name, value in result.figures.items()
+    ]
+    return "\n".join([caption, *lines, *(["", *figures] if figures else [])])

@@ -25,6 +25,10 @@ def max_mb(limit) -> Target:
     return Target(f"MiB <= {limit}", lambda result, _: result.peak_mb <= limit)
 
 
+def max_figure(name, limit) -> Target:
+    return Target(f"{name} <= {limit:,}", lambda result, _: result.figures[name] <= limit)
+
+
 def min_rate(limit) -> Target:
     return Target(f"lines/s >= {limit:,}", lambda result, _: result.lines_per_sec >= limit)
 

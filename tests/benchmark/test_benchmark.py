@@ -13,7 +13,7 @@ from tests.benchmark.__main__ import main
 from tests.benchmark.logs import Log, Logs
 from tests.benchmark.measure import BenchmarkError, Case, Result, compare, run_once
 from tests.benchmark.rings import STATIC_URLS
-from tests.benchmark.suites import emitting, reading
+from tests.benchmark.suites import emitting, model, reading
 from tests.support import sitemaps
 from tests.support.needs import program
 
@@ -56,6 +56,18 @@ def test_peak_memory_is_the_commands_own_and_not_its_parents(tmp_path):
     assert peak_mb("pass") < 64 < peak_mb("b'x' * 2**26") < len(ballast) / 2**20
 
 
+@pytest.mark.parametrize(
+    ("after", "complaint"),
+    [
+        ({"/edited": 1, "/other": 1}, "1 edits missed, 0 lastmods moved"),
+        ({"/edited": 2, "/other": 2}, "0 edits missed, 1 lastmods moved"),
+    ],
+)
+def test_an_inspection_that_moves_the_wrong_lastmods_gets_no_figure(after, complaint):
+    with pytest.raises(BenchmarkError, match=complaint):
+        model.check_moved({"/edited": 1, "/other": 1}, after, ["/edited"])
+
+
 def test_a_command_that_loses_a_page_gets_no_figure(tmp_path):
     program("time")
     log = Logs(tmp_path, lines=100, seed=1).distinct
@@ -84,6 +96,8 @@ def test_a_refresh_may_touch_only_the_part_of_a_changed_page(tmp_path):
         (targets.max_ratio(1.9), "ratio <= 1.9: MISSED"),
         (targets.max_mb(32), "MiB <= 32: MISSED"),
         (targets.max_sec(1), "s <= 1: MISSED"),
+        (targets.max_figure("bytes", 1000), "bytes <= 1,000: met"),
+        (targets.max_figure("bytes", 999), "bytes <= 999: MISSED"),
         (targets.min_rate(300), "lines/s >= 300: met"),
         (targets.min_rate(301), "lines/s >= 301: MISSED"),
         (targets.min_speed(0.5, "peer"), "speed >= 0.5 x peer: met"),
@@ -95,7 +109,8 @@ def test_a_refresh_may_touch_only_the_part_of_a_changed_page(tmp_path):
 )
 def test_each_target_is_marked_met_or_missed(target, verdict):
     case = Case("ours", Log(None, lines=600, pages=600), [], None, targets=(target,))
-    peer, ours = Result(replace(case, name="peer"), (1.0,), 1), Result(case, (2.0,), 32.1)
+    peer = Result(replace(case, name="peer"), (1.0,), 1)
+    ours = Result(case, (2.0,), 32.1, {"bytes": 1000})
     assert report.verdicts(ours, [peer, ours]) == verdict
 
 
@@ -114,3 +129,4 @@ def test_every_suite_runs_at_a_tiny_size(capsys, monkeypatch):
         assert f"## {name}\n" in printed
     for command in ("goaccess", "emit, 5,000 URLs", "the refresh", "status", "pipe to cat"):
         assert f"| {command}" in printed
+    assert "- 300 slots, changed: " in printed

@@ -2,10 +2,12 @@
 
 from tests.benchmark.suites.cluster import cluster
 from tests.benchmark.suites.emitting import answers, emit, inspection
+from tests.benchmark.suites.model import model, slots
 from tests.benchmark.suites.reading import distinct, zipf
 from tests.benchmark.suites.serving import apache
 
 PROGRAMS = ("apache2", "goaccess", "mawk", "time", "wrk")
 SUITES = {
-    suite.__name__: suite for suite in (zipf, distinct, emit, answers, apache, inspection, cluster)
+    suite.__name__: suite
+    for suite in (zipf, distinct, emit, answers, apache, inspection, model, slots, cluster)
 }
