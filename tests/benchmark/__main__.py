@@ -34,7 +34,7 @@ def parse_arguments(words):
         default=2_000_000,
         help="size of the Zipf log (%(default)s); its site has a tenth as many pages, "
         "the log of distinct URLs half as many lines, the rings half and five times as many URLs, "
-        "the model's site a twentieth as many pages, and the other inspected sites a hundredth",
+        "and the sites of model, inspection and slots 1/20, 1/100 and 1/400 as many pages",
     )
     option("--repeats", type=int, default=5, help="runs of each command (%(default)s)")
     option("--seed", type=int, default=1, help="seed of the generated traffic (%(default)s)")

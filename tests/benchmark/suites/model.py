@@ -114,4 +114,5 @@ def model(logs):
 def slots(logs):
     """The same for the model's worst case: pages with 300 slots, each with a text of its own."""
     with tempfile.TemporaryDirectory(prefix="benchmark-site-") as folder:
-        yield two_inspections("300 slots", Path(folder), logs, pages=logs.lines // 100, slots=300)
+        pages = max(10, logs.lines // 400)  # Fewer could not outvote an edit.
+        yield two_inspections("300 slots", Path(folder), logs, pages=pages, slots=300)
