@@ -13,7 +13,7 @@ from tests.benchmark.__main__ import main
 from tests.benchmark.logs import Log, Logs
 from tests.benchmark.measure import BenchmarkError, Case, Result, compare, run_once
 from tests.benchmark.rings import STATIC_URLS
-from tests.benchmark.suites import emitting, model, reading
+from tests.benchmark.suites import emitting, reading, site_model
 from tests.support import sitemaps
 from tests.support.needs import program
 
@@ -65,7 +65,7 @@ def test_peak_memory_is_the_commands_own_and_not_its_parents(tmp_path):
 )
 def test_an_inspection_that_moves_the_wrong_lastmods_gets_no_figure(after, complaint):
     with pytest.raises(BenchmarkError, match=complaint):
-        model.check_moved({"/edited": 1, "/other": 1}, after, ["/edited"])
+        site_model.check_moved({"/edited": 1, "/other": 1}, after, ["/edited"])
 
 
 def test_a_command_that_loses_a_page_gets_no_figure(tmp_path):

@@ -2,9 +2,9 @@
 
 from tests.benchmark.suites.cluster import cluster
 from tests.benchmark.suites.emitting import answers, emit, inspection
-from tests.benchmark.suites.model import model, slots
 from tests.benchmark.suites.reading import distinct, zipf
 from tests.benchmark.suites.serving import apache
+from tests.benchmark.suites.site_model import model, slots
 
 PROGRAMS = ("apache2", "goaccess", "mawk", "time", "wrk")
 SUITES = {
