@@ -33,8 +33,8 @@ class Decisions:
     in_force: RulesInForce
     looks: int  # how many pages were fetched or read
     is_out_of_time: bool
-    # Pages that were looked at as witnesses, and turned out to have changed themselves.
-    witnesses_with_news: frozenset[str]
+    # Pages outside the traffic that turned out to have news, such as witnesses.
+    others_with_news: frozenset[str]
 
 
 def decide(
@@ -84,7 +84,12 @@ def decide(
             f"ContentSelector matches nothing on {tally.missing_selector:,} of the {tally.pages:,} "
             f"pages of {site.url} that were read, so it did not apply to them. Check it."
         )
-    outcome = (tally.looks, inspector.is_out_of_time, frozenset(tally.witnesses_with_news))
+    if 2 * tally.all_ignored > tally.pages:
+        job.run.progress.warn(
+            f"IgnoreSelectors leaves nothing of {tally.all_ignored:,} of the {tally.pages:,} pages "
+            f"of {site.url} that were read, so their edits are missed. Name smaller parts."
+        )
+    outcome = (tally.looks, inspector.is_out_of_time, frozenset(tally.others_with_news))
     return Decisions(urls, file, inspected, facts, in_force, *outcome)
 
 

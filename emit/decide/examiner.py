@@ -36,14 +36,17 @@ class Examiner:
         self._judge, self._model, self._witnesses = judge, model, witnesses
         self._look, self._now = look, now
         self.witnessed: set[str] = set()
+        self._compared: dict[str, tuple[Look, Comparison | None]] = {}  # until the model learns
 
     def examine(self, looks: list[Look]) -> None:
         """Teach the model, add the witnesses' looks, and replace an edit's look with its second."""
         self._learn_template(looks)
+        self._compared.clear()
         first = next((n for n, look in enumerate(looks) if self.seems_edited(look)), None)
         if first is not None:
             self._hear_witnesses(looks, first)
             learn_changes(self._model, list(self._voters(looks, first).values()), self._now)
+            self._compared.clear()
         if self._model.redesign_epoch:
             learn_redesigned_pages(self._model, filter(None, map(self._comparison, looks)))
         if first is not None:
@@ -65,7 +68,10 @@ class Examiner:
         return page is not None and self._judge.dater.is_edit(look.task.previous, look.seen, page)
 
     def _comparison(self, look: Look) -> Comparison | None:
-        return self._judge.comparison(look.task.previous, look.seen)
+        known = look.task.previous
+        if (last := self._compared.get(known.url)) is None or last[0] is not look:
+            last = self._compared[known.url] = look, self._judge.comparison(known, look.seen)
+        return last[1]
 
     def _learn_template(self, looks: list[Look]) -> None:
         """Only from marks that have not just changed: those are for a vote to judge."""

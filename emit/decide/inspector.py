@@ -9,6 +9,7 @@ from emit.core.workspace import Relation
 from emit.decide import plan
 from emit.decide.hints import find_hints, within_ration
 from emit.decide.ration import read_hint_memory, save_hint_memory
+from emit.decide.retractions import retract_shared_edits
 from emit.decide.rounds import Round, Tally
 from emit.decide.routing import Routed, route
 from emit.decide.rulings import apply_rules
@@ -19,7 +20,7 @@ from emit.pages.lastmod import Dater, method_stamp
 from emit.pages.model.site import SiteModel
 from emit.pages.record import Sign
 from emit.pages.static import StaticFiles
-from emit.pages.store import read_inspected, read_model
+from emit.pages.store import journaling, read_inspected, read_model, save_model
 from logpipe.rules.site import SiteRules
 from logpipe.settings.hosts import Hosts
 
@@ -81,7 +82,10 @@ class Inspector:
             if not (count := work.count(tasks)):
                 return found
             job.run.progress.stage(f"Inspecting {job.site.key}", count)
+            edits = self.tally.edits
             self._look(found, tasks, count)
+            if self.tally.edits > edits:
+                self._retract_shared_edits()
             self._charge_false_alarms(signs)
             work.drop_since(start)
             rounds += 1
@@ -155,6 +159,17 @@ class Inspector:
         candidates = (found.inspected, work.view("signed", signed))
         witnesses = Witnesses(work, rules, *candidates, stamp=self._stamp, now=job.now)
         return Round(job, judge, model, witnesses, self.tally)
+
+    def _retract_shared_edits(self) -> None:
+        job, model = self._job, self._model
+        assert model
+        inspected = read_inspected(job.work, job.catalog)
+        if records := retract_shared_edits(job.work, inspected, model, job.now):
+            save_model(job.catalog, model)
+            with journaling(job.catalog) as save:
+                for record in records:
+                    save(record)
+            self.tally.others_with_news.update(record.url for record in records)
 
     def _charge_false_alarms(self, signs: Relation) -> None:
         job, alarms = self._job, self.tally.false_alarms

@@ -39,9 +39,12 @@ class Tally:
 
     looks: int = 0
     pages: int = 0
+    edits: int = 0
     missing_selector: int = 0
+    all_ignored: int = 0
     false_alarms: list[FalseAlarm] = field(default_factory=list)
-    witnesses_with_news: set[str] = field(default_factory=set)
+    # Pages that were not planned, and yet have news: witnesses, and edits that were taken back.
+    others_with_news: set[str] = field(default_factory=set)
 
 
 class Round:
@@ -120,8 +123,10 @@ class Round:
         tally.looks += 1
         tally.pages += seen.page is not None and seen.kind is Kind.PAGE
         tally.missing_selector += seen.page is not None and seen.page.misses_selector
+        tally.all_ignored += seen.page is not None and seen.page.is_all_ignored
+        tally.edits += record.signature != task.previous.signature and bool(task.previous.outline)
         if is_news(task.previous, record):
-            tally.witnesses_with_news.update([record.url] * is_witness)
+            tally.others_with_news.update([record.url] * is_witness)
         elif task.sign and task.sign in HINTS:
             tally.false_alarms.append(FalseAlarm(record.url, task.sign, task.logged_size or 0))
         self._witnesses.note(task.previous, record)

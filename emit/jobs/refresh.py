@@ -136,7 +136,7 @@ def _decide_news(
         decisions = decide(
             job, in_force, origin, [scope.traffic], previous=previous, facts=facts, budget=budget
         )
-        witnesses = decisions.witnesses_with_news
+        witnesses = decisions.others_with_news
         if not witnesses and not work.count(decisions.urls, f"NOT {scope.holds}"):
             break
         # A new canonical, variant or witness has led to a page whose own traffic must count too.

@@ -11,6 +11,7 @@ from emit.pages.model.compare import (
     own_marks,
     worth_storing,
 )
+from emit.pages.model.learn import describe_edit
 from emit.pages.model.marks import DATE_KEY, Outline, digest
 from emit.pages.model.site import SiteModel
 from emit.pages.page import Page, parse_date
@@ -29,7 +30,7 @@ _JUST_ADVANCED_SEC = 2
 _TODAY_SEC = 36 * 3600
 # Steady looks that it takes to trust an unsteady part of a page again.
 _STEADY_LOOKS = 3
-_UNDO_SEC = 3 * DAY_SEC
+UNDO_SEC = 3 * DAY_SEC
 
 
 def method_stamp(reading: Reading, *, by_origin: bool) -> str:
@@ -40,6 +41,17 @@ def method_stamp(reading: Reading, *, by_origin: bool) -> str:
     selectors = (reading.content, reading.ignored)
     chosen = f"-{digest(ascii(selectors).encode())[:8]}" if any(selectors) else ""
     return f"{'o' if by_origin else 'f'}{marks.VERSION}{chosen}:"
+
+
+def without_last_edit(known: PageRecord) -> PageRecord:
+    return known._replace(
+        lastmod=known.previous_lastmod,
+        evidence=known.previous_evidence,
+        changed_at=known.previous_changed_at,
+        edits=(known.edits or 1) - 1,
+        previous_content=None,
+        last_edit=None,
+    )
 
 
 class Dater:
@@ -97,15 +109,9 @@ class Dater:
     def _edited(
         self, known: PageRecord, seen: Sighting, page: Page, compared: Comparison
     ) -> PageRecord:
-        is_recent = self._now - (known.changed_at or 0) < _UNDO_SEC
+        is_recent = self._now - (known.changed_at or 0) < UNDO_SEC
         if is_recent and known.previous_content == self._own_digest(compared.after):
-            return known._replace(  # It is back to what it was, so no edit has happened.
-                lastmod=known.previous_lastmod,
-                evidence=known.previous_evidence,
-                changed_at=known.previous_changed_at,
-                edits=(known.edits or 1) - 1,
-                previous_content=None,
-            )
+            return without_last_edit(known)  # It is back to what it was.
         dates = self._dates(known, seen, page)
         if self._has_advanced(known, seen) and not self._is_build_date():
             dates.insert(0, (page.declared_at or 0, DECLARED))
@@ -117,6 +123,7 @@ class Dater:
             changed_at=self.next_change_time(known),
             edits=(known.edits or 0) + 1,
             previous_content=self._own_digest(compared.before),
+            last_edit=describe_edit(find_edits(compared, self._model, self._now)),
             previous_lastmod=known.lastmod,
             previous_evidence=known.evidence,
             previous_changed_at=known.changed_at,

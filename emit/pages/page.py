@@ -11,7 +11,7 @@ from selectolax.lexbor import LexborHTMLParser, LexborNode
 from emit.pages.content import Reading, find_content, strip_to_article
 from emit.pages.extras import Extras, read_extras
 from emit.pages.languages import language_of
-from emit.pages.model.marks import Outline, digest, sign
+from emit.pages.model.marks import DATE_SLOT, TITLE_SLOT, Outline, digest, sign, slot_of
 from emit.pages.model.outline import outline_document, outline_page
 from emit.pages.printed_date import printed_date
 from emit.pages.statements import Statements
@@ -69,6 +69,7 @@ class Page(NamedTuple):
     extras: Extras | None = None
     printed_at: int | None = None
     misses_selector: bool = False  # ContentSelector is set, and matches nothing here
+    is_all_ignored: bool = False  # IgnoreSelectors leaves only the title
 
 
 def read_document(data: bytes) -> Page:
@@ -137,6 +138,7 @@ def read_html(
         read_extras(stated, article, details) if stated else None,
         printed_at,
         misses_selector,
+        bool(reading.ignored) and {*map(slot_of, outline.values)} <= {TITLE_SLOT, DATE_SLOT},
     )
 
 

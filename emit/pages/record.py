@@ -73,6 +73,7 @@ class PageRecord(NamedTuple):
     noindex_with_edit: bool | None = None
     sizes: str | None = None
     logged_until: int | None = None
+    last_edit: str | None = None
 
 
 class Sign(StrEnum):

@@ -27,6 +27,11 @@ def related(seed):
     )
 
 
+def cards(seed):
+    card = "<div class='card'><h3>{}</h3><p class='cost'>£{}.50</p></div>".format
+    return lambda n: "".join(card(prose(f"{seed}{n}{k}", 2), n + k * len(seed)) for k in (1, 2))
+
+
 def says(text, start=0, step=1):
     return lambda n: f"<div class='meta'>{text.format(start + step * n)}</div>"
 
@@ -52,6 +57,15 @@ SITE_WIDE = {
     ),
     "views": ({"extra": says("Views: {}", 120)}, {"extra": says("Views: {}", 131, 3)}),
     "views in Japanese": ({"extra": says("閲覧数 {}", 120)}, {"extra": says("閲覧数 {}", 131, 3)}),
+    "render time": (
+        {"extra": says("Made in 1.{} s", 11)},
+        {"extra": says("Made in 2.{} s", 12, 3)},
+    ),
+    "views in a long byline": (
+        {"extra": says(f"{prose('byline', 20)} Read {{}} times.", 120)},
+        {"extra": says(f"{prose('byline', 20)} Read {{}} times.", 120, 3)},
+    ),
+    "related products": ({"extra": cards("a")}, {"extra": cards("bb")}),
     "order": ({"extra": items([1, 2, 3])}, {"extra": items([3, 1, 2])}),
     "related links": ({"extra": related("a")}, {"extra": related("b")}),
     "build date": (
@@ -83,6 +97,32 @@ def test_an_edit_that_comes_with_a_site_wide_change_is_the_only_one_dated(make_s
     site.recheck(site.urls[0])
     site.generate()
     assert site.moved() == sorted([site.urls[0], site.urls[7]])
+
+
+def test_a_sentence_added_to_the_text_of_all_pages_but_one_moves_nothing(make_site):
+    site = make_site().open()
+    for url in site.urls[1:]:
+        site.pages[url]["body"] += "<p>Subscribe to our newsletter.</p>"
+    site.generate()
+    assert site.moved() == []
+
+
+def test_a_notice_that_reaches_the_pages_one_by_one_is_taken_back(make_site):
+    site = make_site().open()
+    site.rewrite(site.urls[11])
+    site.generate()
+    for url in site.urls[:6]:
+        site.pages[url] |= SITE_WIDE["notice in the content"][1]
+        site.recheck(url)
+    assert site.moved() == [site.urls[11]]
+
+
+def test_the_same_sentence_added_to_the_text_of_a_few_pages_counts(make_site):
+    site = make_site().open()
+    for url in site.urls[:4]:
+        site.pages[url]["body"] += "<p>This path is closed.</p>"
+        site.recheck(url)
+    assert site.moved() == sorted(site.urls[:4])
 
 
 @pytest.mark.parametrize("count", [2, 3])
@@ -219,6 +259,11 @@ def test_selectors_hide_a_part_and_setting_them_moves_nothing(make_site, selecto
 def test_a_content_selector_that_matches_nothing_is_warned_of(make_site):
     site = make_site(3, ContentSelector="#nowhere").open()
     assert "ContentSelector matches nothing on 3 of the 3 pages" in site.heard.warnings[0]
+
+
+def test_selectors_that_ignore_everything_are_warned_of(make_site):
+    site = make_site(3, IgnoreSelectors="div").open()
+    assert "IgnoreSelectors leaves nothing of 3 of the 3 pages" in site.heard.warnings[0]
 
 
 def test_a_damaged_model_is_learned_again_without_a_false_move(make_site):

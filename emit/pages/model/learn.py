@@ -14,8 +14,11 @@ from emit.pages.model.compare import (
 )
 from emit.pages.model.marks import (
     NO_CONTEXT,
+    TITLE_SLOT,
+    VALUES,
     Key,
     Measure,
+    is_number,
     make_key,
     measure_of,
     slot_of,
@@ -26,9 +29,12 @@ _MIN_TEMPLATE_PAGES = 3
 _TEMPLATE_SHARE = 0.75  # of the pages that have the key
 _MIN_AGREEING = 2
 # How many pages must share a change for each one that doesn't. Counters tick at their own pace.
-_ODDS: dict[int, int] = {Measure.WORDS: 3, Measure.COUNT: 1, Measure.DATE: 3}
+_ODDS: dict[int, int] = {Measure.WORDS: 3, Measure.COUNT: 1, Measure.FIGURE: 1, Measure.DATE: 3}
 _MIN_REDESIGNED_SLOTS = 3
+# The same new text beside the main text is a notice once it is on a fifth of the pages, or these.
+_NOTICE_SHARE, _MANY_NOTICES = 0.2, 20
 _RECOUNTS_TO_NOISE = 3
+_MAX_DESCRIBED_MARKS = 3
 
 
 class Voter(NamedTuple):
@@ -81,8 +87,9 @@ def _vote(
     in_main = 2 * sum(page.main_slot == slot_of(key) for page in pages) >= len(pages)
     is_reworded = any(slot_of(key) in reworded_slots(page) for page in pages)
     # Pages that all get a new text or price of their own have been edited in bulk.
-    is_content = measure == Measure.PRICE or (in_main and is_reworded)
-    odds = None if is_content else _ODDS.get(measure)
+    is_own_price = measure == Measure.PRICE and not all(map(_has_new_side_text, pages))
+    is_content = is_own_price or (in_main and is_reworded)
+    odds = None if in_main and measure == Measure.FIGURE else _ODDS.get(measure)
     if len(agreeing) < _MIN_AGREEING or (against and (not odds or len(agreeing) < odds * against)):
         return False
     is_alike = _record_alike(model, key, agreeing)
@@ -93,6 +100,31 @@ def _vote(
     elif not is_alike:
         model.add_upheaval(key, now)
     return True
+
+
+def _has_new_side_text(page: Comparison) -> bool:
+    """Prices that change along with the names beside them are other products', as on cards."""
+    return bool(reworded_slots(page) - {page.main_slot, TITLE_SLOT})
+
+
+def learn_shared_edit(model: SiteModel, edit: str, alike: int, layout: int, pages: int) -> bool:
+    """Return whether an edit that `alike` of the site's pages have had is the site's own."""
+    shifts = [divmod(int(one, 16), VALUES) for one in edit.split()]
+    unknown = [shift for shift in shifts if not model.is_known_shift(*shift)]
+    in_main = any(slot_of(key) == layout for key, _ in unknown)
+    enough = _TEMPLATE_SHARE * pages if in_main else min(_NOTICE_SHARE * pages, _MANY_NOTICES)
+    if unknown and alike < max(_MIN_TEMPLATE_PAGES, enough):
+        return False
+    for shift in unknown:
+        model.add_shift(*shift)
+    return True
+
+
+def describe_edit(edits: Sequence[Difference]) -> str | None:
+    """Return a small change of wording in the form that `learn_shared_edit` takes."""
+    if len(edits) > _MAX_DESCRIBED_MARKS or all(is_number(one.key) for one in edits):
+        return None
+    return " ".join(sorted(f"{one.key * VALUES + one.amount:x}" for one in edits))
 
 
 def _dissenters(key: Key, changed: dict[int, Difference], voters: Sequence[Voter]) -> list[int]:

@@ -66,7 +66,7 @@ def split_numbers(
         if is_content:
             before, digits = text[max(done, start - 30) : start], text[start:end]
             after = text[end : end + 22]
-            if is_price or _is_price(before, digits, after):
+            if _has_currency(before, after) or _is_amount(text, digits, after, is_price=is_price):
                 numbers.append(Number(Measure.PRICE, "", digits))
             else:
                 numbers.append(Number(usual, _label(before, after), digits))
@@ -97,15 +97,18 @@ def _spans(text: str) -> Iterator[tuple[int, int, bool]]:
         yield start, (done := found.end()), found.lastgroup in ("plain", "hours")
 
 
-def _is_price(before: str, digits: str, after: str) -> bool:
+def _has_currency(before: str, after: str) -> bool:
     before, after = before.rstrip(), after.lstrip()
     for sign in before[-1:] + after[:1]:
         if sign in "円元원" or unicodedata.category(sign) == "Sc":
             return True
-    for code in before[-3:], after[:3]:
-        if code.isupper() and is_currency(code):
-            return True
-    return _AMOUNT.fullmatch(digits) is not None
+    return any(code.isupper() and is_currency(code) for code in (before[-3:], after[:3]))
+
+
+def _is_amount(text: str, digits: str, after: str, *, is_price: bool) -> bool:
+    """Among words, "1.23" may be seconds or stars, and a price's box may hold "3 left"."""
+    has_cents = _AMOUNT.fullmatch(digits) is not None
+    return (has_cents or not _WORD_AFTER.match(after)) if is_price else has_cents and text == digits
 
 
 def _label(before: str, after: str) -> str:
