@@ -125,3 +125,11 @@ def locked(path: Path, *, wait_sec: float, busy: str) -> Iterator[None]:
                 raise Busy(f"{path.parent}: {busy}")
             time.sleep(0.02)
         yield
+
+
+def set_aside(path: Path, now: int, why: str = "damaged") -> Path:
+    """Rename a file that must no longer be read. It is never deleted."""
+    target = path.with_name(f"{path.name}.{why}-{now}")
+    while target.exists():
+        target = target.with_name(f"{target.name}+")
+    return path.rename(target)

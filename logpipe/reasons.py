@@ -92,6 +92,10 @@ class Reason(StrEnum):
     UNCONFIRMED = "not yet confirmed by the origin", "Check that Origin answers, then run again."
     LOGIN_WALL = "login wall", _ALLOW, Trait.ANNOUNCED
     CATCH_ALL = "catch-all page", "A made-up URL gets the same page. Give it content of its own."
+    NO_CONTENT = (
+        "no content of its own",
+        "It shows only what other pages show too. Give it some text, or name it in UrlList.",
+    )
     CANONICAL_ELSEWHERE = (
         "canonical on another host",
         "Set SiteUrl to that host, or add it to Aliases.",

@@ -37,7 +37,7 @@ if TYPE_CHECKING:
 
 _LOGS = Argument(metavar="LOG", help="Log files, folders, or - for stdin.")
 Logs = Annotated[list[Path], _LOGS]
-Force = Annotated[bool, Option("--force", help="Publish even if most URLs would be lost.")]
+Force = Annotated[bool, Option("--force", help="Believe a loss of many URLs now.")]
 
 
 def _source(metavar: str, text: str) -> object:
@@ -195,7 +195,9 @@ def _emit(
         failures += farm.round(run).failures if in_farm(settings) else []
         uploaded = upload_generation(run, generation)
     report_generation(generation, ingested)
-    published = all(r.published and not (r.problem or r.source_problems) for r in generation.sites)
+    published = all(
+        r.published and not (r.problem or r.source_problems or r.holds) for r in generation.sites
+    )
     return published and uploaded and not failures
 
 
@@ -234,6 +236,9 @@ def _dry_run(settings: Settings, now: Now, *, force: bool) -> bool:
             cause = result.problem or summary.why_empty(result, difference.ring, None)
             complain(f"None of that would be published. {cause}")
             would_publish = False
+        for hold in result.holds:
+            complain(hold.text)
+            would_publish = False
     return would_publish
 
 
@@ -252,4 +257,6 @@ def report_generation(generation: "Generation", ingested: "Ingest | None" = None
                 cause = "No log could be read."
             elif ingested and not lines.total:
                 cause = "The log is empty, or has no line that ends in a newline."
+            if result.is_unpublished:
+                cause += " The old sitemaps were removed."
             complain(f"Nothing published for {result.site.url}. {cause}")

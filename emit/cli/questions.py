@@ -129,8 +129,8 @@ def status(
             raise UsageError(f"--prometheus: {prometheus.parent} is not a folder. Make it.")
         replace_file(prometheus, map(str.encode, status_text.for_prometheus(found)), mode=0o644)
     if as_json:
-        print(json.dumps({"ok": not found.all_problems, **asdict(found)}, indent=2))
+        print(json.dumps({"ok": not found.alerts, **asdict(found)}, indent=2))
     else:
-        for line in found.all_problems if quiet else status_text.for_people(found):
+        for line in (status_text.alert_lines if quiet else status_text.for_people)(found):
             say(line)
-    raise Exit(1 if found.all_problems else 0)
+    raise Exit(1 if found.alerts else 0)

@@ -25,6 +25,7 @@ def report(options: Options, out: Out = None, now: NowOption = None) -> None:
     from duckdb import IOException
 
     from emit.core.workspace import side_workspace
+    from emit.jobs.alerts import find_alerts
     from emit.output.report.write import PAGE_NAME, report_folder, write_report
     from emit.traffic.overview import survey_ring
 
@@ -41,8 +42,9 @@ def report(options: Options, out: Out = None, now: NowOption = None) -> None:
             if out:
                 folder = out if len(settings.sites) == 1 else out / folder.name
             at = overview.time_for(clock, site)
+            alerts = find_alerts(work, data, overview, at, site)
             write = partial(
-                write_report, run, work, overview, site, folder, now=at, always_csv=True
+                write_report, run, work, overview, site, folder, alerts, now=at, always_csv=True
             )
             with work.temporary():
                 try:

@@ -37,7 +37,7 @@ def run(
     data = require_data_dir(settings)
     prepare(settings, create=options.wwwroot is not None)
     become(settings.user, data)
-    context = Run(settings, data, PlainProgress())
+    context = Run(settings, data, PlainProgress(), is_service=True)
     service = Service(
         context,
         lambda: load_settings(options),

@@ -12,10 +12,10 @@ from typing import Any
 
 from emit.core.columns import URLS
 from emit.core.facts import SiteFacts
+from emit.core.incident import Incident
 from emit.core.stored import from_stored
 from emit.core.workspace import Relation, Workspace
 from logpipe.datadir import make_subfolder
-from logpipe.errors import Failure
 from logpipe.files import DRAFT_SUFFIX, move_into_place, replace_file
 from logpipe.ring.segments import NewerStore
 
@@ -40,6 +40,20 @@ class State:
     indexnow_key: str | None = None
     problem: str | None = None  # why the last generation published nothing
     source_problems: list[str] = field(default_factory=list)
+    damage: list[str] = field(default_factory=list)  # what the last generation had to set aside
+    since: dict[str, int] = field(default_factory=dict)  # when each kind of problem above began
+    incidents: list[Incident] = field(default_factory=list)
+    # The published files by name, each with its size, its time in nanoseconds and its CRC-32.
+    files: dict[str, list[int]] = field(default_factory=dict)
+    has_robots_line: bool = False
+    # The time of the last run, roughly, and the longest recent step from one run to the next.
+    clock_at: int = 0
+    leap_from: int = 0
+    leap_to: int = 0
+
+    @property
+    def open_incidents(self) -> list[Incident]:
+        return [one for one in self.incidents if one.believed_at is None]
 
 
 class Catalog:
@@ -49,6 +63,7 @@ class Catalog:
         self.recent = folder / "recent.parquet"
         self.refused = folder / "refused.parquet"
         self.inspections = folder / "inspections.parquet"
+        self.tables = (self.urls, self.recent, self.refused, self.inspections)
         self.journal = folder / "inspections.jsonl"
         self.model = folder / "model.json"
         self.hints = folder / "hints.json"
@@ -56,21 +71,23 @@ class Catalog:
         self.outbox = folder / "outbox.sqlite"
         self.upload = folder / "upload.json"
         self._facts_file = folder / "facts.json"
-        self._state_file = folder / "state.json"
+        self.history = folder / "history.json"
+        self.state_file = folder / "state.json"
+        self.is_state_damaged = False  # It then reads as a new one, until a generation mends it.
         self.state = self._read_state()
 
     def _read_state(self) -> State:
         try:
-            stored = json.loads(self._state_file.read_bytes())
+            stored = json.loads(self.state_file.read_bytes())
             if stored["version"] > VERSION:
-                raise NewerStore(self._state_file, stored["version"], VERSION)
-            return from_stored(State, stored)
+                raise NewerStore(self.state_file, stored["version"], VERSION)
+            incidents = [from_stored(Incident, one) for one in stored.get("incidents", ())]
+            return from_stored(State, stored | {"incidents": incidents})
         except FileNotFoundError:
             return State()
-        except DAMAGE as error:
-            raise Failure(
-                f"{self._state_file}: damaged ({error}). Delete it; it is rebuilt from the ring."
-            ) from error
+        except DAMAGE:
+            self.is_state_damaged = True
+            return State()
 
     def source_list(self, digest: str) -> Path:
         return self.folder / f"source-{digest}.parquet"
@@ -86,8 +103,13 @@ class Catalog:
         """Change fields of the state, and store it."""
         if (state := replace(self.state, **changes)) != self.state:
             text = json.dumps({"version": VERSION, **asdict(state)})
-            replace_file(self._state_file, [text.encode()])
+            replace_file(self.state_file, [text.encode()])
             self.state = state
+
+    def note(self, now: int, **problems: object) -> None:
+        """Like `update`, for problems: it keeps track of when each began."""
+        since = {name: at for name, at in self.state.since.items() if problems.get(name, True)}
+        self.update(**problems, since={name: now for name in problems if problems[name]} | since)
 
     def read_facts(self) -> SiteFacts | None:
         """Return None if a generation has yet to measure them."""

@@ -130,14 +130,20 @@ URLS = Schema(
     Column("found_at"),  # when it was new; 0 for the backlog
     Column("changed_at"),  # when it last entered the delta
     Column("inspect_at"),  # when the origin should next be asked
+    Column("was_public", "BOOLEAN", if_null="false"),  # inspection has seen it as a page
     Column("depth", "INTEGER"),  # clicks from the home page
     Column("priority", "TINYINT"),  # in hundredths
     Column("priority_rule", "VARCHAR"),  # the line of priority.txt that set it
     Column("changefreq", "VARCHAR"),
     Column("changefreq_rule", "VARCHAR"),
+    Column("held_as", "VARCHAR"),  # the reason that it would be left out for: see decide/hold.py
+    Column("held_since"),
+    Column("held_until"),
     Column("is_dropped", "BOOLEAN"),  # a refresh has found that the URL has no row any more
 )
 LISTED = "reason IS NULL"
+# When the log last showed an error or a noindex header, or 0.
+ERROR_AT = f"greatest(gone_at, denied_at, if({KIND} = '{Kind.NOINDEX}', {_KIND.at}, 0))"
 
 
 def in_delta(site: Site, now: int) -> str:

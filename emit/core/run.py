@@ -25,6 +25,7 @@ class Run:
     now: Now = None
     force: bool = False
     rechecks: frozenset[str] = frozenset()  # paths to look at now, whether they are due or not
+    is_service: bool = False
 
 
 @dataclass(frozen=True, slots=True)

@@ -183,11 +183,15 @@ def open_workspace(folder: Path, settings: Settings) -> Iterator[Workspace]:
             db.execute("SET enable_progress_bar = false")
             db.execute("SET partitioned_write_flush_threshold = 65536")
             yield Workspace(db, folder, settings)
-    except duckdb.OutOfMemoryException as error:
-        if "max_temp_directory_size" in str(error):
-            raise low_disk(folder, settings) from error
-        raise Failure(
-            f"The merge does not fit in MergeCacheMemoryMB={settings.merge_memory_mb}. Raise it."
-        ) from error
-    except duckdb.IOException as error:
-        raise Failure(f"{error}. Check the disk that holds DataDir.") from error
+    except (duckdb.OutOfMemoryException, duckdb.IOException, duckdb.InvalidInputException) as error:
+        raise as_failure(error, folder, settings) from error
+
+
+def as_failure(error: duckdb.Error, folder: Path, settings: Settings) -> Failure:
+    if not isinstance(error, duckdb.OutOfMemoryException):
+        return Failure(f"{error}. Check the disk that holds DataDir; emit mends a damaged catalog.")
+    if "max_temp_directory_size" in str(error):
+        return low_disk(folder, settings)
+    return Failure(
+        f"The merge does not fit in MergeCacheMemoryMB={settings.merge_memory_mb}. Raise it."
+    )

@@ -19,7 +19,7 @@ class Change(StrEnum):
 class Changes:
     """`rows` has each URL on which anything differs.
 
-    Its columns are url, change, the new reason, lastmod and changed_at, old_lastmod,
+    Its columns are url, change, the new reason, lastmod and changed_at, old_lastmod, old_reason,
     `is_news` (changed_at has moved) and `moves_404` (it enters or leaves the 404 sitemap).
     """
 
@@ -39,6 +39,7 @@ def _differences(old: str, new: str) -> str:
     was_listed = "(old.url IS NOT NULL AND old.reason IS NULL)"
     is_listed = "(new.url IS NOT NULL AND new.reason IS NULL)"
     return f"""SELECT url, new.reason, new.lastmod, new.changed_at, old.lastmod AS old_lastmod,
+            old.reason AS old_reason,
             new.changed_at IS DISTINCT FROM old.changed_at AS is_news,
             coalesce(new.in_404, false) <> coalesce(old.in_404, false) AS moves_404, CASE
                 WHEN NOT {is_listed} THEN if({was_listed}, '{Change.WITHDRAWN}', NULL)

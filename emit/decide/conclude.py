@@ -8,6 +8,7 @@ from logpipe.reasons import Reason
 
 # A source's date stands until inspection sees a later change.
 _IS_DATED_BY_SOURCE = "named_lastmod >= if(edits > 0, resolved.lastmod, 0)"
+_LASTMOD = f"if({_IS_DATED_BY_SOURCE}, named_lastmod, resolved.lastmod)"
 # If such a page now names another URL, it has been renamed, and that URL is news.
 _WAS_A_PAGE = "reason IS NULL AND inspect_at IS NOT NULL"
 
@@ -22,11 +23,13 @@ def conclude(
     hints: Relation | None,
     depths: Relation | None,
     now: int,
+    clock: int = 0,
     backlog_until: int | None,
 ) -> Relation:
     """Return the catalog's rows, all but their priorities.
 
     `wanted` and `hints` are None without an origin, and `depths` is None unless links are kept.
+    `clock` is the machine's time. No lastmod is later than both that and `now`.
     """
     # 0 marks the backlog: what was there at the first generation, or is found in older logs.
     seen_at = "if(page_named_by IS NULL, alive_at, ok_at)"
@@ -43,15 +46,16 @@ def conclude(
         "concluded",
         f"""SELECT url, {TRAFFIC.names}, page, reason, page_visits, page_crawls,
             missing.url IS NOT NULL AS in_404,
-            if({_IS_DATED_BY_SOURCE}, named_lastmod, resolved.lastmod) AS lastmod,
+            if({_LASTMOD} <= {max(now, clock)}, {_LASTMOD}, NULL) AS lastmod,
             if({_IS_DATED_BY_SOURCE}, 'given by its source', resolved.evidence) AS evidence, CASE
-                WHEN reason IN ('{Reason.GONE}', '{Reason.DENIED}') THEN NULL
+                WHEN reason IN ('{Reason.GONE}', '{Reason.DENIED}') AND NOT was_public THEN NULL
                 ELSE coalesce(was_found_at, inherited_at, if(is_alive, {found_at}, NULL))
             END::BIGINT AS found_at,
             greatest(edited_at, nullif(found_at, 0), CASE WHEN named_lastmod > was_dated THEN {now}
                 WHEN named_lastmod = was_dated THEN was_changed_at END) AS changed_at,
-            {inspect_at} AS inspect_at, checked_at - watched_from AS watched_sec, edits,
-            {"depth" if depths else "NULL::INTEGER"} AS depth, NULL AS is_dropped
+            {inspect_at} AS inspect_at, was_public, checked_at - watched_from AS watched_sec, edits,
+            {"depth" if depths else "NULL::INTEGER"} AS depth, NULL AS is_dropped,
+            NULL AS held_as, NULL AS held_since, NULL AS held_until
         FROM {routed.resolved} AS resolved LEFT JOIN {missing} AS missing USING (url)
         {looks}
         {f"LEFT JOIN (SELECT url, depth FROM {depths}) USING (url)" if depths else ""}

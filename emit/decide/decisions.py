@@ -1,5 +1,6 @@
 """The one function that decides, for a generation, a refresh and a dry run alike."""
 
+import time
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -9,13 +10,15 @@ from emit.core.columns import URLS
 from emit.core.facts import SiteFacts
 from emit.core.run import SiteRun
 from emit.core.slices import by_slice
-from emit.core.workspace import Relation
+from emit.core.workspace import Relation, Workspace
 from emit.decide.conclude import conclude
 from emit.decide.graph import measure_depths
+from emit.decide.hold import Flow, hold_losses
 from emit.decide.inspector import Budget, Findings, Inspector
 from emit.decide.links import Crawl
 from emit.decide.missing import choose_404s, find_gone, measure_404s
 from emit.decide.priority import measure_popularity, rank
+from emit.decide.rounds import Tally
 from emit.pages.rules import RulesInForce
 from emit.traffic.merge import merge_traffic
 from logpipe.rules.site import SiteRules
@@ -46,6 +49,7 @@ def decide(
     previous: Relation,
     facts: SiteFacts | None,
     budget: Budget,
+    flow: Flow,
 ) -> Decisions:
     """Decide on every URL of `traffic`, inspecting pages on the way.
 
@@ -58,7 +62,7 @@ def decide(
     resolved, inspected = found.routed.resolved, found.inspected
 
     job.run.progress.stage(f"Deciding on {site.key}")
-    gone = find_gone(work, site, resolved, inspected, job.now)
+    gone = find_gone(work, site, resolved, job.now)
     depths = previous if site.keeps_links else None
     if facts is None:
         facts = measure_404s(work, resolved, gone, measure_popularity(work, site, resolved))
@@ -73,12 +77,24 @@ def decide(
         hints=found.hints,
         depths=depths,
         now=job.now,
+        clock=int(time.time()),
         backlog_until=job.catalog.state.backlog_until,
     )
-    rows = URLS.to_store(f"FROM {rank(work, rules, concluded, facts)}")
-    file = work.joined_parquet(by_slice(rows, resolved.cuts))
-    urls = work.view("urls", URLS.read(file), cuts=resolved.cuts, owns=[file])
-    tally = inspector.tally
+    file, urls = _store(work, rank(work, rules, concluded, facts), resolved.cuts)
+    if with_held := hold_losses(job, previous, urls, inspected, flow):
+        file, urls = _store(work, with_held, resolved.cuts)
+    _warn_of_selectors(job, tally := inspector.tally)
+    outcome = (tally.looks, inspector.is_out_of_time, frozenset(tally.others_with_news))
+    return Decisions(urls, file, inspected, facts, in_force, *outcome)
+
+
+def _store(work: Workspace, rows: Relation, cuts: Sequence[str]) -> tuple[Path, Relation]:
+    file = work.joined_parquet(by_slice(URLS.to_store(f"FROM {rows}"), cuts))
+    return file, work.view("urls", URLS.read(file), cuts=cuts, owns=[file])
+
+
+def _warn_of_selectors(job: SiteRun, tally: Tally) -> None:
+    site = job.site
     if 2 * tally.missing_selector > tally.pages:
         job.run.progress.warn(
             f"ContentSelector matches nothing on {tally.missing_selector:,} of the {tally.pages:,} "
@@ -89,8 +105,6 @@ def decide(
             f"IgnoreSelectors leaves nothing of {tally.all_ignored:,} of the {tally.pages:,} pages "
             f"of {site.url} that were read, so their edits are missed. Name smaller parts."
         )
-    outcome = (tally.looks, inspector.is_out_of_time, frozenset(tally.others_with_news))
-    return Decisions(urls, file, inspected, facts, in_force, *outcome)
 
 
 def _inspect(

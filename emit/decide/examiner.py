@@ -5,6 +5,7 @@ edited, witnesses are fetched, the model learns what they share, and a second fe
 what is left stands still.
 """
 
+from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
 
 from emit.decide.witnesses import Witnesses
@@ -24,6 +25,7 @@ from emit.pages.record import Look, PageRecord, Task, with_unsteady
 # A layout's witnesses suffice once this many show no change, or this many have been heard.
 _UNCHANGED_WITNESSES = 3
 _MAX_WITNESSES = 8
+_MIN_SHARING = 3
 _MAX_WITNESS_LOOKS = 32  # for a batch
 Looker = Callable[[Sequence[Task]], Iterable[Look]]
 
@@ -35,7 +37,6 @@ class Examiner:
         """`look` looks at pages now, whatever the time budget: no edit can be judged without."""
         self._judge, self._model, self._witnesses = judge, model, witnesses
         self._look, self._now = look, now
-        self.witnessed: set[str] = set()
         self._compared: dict[str, tuple[Look, Comparison | None]] = {}  # until the model learns
 
     def examine(self, looks: list[Look]) -> None:
@@ -45,6 +46,7 @@ class Examiner:
         first = next((n for n, look in enumerate(looks) if self.seems_edited(look)), None)
         if first is not None:
             self._hear_witnesses(looks, first)
+            _forget_shared_pasts(looks)
             learn_changes(self._model, list(self._voters(looks, first).values()), self._now)
             self._compared.clear()
         if self._model.redesign_epoch:
@@ -104,7 +106,6 @@ class Examiner:
             while wanted := min(limit - len(looks), self._lacking(looks, first_edited, layout)):
                 if not (chosen := self._choose(looks, layout, wanted)):
                     break
-                self.witnessed.update(record.url for record in chosen)
                 looks.extend(self._look([Task(record, record.file_stamp) for record in chosen]))
 
     def _choose(self, looks: list[Look], layout: int | None, count: int) -> list[PageRecord]:
@@ -123,3 +124,15 @@ class Examiner:
             if is_witness and layout in (None, page.main_slot or 0)
         ]
         return max(0, min(_UNCHANGED_WITNESSES - heard.count(False), _MAX_WITNESSES - len(heard)))
+
+
+def _forget_shared_pasts(looks: list[Look]) -> None:
+    """Pages that were all the same and now all differ were first seen during an outage."""
+    presents = defaultdict(set)
+    for task, seen in looks:
+        if seen.page and task.previous.signature:
+            presents[task.previous.signature].add(seen.page.signature)
+    for number, (task, seen) in enumerate(looks):
+        if len(presents.get(task.previous.signature or "", ())) >= _MIN_SHARING:
+            known = task.previous._replace(signature=None, outline=None)
+            looks[number] = Look(task._replace(previous=known), seen)

@@ -2,7 +2,7 @@
 
 from collections.abc import Collection
 
-from emit.core.columns import SIZE, STATUS, VALIDATOR
+from emit.core.columns import ERROR_AT, SIZE, STATUS, VALIDATOR
 from emit.core.sql import PATH, literal
 from emit.core.workspace import Relation, Workspace
 from emit.decide.ration import MAX_WRITES, HintMemory
@@ -42,7 +42,8 @@ def find_hints(
     pages = work.view(
         "hintable",
         f"""SELECT url, ok_at, latest_status, latest_validator, {SIZE.number} AS size, sizes,
-            finding, checked_at, interval_sec, logged_validator,
+            finding, checked_at, interval_sec, logged_validator, false_alarms,
+            {ERROR_AT} > coalesce(logged_error_at, 0) AS has_new_error,
             coalesce(logged_until, checked_at) AS since,
             if({pause} = 0, 0, checked_at + {pause}) AS ready_at
         FROM {traffic} JOIN {inspected} USING (url) WHERE by_origin""",
@@ -59,7 +60,8 @@ def find_hints(
 
 
 def _new_statuses(pages: Relation) -> str:
-    return f"""SELECT url, ready_at, 0 AS strength FROM {pages} WHERE CASE
+    return f"""SELECT url, ready_at, -false_alarms AS strength FROM {pages} WHERE CASE
+        WHEN finding IS NULL AND has_new_error THEN true
         WHEN finding IN ('{Reason.GONE}', '{Reason.REDIRECT}')
             THEN ok_at > checked_at + {_SECOND_OPINION_SEC} * (1 + interval_sec // 86400)
         ELSE finding IS NULL AND {STATUS.number} IN (301, 302, 303, 307, 308)

@@ -1,9 +1,11 @@
 """Inspects in rounds, since a page's canonical can name more URLs to look at."""
 
 import time
+from collections.abc import Collection
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
+from emit.core.incident import in_scope
 from emit.core.run import SiteRun
 from emit.core.workspace import Relation
 from emit.decide import plan
@@ -13,7 +15,9 @@ from emit.decide.retractions import retract_shared_edits
 from emit.decide.rounds import Round, Tally
 from emit.decide.routing import Routed, route
 from emit.decide.rulings import apply_rules
+from emit.decide.triage import believe_lasting_incidents
 from emit.decide.witnesses import Witnesses
+from emit.pages.connection import MAX_PAUSE_SEC
 from emit.pages.content import reading_of
 from emit.pages.judge import Judge
 from emit.pages.lastmod import Dater, method_stamp
@@ -29,13 +33,13 @@ if TYPE_CHECKING:
     from emit.pages.origin import Origin
 
 _MAX_ROUNDS = 12
-_MAX_RETRY_AFTER_SEC = 3600
 
 
 @dataclass(frozen=True, slots=True)
 class Budget:
     seconds: float
     min_looks: int = 0  # made up with pages that are not due yet
+    probes: Collection[str] = ()  # pages of open incidents
 
 
 @dataclass(frozen=True, slots=True)
@@ -63,14 +67,17 @@ class Inspector:
         self._model: SiteModel | None = None
         self._memory = read_hint_memory(job.catalog)
         self._looked = job.work.load("looked", "url VARCHAR")
-        asked_for = (f"{url}\t{Sign.RECHECK}\n" for url in job.run.rechecks)
+        believe_lasting_incidents(job)
+        signs = dict.fromkeys(job.run.rechecks, Sign.RECHECK)
+        signs |= dict.fromkeys(budget.probes, Sign.PROBE)
+        asked_for = (f"{url}\t{sign}\n" for url, sign in signs.items())
         self._rechecks = job.work.load("rechecks", "url VARCHAR, sign VARCHAR", asked_for)
 
     def inspect(self, traffic: Relation) -> Findings:
         """Look at the pages that need it, and return what is known then."""
         job, work = self._job, self._job.work
         ruled = apply_rules(work, self._rules, traffic)
-        start, rounds = work.checkpoint(), 0
+        start, rounds, held = work.checkpoint(), 0, 0
         while True:
             found = self._survey(traffic, ruled)
             self.is_out_of_time = time.monotonic() >= self._deadline
@@ -78,7 +85,9 @@ class Inspector:
             if not can_look or rounds == _MAX_ROUNDS or self.is_out_of_time:
                 return found
             signs = self._signs(found)
-            tasks = self._plan(found, signs, is_first_round=not rounds)
+            incidents = job.catalog.state.open_incidents
+            tasks = self._plan(found, signs, fills_up=not rounds or len(incidents) < held)
+            held = len(incidents)
             if not (count := work.count(tasks)):
                 return found
             job.run.progress.stage(f"Inspecting {job.site.key}", count)
@@ -108,25 +117,30 @@ class Inspector:
         hints = work.view(
             "open_hints",
             f"""FROM {found.hints} SEMI JOIN {found.wanted} USING (url)
-            ANTI JOIN {self._looked} USING (url) ANTI JOIN {rechecks} USING (url)""",
+            ANTI JOIN {self._looked} USING (url) ANTI JOIN {rechecks} USING (url)
+            WHERE NOT {in_scope(self._job.catalog.state.open_incidents)}""",
         )
         followed = within_ration(work, hints, self._memory, self._job.now)
         return work.view("signs", f"FROM {followed} UNION ALL BY NAME FROM {rechecks}")
 
-    def _plan(self, found: Findings, signs: Relation, *, is_first_round: bool) -> Relation:
+    def _plan(self, found: Findings, signs: Relation, *, fills_up: bool) -> Relation:
         job, work, resolved = self._job, self._job.work, found.routed.resolved
-        wanted, details = f"FROM {found.wanted}", job.site.wanted_details
-        if job.run.rechecks:  # Even a query variant that would not be sampled.
+        state, details = job.catalog.state, job.site.wanted_details
+        wanted = f"FROM {found.wanted} WHERE NOT {in_scope(state.open_incidents)}"
+        if job.run.rechecks or self._budget.probes:  # Even a variant that would not be sampled.
             wanted += f"""
-                UNION SELECT url FROM {resolved} SEMI JOIN {self._rechecks} USING (url)
-                WHERE is_fetchable"""
+                UNION SELECT url FROM {resolved} JOIN {self._rechecks} USING (url)
+                WHERE is_fetchable OR (no_fetch_reason IS NULL AND sign = '{Sign.PROBE}')"""
         unseen = work.view("unseen", f"FROM ({wanted}) ANTI JOIN {self._looked} USING (url)")
         stamps = plan.stamp_files(work, unseen, self._files)
         if not self._origin:
             return plan.file_tasks(work, stamps, found.inspected, signs, details, stamp=self._stamp)
-        at_least = max(0, self._budget.min_looks - self.tally.looks) if is_first_round else 0
+        at_least = max(0, self._budget.min_looks - self.tally.looks) if fills_up else 0
         known = (unseen, resolved, stamps, found.inspected, signs, details)
-        return plan.origin_tasks(work, *known, stamp=self._stamp, now=job.now, at_least=at_least)
+        believed = (one for one in state.incidents if one.believed_at)
+        stale = (f"({in_scope([one])} AND checked_at < {one.believed_at})" for one in believed)
+        is_due = " OR ".join([f"due_at <= {job.now}", *stale])
+        return plan.origin_tasks(work, *known, stamp=self._stamp, is_due=is_due, at_least=at_least)
 
     def _look(self, found: Findings, tasks: Relation, count: int) -> None:
         from emit.pages.dispatch import OriginStopped  # httpx is slow to import.
@@ -142,9 +156,13 @@ class Inspector:
                 this_round.on_files(in_order, count, self._files, self._deadline)
         except OriginStopped as stop:
             job.run.progress.warn(f"{job.site.origin} {stop}. What was known stands.")
-            until = int(time.time()) + min(_MAX_RETRY_AFTER_SEC, stop.retry_after_sec)
-            job.catalog.update(origin_paused_until=until, origin_problem=str(stop))
+            until = int(time.time()) + min(MAX_PAUSE_SEC, stop.retry_after_sec)
+            job.catalog.update(origin_paused_until=until)
+            job.catalog.note(job.now, origin_problem=str(stop))
             self._origin = None
+        else:
+            if self.tally.answers:
+                job.catalog.note(job.now, origin_problem=None)
         skipped = work.load("skipped", "url VARCHAR", (f"{url}\n" for url in this_round.skipped))
         work.run(f"INSERT INTO {self._looked} SELECT url FROM {tasks} EXCEPT FROM {skipped}")
 
@@ -157,7 +175,7 @@ class Inspector:
         signed = f"SELECT url FROM {tasks} WHERE task_sign IS NOT NULL"
         signed += f" UNION ALL SELECT url FROM {found.hints}" if found.hints else ""
         candidates = (found.inspected, work.view("signed", signed))
-        witnesses = Witnesses(work, rules, *candidates, stamp=self._stamp, now=job.now)
+        witnesses = Witnesses(job, rules, *candidates, stamp=self._stamp)
         return Round(job, judge, model, witnesses, self.tally)
 
     def _retract_shared_edits(self) -> None:

@@ -17,7 +17,7 @@ _MAX_NEVER_SERVED = 50_000
 
 
 def find_gone(
-    work: Workspace, site: Site, resolved: Relation, inspected: Relation, now: int
+    work: Workspace, site: Site, resolved: Relation, now: int
 ) -> Relation:
     """Return the URLs that have lately answered 404, and are no secret.
 
@@ -27,7 +27,6 @@ def find_gone(
     return work.table(
         "gone",
         f"""SELECT url, ok_at, gone_at, greatest(search_at, person_at) AS asked_at FROM {resolved}
-        LEFT JOIN (SELECT url, signature IS NOT NULL AS was_public FROM {inspected}) USING (url)
         WHERE reason = '{Reason.GONE}' AND page IS NULL AND coalesce(canonical, url) = url
             AND greatest(gone_at, alive_at) >= {now - site.visit_timeout_sec}
             AND (was_public OR ({was_served} OR finding = '{Reason.GONE}') IS NOT true)""",

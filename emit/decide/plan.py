@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from emit.core.columns import SIZE, STATUS, VALIDATOR
+from emit.core.columns import ERROR_AT, SIZE, STATUS, VALIDATOR
 from emit.core.sql import PATH, literal
 from emit.core.workspace import Relation, Workspace
 from emit.pages.record import PageRecord, Sign, Task
@@ -11,11 +11,13 @@ from emit.pages.store import pieces_to_sort
 from logpipe.reasons import Reason
 
 _RECORD = ", ".join(f"inspected.{name}" for name in PageRecord._fields[1:])
+_JUNK_PACE = 4  # turns of the others for each of theirs
+_MAX_SORTED_TASKS = 50_000
 _SAMPLES = 3
 _MAX_SAMPLE_TRIES = 10
 _MAX_SETS_PER_PATH = 20
 # The columns of a table of tasks that hold the fields of Task, after its record.
-_TASK = ("stamp", "task_sign", "is_conditional", "validator", "size", "logged_at")
+_TASK = ("stamp", "task_sign", "is_conditional", "validator", "size", "logged_at", "error_at")
 # Parameter names without their values; a parameter with no name leaves nothing.
 _PARAMETER_SET = r"regexp_replace(split_part(url, '?', 2), '([^&=]*=)?[^&]*', '\1', 'g')"
 
@@ -95,7 +97,8 @@ def file_tasks(
         "tasks",
         f"""SELECT url, 0 AS urgency, 0 AS weight, stamp, {_RECORD}, false AS is_conditional,
             coalesce(sign, if(stamp <> file_stamp, '{Sign.FILE}', NULL)) AS task_sign,
-            NULL::BIGINT AS validator, NULL::BIGINT AS size, NULL::BIGINT AS logged_at
+            NULL::BIGINT AS validator, NULL::BIGINT AS size, NULL::BIGINT AS logged_at,
+            NULL::BIGINT AS error_at
         FROM {stamps} LEFT JOIN {inspected} AS inspected USING (url) LEFT JOIN {signs} USING (url)
         WHERE sign IS NOT NULL OR stamp IS DISTINCT FROM file_stamp
             OR {_must_be_read_again(details, stamp)}""",
@@ -112,12 +115,12 @@ def origin_tasks(
     details: tuple[str, ...],
     *,
     stamp: str,
-    now: int,
+    is_due: str,
     at_least: int,
 ) -> Relation:
     """Return tasks for the pages that have a sign of change, are new or are due.
 
-    If they are fewer than `at_least`, the pages that are due next make up the number.
+    If fewer than `at_least` are known pages, those that are due next make up the number.
     """
     again = _must_be_read_again(details, stamp)
     return work.table(
@@ -125,36 +128,54 @@ def origin_tasks(
         f"""WITH ranked AS MATERIALIZED (
             SELECT url, stamp, {_RECORD}, page_visits + page_crawls AS weight,
                 {VALIDATOR.number} AS validator, {SIZE.number} AS size, {STATUS.at} AS logged_at,
-                coalesce(sign, if(stamp IS DISTINCT FROM file_stamp AND by_origin,
+                error_at, coalesce(sign, if(stamp IS DISTINCT FROM file_stamp AND by_origin,
                     '{Sign.FILE}', NULL)) AS task_sign,
                 task_sign IS NULL AND {again} IS NOT true AS is_conditional, CASE
                 WHEN task_sign IS NOT NULL THEN 0
                 WHEN NOT coalesce(by_origin OR inspected.finding = '{Reason.UNCONFIRMED}', false)
                     THEN 1
-                WHEN due_at <= {now} OR {again} THEN 2 ELSE 3 END AS urgency
+                WHEN {is_due} OR {again} THEN 2 ELSE 3 END AS urgency
             FROM {wanted} JOIN (
-                SELECT url, page_visits, page_crawls, latest_validator, latest_size, latest_status
+                SELECT url, page_visits, page_crawls, latest_validator, latest_size, latest_status,
+                    {ERROR_AT} AS error_at
                 FROM {resolved}
             ) USING (url)
             LEFT JOIN {stamps} USING (url) LEFT JOIN {inspected} AS inspected USING (url)
             LEFT JOIN {signs} USING (url)
         )
         FROM ranked WHERE urgency < 3
-        UNION ALL (FROM ranked WHERE urgency = 3 ORDER BY due_at, url
-            LIMIT greatest(0, {at_least} - (SELECT count(*) FROM ranked WHERE urgency < 3)))""",
+        UNION ALL (FROM ranked WHERE urgency = 3 ORDER BY signature IS NULL, due_at, url
+            LIMIT greatest(0, {at_least} - (SELECT count(signature) FROM ranked WHERE urgency < 3))
+        )""",
     )
 
 
 def in_order(work: Workspace, tasks: Relation) -> Iterator[Task]:
-    """Yield the most urgent first. Those that failed before go last, as failures end a round."""
+    """Yield the pages with a sign first. Those that failed go last, as failures end a round.
+
+    In between, known pages, new URLs and URLs that never were a page take turns, so that no flood
+    of one kind starves another.
+    """
     failed = f"status IN (0, 408, 429) OR status >= 500 OR finding = '{Reason.UNCONFIRMED}'"
-    order = f"ORDER BY ({failed}) IS true, urgency, weight DESC, url"
-    query = f"SELECT {', '.join(_TASK)}, url, {_RECORD} FROM {tasks} AS inspected"
-    pieces = pieces_to_sort(work, tasks)
-    for piece in range(1, pieces + 1):
-        urls = f"SELECT url FROM {tasks} QUALIFY ntile({pieces}) OVER ({order}) = {piece}"
-        within = f"WHERE url IN ({urls})" if pieces > 1 else ""
-        for row in work.stream(f"{query} {within} {order}"):
+    turns = work.on_disk(
+        "turns",
+        [
+            f"""SELECT url, row_number() OVER (ORDER BY failed, urgency > 0, pace * place, urgency)
+                AS turn
+            FROM (SELECT url, urgency, ({failed}) IS true AS failed,
+                if(signature IS NULL AND urgency > 1, {_JUNK_PACE}, 1) AS pace,
+                row_number() OVER (PARTITION BY failed, least(urgency, 2), pace
+                    ORDER BY urgency, weight DESC, logged_at DESC, url) AS place
+            FROM {tasks})"""
+        ],
+    )
+    query = f"""SELECT {", ".join(_TASK)}, url, {_RECORD}
+        FROM {tasks} AS inspected JOIN {turns} USING (url)"""
+    count = work.count(turns)
+    step = min(_MAX_SORTED_TASKS, count // pieces_to_sort(work, tasks) + 1)
+    for start in range(1, count + 1, step):
+        within = f"turn BETWEEN {start} AND {start + step - 1}"
+        for row in work.stream(f"{query} WHERE {within} ORDER BY turn"):
             record = row[len(_TASK) :]
             known = PageRecord(record[0]) if record[1] is None else PageRecord._make(record)
             yield Task(known, *row[: len(_TASK)])

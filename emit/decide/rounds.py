@@ -7,11 +7,12 @@ from itertools import islice
 from typing import TYPE_CHECKING, NamedTuple
 
 from emit.core.run import SiteRun
-from emit.decide.examiner import Examiner
+from emit.decide.examiner import Examiner, Looker
+from emit.decide.triage import Triage
 from emit.decide.witnesses import Witnesses
 from emit.pages.judge import Judge, is_news
 from emit.pages.model.site import SiteModel
-from emit.pages.record import HINTS, Look, PageRecord, Task
+from emit.pages.record import HINTS, Look, PageRecord, Sign, Task
 from emit.pages.static import StaticFiles
 from emit.pages.store import journaling, save_model
 from logpipe.files import MIB
@@ -38,6 +39,7 @@ class Tally:
     """What the rounds of one inspection have come to."""
 
     looks: int = 0
+    answers: int = 0
     pages: int = 0
     edits: int = 0
     missing_selector: int = 0
@@ -69,11 +71,10 @@ class Round:
         def look(some: Iterable[Task], until: float = float("inf")) -> Iterator[Look]:
             return from_origin(iter(some), origin, fetcher, self._judge, until)
 
-        examiner = self._examiner(look)
-        tasks = (task for task in tasks if self._is_open(task, examiner))
+        tasks = filter(self._is_open, tasks)
         with journaling(self._job.catalog) as save:
             while time.monotonic() < deadline and (batch := list(islice(tasks, _ORIGIN_BATCH))):
-                self._settle(look(batch, deadline), examiner, save)
+                self._settle(look(batch, deadline), look, save)
 
     def on_files(self, tasks: Iterator[Task], count: int, files: StaticFiles, until: float) -> None:
         from emit.pages.dispatch import from_files
@@ -81,40 +82,57 @@ class Round:
         def look(some: Sequence[Task]) -> list[Look]:
             return [Look(task, files.look(task.previous.url)) for task in some]
 
-        examiner, workers = self._examiner(look), worker_count(self._job.run.settings)
-        looks = from_files(tasks, count, files, workers, until)
-        looks = (look for look in looks if self._is_open(look.task, examiner))
+        looks = from_files(tasks, count, files, worker_count(self._job.run.settings), until)
+        looks = (look for look in looks if self._is_open(look.task))
         with journaling(self._job.catalog) as save:
             while batch := list(islice(looks, _FILE_BATCH)):
-                self._settle(batch, examiner, save)
+                self._settle(batch, look, save)
 
-    def _examiner(self, look: Callable[[Sequence[Task]], Iterable[Look]]) -> Examiner:
-        return Examiner(self._judge, self._model, self._witnesses, look, self._job.now)
-
-    def _is_open(self, task: Task, examiner: Examiner) -> bool:
+    def _is_open(self, task: Task) -> bool:
         """A witness's task holds an outdated record. The next round plans it again, if need be."""
-        if is_witnessed := task.previous.url in examiner.witnessed:
-            self.skipped.append(task.previous.url)
-        return not is_witnessed
+        url, incidents = task.previous.url, self._job.catalog.state.open_incidents
+        if url in self._witnesses.heard:
+            self.skipped.append(url)
+            return False
+        return task.sign in (Sign.PROBE, Sign.RECHECK) or not any(i.covers(url) for i in incidents)
 
     def _settle(
-        self, batch: Iterable[Look], examiner: Examiner, save: Callable[[PageRecord], None]
+        self, batch: Iterable[Look], look: Looker, save: Callable[[PageRecord], None]
     ) -> None:
-        """If the origin stops answering, all is saved but the edits that could not be examined."""
+        """If the origin stops answering, all is saved but the changes that were not examined."""
+        job, judge = self._job, self._judge
+
+        def look_more(tasks: Sequence[Task]) -> Iterable[Look]:
+            return self._counted(look(tasks))
+
+        triage = Triage(job, judge, self._witnesses, look_more)
+        examiner = Examiner(judge, self._model, self._witnesses, look_more, job.now)
         looks: list[Look] = []
         try:
-            looks.extend(batch)
+            looks.extend(self._counted(batch))
+            triage.screen(looks)
             examiner.examine(looks)
+            triage.screen(looks)  # The site may have gone down meanwhile.
         except BaseException:
-            looks = [look for look in looks if not examiner.seems_edited(look)]
+            doubts = triage.doubts(looks)
+            looks = [
+                one
+                for one in looks
+                if not (one.url in doubts or triage.is_held(one.url) or examiner.seems_edited(one))
+            ]
             raise
         finally:
             # First, since the outlines leave out what the model holds for template.
-            save_model(self._job.catalog, self._model)
-            for task, seen in looks:
-                record = self._judge.record(task, seen)
-                self._count(Look(task, seen), record, is_witness=record.url in examiner.witnessed)
+            save_model(job.catalog, self._model)
+            for one in looks:
+                record = judge.record(*one)
+                self._count(one, record, is_witness=record.url in self._witnesses.heard)
                 save(record)
+
+    def _counted(self, looks: Iterable[Look]) -> Iterator[Look]:
+        for look in looks:
+            self._tally.answers += self._judge.is_answer(look.url, look.seen)
+            yield look
 
     def _count(self, look: Look, record: PageRecord, *, is_witness: bool) -> None:
         tally, (task, seen) = self._tally, look

@@ -26,6 +26,11 @@ _NOT_OK = f"""CASE
     WHEN ok_at IS NULL AND latest_status IS NOT NULL THEN '{Reason.NEVER_OK}'
     ELSE '{Reason.EXPIRED}' END"""
 _FINDING = f"nullif(finding, '{Reason.UNCONFIRMED}')"
+# For a page that the origin has shown to be public, a logged error is only a hint. One that it
+# never has stays out, since the emitter may be let in where the public is not.
+_ORIGIN_DECIDES = "by_origin AND signature IS NOT NULL"
+# What an earlier release withdrew on the log's word stays out until the origin has been asked.
+_UNASKED = f"if(logged_error_at IS NULL, {WITHDRAWN}, NULL)"
 _DATING = "struct_pack(lastmod, evidence, edited_at, watched_from, edits)"
 _MAX_HOPS = 8
 
@@ -52,7 +57,8 @@ def route(
     unvisited = find_unvisited(work, traffic, credits, inspected)
     ruled = work.view("ruled", f"FROM {ruled} UNION ALL FROM {apply_rules(work, rules, unvisited)}")
     urls = work.view("known", f"FROM {traffic} UNION ALL BY NAME SELECT url FROM {unvisited}")
-    candidates = judge_alone(work, urls, ruled, variants, credits, inspected, now=now)
+    known = (urls, ruled, variants, credits, inspected)
+    candidates = judge_alone(work, *known, now=now, has_origin=rules.site.origin is not None)
     hops = follow_canonicals(work, candidates, since=since)
     resolved = resolve(work, rules.site, candidates, hops, since=since)
     return Routed(replace(resolved, cuts=traffic.cuts), hops)
@@ -114,6 +120,7 @@ def judge_alone(
     inspected: Relation,
     *,
     now: int,
+    has_origin: bool = False,
 ) -> Relation:
     """Return each URL with `own_reason`: what speaks against it before canonicals are followed."""
     return work.view(
@@ -124,8 +131,10 @@ def judge_alone(
             if(own_named_by IS NULL, greatest(ok_at, variant_ok_at), {now}) AS own_alive_at,
             coalesce(visits, 0) + coalesce(variant_visits, 0) AS own_visits,
             coalesce(crawls, 0) + coalesce(variant_crawls, 0) AS own_crawls,
-            coalesce(rule, {WITHDRAWN}) AS no_fetch_reason,
-            if(variants.page IS NULL, coalesce(no_fetch_reason, {_FINDING}),
+            signature IS NOT NULL AS was_public,
+            coalesce(rule, if({has_origin} AND {_ORIGIN_DECIDES}, NULL, {WITHDRAWN}))
+                AS no_fetch_reason,
+            if(variants.page IS NULL, coalesce(no_fetch_reason, {_FINDING}, {_UNASKED}),
                 coalesce(variant_reason, '{Reason.DUPLICATE}')) AS own_reason
         FROM {urls} LEFT JOIN (SELECT url, rule FROM {ruled}) USING (url)
         LEFT JOIN (SELECT url, page, variant_reason FROM {variants}) AS variants USING (url)
@@ -176,7 +185,8 @@ def resolve(
     return work.view(
         "resolved",
         f"""SELECT url, {TRAFFIC.names}, coalesce(target, page) AS page, canonical, finding,
-            checked_at, due_at, unnest(if(checked_at IS NULL, file_dating, {_DATING})),
+            no_fetch_reason, was_public, checked_at, due_at,
+            unnest(if(checked_at IS NULL, file_dating, {_DATING})),
             greatest(own_named_by, more_named_by) AS page_named_by,
             candidates.page IS NOT NULL AS is_variant,
             greatest(own_alive_at, more_alive_at) AS alive_at,

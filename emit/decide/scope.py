@@ -32,17 +32,20 @@ def urls_with_news(
     page depends on that visit to stay alive until then.
     """
     safe_since = now - site.visit_timeout_sec + int(2 * site.period_hours * 3600)
+    # Pages that have been public get places of their own, which no junk can take.
+    due = f"""SELECT url FROM {current} WHERE inspect_at <= {now} AND {{}}
+        ORDER BY page_visits + page_crawls DESC LIMIT {_MAX_DUE}"""
     return work.table(
         "news",
         f"""SELECT url FROM {arrived} AS arrived ANTI JOIN (
             SELECT url, {VALIDATOR.number} AS known_validator, {KIND} AS known_kind FROM {current}
-            WHERE reason IS NULL AND ok_at >= {safe_since} AND url IN (SELECT url FROM {arrived})
+            WHERE reason IS NULL AND held_as IS NULL AND ok_at >= {safe_since}
+                AND url IN (SELECT url FROM {arrived})
         ) AS listed ON listed.url = arrived.url AND ({WITHDRAWN}) IS NULL
             AND {KIND} IN ('', known_kind)
             AND coalesce({VALIDATOR.number}, known_validator) IS NOT DISTINCT FROM known_validator
         UNION FROM {touched}
-        UNION (SELECT url FROM {current} WHERE inspect_at <= {now}
-            ORDER BY page_visits + page_crawls DESC LIMIT {_MAX_DUE})""",
+        UNION ({due.format("was_public")}) UNION ({due.format("NOT was_public")})""",
     )
 
 

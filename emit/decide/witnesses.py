@@ -4,8 +4,11 @@ from collections import deque
 from collections.abc import Collection
 from itertools import islice
 
+from emit.core.columns import LISTED
+from emit.core.incident import in_scope
+from emit.core.run import SiteRun
 from emit.core.sql import literal
-from emit.core.workspace import Relation, Workspace
+from emit.core.workspace import Relation
 from emit.pages.record import PageRecord
 from emit.pages.store import INSPECTIONS
 from logpipe.rules.site import SiteRules
@@ -21,18 +24,18 @@ class Witnesses:
 
     def __init__(
         self,
-        work: Workspace,
+        job: SiteRun,
         rules: SiteRules,
         inspected: Relation,
         signed: Relation,
         *,
         stamp: str,
-        now: int,
     ) -> None:
         """`signed` has the URLs with a sign of change. `stamp` begins comparable signatures."""
-        self._work, self._rules, self._inspected, self._signed = work, rules, inspected, signed
-        self._stamp, self._now = stamp, now
-        self._stale = work.load("stale", "url VARCHAR")
+        self._work, self._rules, self._inspected, self._signed = job.work, rules, inspected, signed
+        self._catalog, self._stamp, self._now = job.catalog, stamp, job.now
+        self.heard: set[str] = set()
+        self._stale = job.work.load("stale", "url VARCHAR")
         self._newly_stale: list[str] = []
         self._fresh: deque[PageRecord] = deque(maxlen=_KEPT_RECORDS)
 
@@ -46,27 +49,42 @@ class Witnesses:
 
     def choose(self, layout: int | None, count: int, besides: Collection[str]) -> list[PageRecord]:
         """Return up to `count` pages with this layout, or with any."""
-        self._store_stale()
+        where = f"starts_with(signature, {literal(self._stamp)})"
+        where += "" if layout is None else f" AND layout = {layout}"
         # The best has missed no site-wide change but the one in question, and is nearly due.
-        order = f"""ORDER BY url IN (SELECT url FROM {self._signed}), epoch DESC,
-            abs(due_at - {self._now}), url"""
+        order = (
+            f"url IN (SELECT url FROM {self._signed}), epoch DESC, abs(due_at - {self._now}), url"
+        )
+        latest = {record.url: record for record in self._fresh}.values()
+        fresh = [one for one in latest if not one.bad_since and layout in (None, one.layout)]
+        stored = self._stored(f"{where} AND bad_since IS NULL", order, count + len(besides))
+        return self._take([*stored, *fresh], count, besides)
+
+    def choose_listed(self, where: str, count: int, besides: Collection[str]) -> list[PageRecord]:
+        """Return a fair sample of the listed pages whose `url` fits the SQL."""
+        listed = f"SELECT url FROM {self._catalog.current_rows(self._work)} WHERE {LISTED}"
+        where = f"{where} AND signature IS NOT NULL AND url IN ({listed})"
+        stored = self._stored(where, f"hash(url, {self._now})", count + len(besides))
+        return self._take(stored, count, besides)
+
+    def _stored(self, where: str, order: str, count: int) -> list[PageRecord]:
+        self._store_stale()
         rows = self._work.rows(f"""SELECT {INSPECTIONS.names}
             FROM {self._inspected} SEMI JOIN (
                 SELECT url FROM {self._inspected} ANTI JOIN {self._stale} USING (url)
-                WHERE starts_with(signature, {literal(self._stamp)}) AND finding IS NULL
-                    AND status IN (200, 304) AND coalesce(canonical, url) = url
-                    AND {"true" if layout is None else f"layout = {layout}"}
-                {order} LIMIT {count + len(besides) + _SPARE_CANDIDATES}
-            ) USING (url) {order}""")
-        stored = map(PageRecord._make, rows)
-        latest = {record.url: record for record in self._fresh}.values()
-        fresh = [one for one in latest if not one.finding and layout in (None, one.layout)]
-        usable = (
-            one
-            for one in (*stored, *fresh)
-            if one.url not in besides and not self._rules.exclusion(one.url)
-        )
-        return list(islice(usable, count))
+                WHERE {where} AND finding IS NULL AND coalesce(canonical, url) = url
+                    AND NOT {in_scope(self._catalog.state.open_incidents)}
+                ORDER BY status NOT IN (200, 304), {order} LIMIT {count + _SPARE_CANDIDATES}
+            ) USING (url) ORDER BY status NOT IN (200, 304), {order}""")
+        return list(map(PageRecord._make, rows))
+
+    def _take(
+        self, records: list[PageRecord], count: int, besides: Collection[str]
+    ) -> list[PageRecord]:
+        usable = (r for r in records if r.url not in besides and not self._rules.exclusion(r.url))
+        chosen = list(islice(usable, count))
+        self.heard.update(record.url for record in chosen)
+        return chosen
 
     def _store_stale(self) -> None:
         if self._newly_stale:

@@ -10,8 +10,9 @@ from emit.core.run import Run, SiteRun
 from emit.core.workspace import Relation, Workspace, side_workspace
 from emit.decide.changes import Change, Changes, compare
 from emit.jobs.generation import check_publishable, decide_site
-from emit.output.publish.folder import PartKind, SitemapFolder
-from emit.output.publish.site import sitemap_folder
+from emit.jobs.mending import mend
+from emit.output.publish.folder import SitemapFolder
+from emit.output.publish.site import published_rows, sitemap_folder
 from emit.output.results import SiteResult
 from emit.output.write import xml
 from emit.traffic.overview import Lines, Overview
@@ -45,6 +46,7 @@ def differences(run: Run) -> Iterator[Difference]:
             with work.temporary():
                 job = SiteRun(run, work, site, _copy_of_catalog(run, work, site), now)
                 result = SiteResult(site, now, overview.newest_visit(site))
+                mend(job)
                 decisions = decide_site(job, visits, overview, result)
                 folder = sitemap_folder(run.data, site)
                 try:
@@ -76,14 +78,10 @@ def _copy_of_catalog(run: Run, work: Workspace, site: Site) -> Catalog:
 
 def _published_rows(job: SiteRun, folder: SitemapFolder) -> Relation:
     """Return what the sitemaps say, as catalog rows."""
-    lines = ("\t".join(entry) + "\n" for entry in folder.entries(PartKind.PAGES))
-    entries = job.work.load("entries", "url VARCHAR, lastmod VARCHAR, priority DOUBLE", lines)
     return job.work.view(
         "published",
-        f"""SELECT url, NULL::VARCHAR AS reason, false AS in_404, changed_at,
-            epoch(try_cast(lastmod[:19] AS TIMESTAMP))::BIGINT AS lastmod,
-            round(priority * 100) AS priority
-        FROM {entries}
+        f"""SELECT url, NULL::VARCHAR AS reason, false AS in_404, changed_at, lastmod, priority
+        FROM {published_rows(job.work, folder)}
         LEFT JOIN (SELECT url, changed_at FROM {job.catalog.current_rows(job.work)}) USING (url)""",
     )
 

@@ -4,21 +4,33 @@ import time
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 
+import duckdb
+
 from emit.core.catalog import Catalog
+from emit.core.columns import LISTED
+from emit.core.reasons import reasons_with
 from emit.core.run import Run, SiteRun, locked_workspace
+from emit.core.workspace import Workspace, as_failure
 from emit.decide.changes import compare
 from emit.decide.decisions import Decisions, decide
 from emit.decide.hints import latest_writes
+from emit.decide.hold import Flow
 from emit.decide.inspector import Budget
 from emit.decide.ration import remember_writes
+from emit.decide.triage import take_probes
+from emit.jobs.alerts import find_alerts
+from emit.jobs.clock import follow_clock, has_leapt
+from emit.jobs.mending import mend
+from emit.jobs.repair import repair_wwwroot
+from emit.output.holds import hold_alerts
 from emit.output.notify.announce import announce, deliver, is_notifying
 from emit.output.publish.folder import SitemapFolder
 from emit.output.publish.guard import refuse_collapse
-from emit.output.publish.site import name_in_robots, publish, sitemap_folder
+from emit.output.publish.site import keep_in_robots, publish, sitemap_folder, unpublish
 from emit.output.report.history import append_history
 from emit.output.report.write import report_folder, write_report
 from emit.output.results import Generation, SiteResult
-from emit.pages.connection import connected
+from emit.pages.connection import ROBOTS_MAX_AGE_SEC, connected
 from emit.pages.content import reading_of
 from emit.pages.rules import rules_in_force
 from emit.pages.sources.choose import sources_of
@@ -28,15 +40,16 @@ from emit.traffic.cluster import logged_traffic
 from emit.traffic.merge import remembered_traffic
 from emit.traffic.overview import Overview
 from emit.traffic.tidy import tidy_ring
-from emit.traffic.visits import Visits, stage_visits
+from emit.traffic.visits import Visits, present_segments, stage_visits
 from logpipe.errors import Failure, UsageError, describe
-from logpipe.reasons import Reason
-from logpipe.ring.reader import live_segments
+from logpipe.reasons import Reason, Trait
+from logpipe.ring.rows import DAY_SEC
 from logpipe.rules.site import load_rules
 from logpipe.settings.schema import Settings, Site
 
 # Made up with pages that are not due yet, so that a small site is always checked whole.
 _MIN_INSPECTIONS = 200
+_CURRENT_SEC = 2 * DAY_SEC
 
 
 def check_sites(settings: Settings) -> None:
@@ -56,7 +69,7 @@ def generate(run: Run, sites: Sequence[Site] = ()) -> Generation:
         catalogs = {s: Catalog(run.data.catalog(s.key)) for s in sites or run.settings.sites}
         clock = int(time.time())
         tidy_ring(run, work, min(clock, run.now) if isinstance(run.now, int) else clock)
-        visits = stage_visits(work, live_segments(run.data.ring), run.progress)
+        visits = stage_visits(work, present_segments(run), run.progress)
         overview = Overview(work, visits.rows)
         now = overview.time_for(run.now, *catalogs)
         results = []
@@ -65,14 +78,16 @@ def generate(run: Run, sites: Sequence[Site] = ()) -> Generation:
                 job = SiteRun(run, work, site, catalog, now)
                 results.append(_generate_site(job, visits, overview))
         for site in catalogs if run.settings.data_dir else ():  # A temporary one gets no report.
-            with (
-                _warning_only(run, f"The report on {site.url} is not up to date."),
-                work.temporary(),
-            ):
-                write_report(run, work, overview, site, report_folder(run.data, site), now=now)
+            update_report(run, work, overview, site, now)
         with suppress(OSError):
             overview.save(run.data, visits.offsets)
         return Generation(overview.lines(), results)
+
+
+def update_report(run: Run, work: Workspace, overview: Overview, site: Site, now: int) -> None:
+    with _warning_only(run, f"The report on {site.url} is not up to date."), work.temporary():
+        alerts = find_alerts(work, run.data, overview, now, site)
+        write_report(run, work, overview, site, report_folder(run.data, site), alerts, now=now)
 
 
 def decide_site(job: SiteRun, visits: Visits, overview: Overview, result: SiteResult) -> Decisions:
@@ -88,19 +103,25 @@ def decide_site(job: SiteRun, visits: Visits, overview: Overview, result: SiteRe
         logged_traffic(work, visits, names, since, progress),
         remembered_traffic(work, previous, since),
     ]
-    budget = Budget(site.max_inspection_sec, _MIN_INSPECTIONS)
-    with connected(job, robots_max_age_sec=0) as origin:
+    # The service soon tries again when nothing was published, which must cost the site nothing.
+    is_retry = job.run.is_service and bool(catalog.state.problem)
+    probes = take_probes(job, only_due=is_retry)
+    budget = Budget(site.max_inspection_sec, 0 if is_retry else _MIN_INSPECTIONS, probes)
+    is_current = site.has_sources or (result.newest_visit_at or 0) > job.now - _CURRENT_SEC
+    flow = Flow(is_current, has_leapt(job))
+    with connected(job, robots_max_age_sec=ROBOTS_MAX_AGE_SEC if is_retry else 0) as origin:
         in_force = rules_in_force(site, catalog)
         gathered = gather(job, in_force.rules, sources_of(job, origin))
-        catalog.update(source_problems=gathered.problems)
+        catalog.note(job.now, source_problems=gathered.problems)
         for problem in gathered.problems:
             progress.warn(problem)
         traffic += gathered.traffic
         decisions = decide(
-            job, in_force, origin, traffic, previous=previous, facts=None, budget=budget
+            job, in_force, origin, traffic, previous=previous, facts=None, budget=budget, flow=flow
         )
     result.count(work, decisions.urls)
     result.left_out += gathered.discarded
+    result.holds = list(hold_alerts(work, catalog, site, decisions.urls))
     result.inspected, result.source_problems = decisions.looks, gathered.problems
     if decisions.is_out_of_time and (waiting := result.left_out[Reason.UNCONFIRMED]):
         progress.warn(
@@ -113,31 +134,49 @@ def decide_site(job: SiteRun, visits: Visits, overview: Overview, result: SiteRe
 
 def check_publishable(job: SiteRun, folder: SitemapFolder, result: SiteResult) -> None:
     folder.require_own_index()
-    if result.listed and not job.run.force:
-        before = max(job.catalog.state.baseline, folder.count_pages())
-        refuse_collapse(job.site, before, result.listed, result.left_out)
+    if result.listed and not (job.run.force or job.run.settings.data_dir):
+        refuse_collapse(job.site, folder.count_pages(), result.listed, result.left_out)
 
 
 def _generate_site(job: SiteRun, visits: Visits, overview: Overview) -> SiteResult:
-    result = SiteResult(job.site, job.now, overview.newest_visit(job.site))
+    run, result = job.run, SiteResult(job.site, job.now, overview.newest_visit(job.site))
     try:
         job.catalog.prepare()
-        decisions = decide_site(job, visits, overview, result)
-        fold_journal(job.work, job.catalog, decisions.inspected, job.now)
-        _publish(job, decisions, result)
-        if result.published:
-            _record(job, decisions, visits, result)
-    except (Failure, OSError) as error:  # The other sites go on.
+        mend(job)
+        try:
+            _generate_mended(job, visits, overview, result)
+        except duckdb.Error:  # Damage inside a table shows only when that part is read.
+            if result.published or not mend(job, thorough=True):
+                raise
+            _generate_mended(job, visits, overview, result)
+    except (duckdb.InterruptException, duckdb.BinderException, duckdb.ParserException):
+        raise
+    except duckdb.Error as error:  # The other sites go on.
+        result.problem = describe(as_failure(error, job.work.folder, run.settings))
+    except (Failure, OSError) as error:
         result.problem = describe(error)
     if result.published and result.problem:
-        job.run.progress.warn(
+        run.progress.warn(
             f"{job.site.url} was published, but not recorded or announced. {result.problem}"
         )
     elif not result.published:
         with suppress(OSError):
-            job.catalog.update(problem=result.problem or "No URL is listed.")
-    result.notified = deliver(job.run, job.site, job.catalog, job.now)
+            job.catalog.note(job.now, problem=result.problem or "No URL is listed.")
+        with suppress(Failure, OSError, duckdb.Error):  # The problem above says enough.
+            repair_wwwroot(job)
+    for hold in result.holds:
+        run.progress.warn(f"{job.site.url}: {hold.text}")
+    result.notified = deliver(run, job.site, job.catalog, job.now)
     return result
+
+
+def _generate_mended(job: SiteRun, visits: Visits, overview: Overview, result: SiteResult) -> None:
+    follow_clock(job)
+    decisions = decide_site(job, visits, overview, result)
+    fold_journal(job.work, job.catalog, decisions.inspected, job.now)
+    _publish(job, decisions, result)
+    if result.published or result.is_unpublished:
+        _record(job, decisions, visits, result)
 
 
 def _publish(job: SiteRun, decisions: Decisions, result: SiteResult) -> None:
@@ -149,10 +188,21 @@ def _publish(job: SiteRun, decisions: Decisions, result: SiteResult) -> None:
             result.published = publish(
                 job, in_force.rules, decisions.urls, decisions.inspected, folder
             )
-            name_in_robots(job.site, folder, in_force.robots, job.run.progress)
+            keep_in_robots(job, folder, in_force.robots)
+        elif _has_closed(job, decisions):
+            unpublish(job, folder)
+            result.is_unpublished = True
     finally:
-        if not result.published:  # So that `explain` can say why.
+        if not (result.published or result.is_unpublished):  # So that `explain` can say why.
             job.catalog.save_table(decisions.file, job.catalog.refused)
+
+
+def _has_closed(job: SiteRun, decisions: Decisions) -> bool:
+    """Whether the server itself has withdrawn every listed page, as opposed to a lack of visits."""
+    listed = f"SELECT url FROM {job.catalog.current_rows(job.work)} WHERE {LISTED}"
+    query = f"""SELECT bool_and(coalesce(reason IN {reasons_with(Trait.ANNOUNCED)}, false))
+        FROM ({listed}) LEFT JOIN {decisions.urls} USING (url)"""
+    return bool(job.work.value(query))
 
 
 def _record(job: SiteRun, decisions: Decisions, visits: Visits, result: SiteResult) -> None:
@@ -164,7 +214,7 @@ def _record(job: SiteRun, decisions: Decisions, visits: Visits, result: SiteResu
         written = bool(result.published and result.published.written)
         announce(job, decisions.urls, changes, sitemap_changed=written)
     no_history = f"The history of {job.site.url} misses this generation."
-    since_last, is_first = None, not catalog.urls.exists()
+    since_last, is_first = None, state.generated_at is None
     if not is_first:
         with _warning_only(run, no_history):
             # Against the last generation, so that what refreshes did since then counts too.
@@ -182,8 +232,8 @@ def _record(job: SiteRun, decisions: Decisions, visits: Visits, result: SiteResu
         generated_at=job.now,
         ring_offsets=visits.offsets,
         rules_digest=decisions.in_force.digest,
-        problem=None,
     )
+    catalog.note(job.now, problem=None)
     if is_first or since_last:
         with _warning_only(run, no_history):
             append_history(catalog, result, since_last)

@@ -1,12 +1,14 @@
 """Between generations: decides again only the paths that something has happened to."""
 
 import time
-from collections import Counter
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+import duckdb
+
+from emit.core.alert import Alert
 from emit.core.catalog import Catalog, read_rows
 from emit.core.columns import LISTED, MERGED, URLS
 from emit.core.facts import SiteFacts
@@ -15,20 +17,25 @@ from emit.core.workspace import Relation
 from emit.decide.changes import Change, Changes, compare
 from emit.decide.decisions import decide
 from emit.decide.hints import find_hints, latest_writes
+from emit.decide.hold import Flow
 from emit.decide.inspector import Budget
 from emit.decide.ration import read_hint_memory, remember_writes
 from emit.decide.scope import scope_around, urls_with_news
+from emit.decide.triage import take_probes
+from emit.jobs.clock import follow_clock, has_gone_back, has_leapt
+from emit.jobs.generation import update_report
+from emit.jobs.mending import is_readable
+from emit.jobs.repair import repair_wwwroot
+from emit.output.holds import hold_alerts
 from emit.output.notify.announce import announce, deliver
-from emit.output.publish.guard import refuse_collapse
 from emit.output.publish.site import publish, sitemap_folder
-from emit.pages.connection import connected
+from emit.pages.connection import ROBOTS_MAX_AGE_SEC, connected
 from emit.pages.rules import RulesInForce, rules_in_force
 from emit.pages.store import read_inspected
 from emit.traffic.merge import site_visits
-from emit.traffic.overview import Overview
-from emit.traffic.visits import stage_visits
-from logpipe.errors import Failure
-from logpipe.ring.reader import live_segments, replaced_ids
+from emit.traffic.overview import Overview, survey_ring
+from emit.traffic.visits import present_segments, stage_visits
+from logpipe.ring.reader import replaced_ids
 from logpipe.rules.site import SiteRules
 from logpipe.settings.schema import Site
 
@@ -36,7 +43,6 @@ if TYPE_CHECKING:
     from emit.pages.origin import Origin
 
 _INSPECTION_SEC = 20
-_ROBOTS_MAX_AGE_SEC = 600
 # Of each kind. The others wait for another visit, or for the generation.
 _MAX_HINTS = 500
 # Past this, a generation is cheaper than carrying the rows along.
@@ -53,6 +59,7 @@ class Refreshed:
     notified: int = 0
     # Changes to a large site that are no news for the delta, so only a generation lists them.
     waiting: int = 0
+    has_decided: bool = field(default=False, compare=False)
 
 
 @dataclass(frozen=True, slots=True)
@@ -68,39 +75,78 @@ class _Update:
 def refresh(run: Run, site: Site, touched_urls: Iterable[str] = ()) -> Refreshed:
     with locked_workspace(run) as work:
         catalog = Catalog(run.data.catalog(site.key))
-        facts = catalog.read_facts()
-        if not (facts and catalog.urls.exists() and sitemap_folder(run.data, site).has_index):
-            return Refreshed(needs_generation=True)
         now = run.now if isinstance(run.now, int) else int(time.time())
-        result = _refresh_site(SiteRun(run, work, site, catalog, now), facts, touched_urls)
+        job, facts = SiteRun(run, work, site, catalog, now), catalog.read_facts()
+        is_sound = catalog.urls.exists() and not catalog.is_state_damaged
+        if not (facts and is_sound) or has_gone_back(job):
+            return Refreshed(needs_generation=True)
+        try:
+            follow_clock(job)
+            repair_wwwroot(job)
+            result = _refresh_and_tell(job, facts, touched_urls)
+        except duckdb.Error:
+            if all(is_readable(work, table, thorough=True) for table in catalog.tables):
+                raise
+            return Refreshed(needs_generation=True)  # That mends it.
         result.notified = deliver(run, site, catalog, now)
         return result
 
 
+def _refresh_and_tell(job: SiteRun, facts: SiteFacts, touched_urls: Iterable[str]) -> Refreshed:
+    """Refresh, and say so if that begins or ends a hold."""
+    run, work, site, catalog = job.run, job.work, job.site, job.catalog
+
+    def holds() -> list[Alert]:
+        return list(hold_alerts(work, catalog, site, catalog.current_rows(work)))
+
+    before = holds()
+    if _has_lasted(job) or not sitemap_folder(run.data, site).has_index:
+        return Refreshed(needs_generation=True)
+    result = _refresh_site(job, facts, touched_urls)
+    after = holds() if result.has_decided else before
+    if len(after) != len(before):
+        update_report(run, work, survey_ring(work, run.data), site, job.now)
+    for hold in after if len(after) > len(before) or run.rechecks else ():
+        run.progress.warn(f"{site.url}: {hold.text}")
+    return result
+
+
+def _has_lasted(job: SiteRun) -> bool:
+    """Whether a hold's time is up. What follows bears on many pages, so a generation does it."""
+    state, since = job.catalog.state, job.now - job.site.incident_hold_sec
+    rows = job.catalog.current_rows(job.work)
+    return any(one.since <= since for one in state.open_incidents) or bool(
+        job.work.count(rows, f"held_until <= {job.now}") and not state.problem
+    )
+
+
 def _refresh_site(job: SiteRun, facts: SiteFacts, touched_urls: Iterable[str]) -> Refreshed:
     work, site, catalog, state = job.work, job.site, job.catalog, job.catalog.state
-    segments = live_segments(job.run.data.ring)
+    segments = present_segments(job.run)
     # Compacted for another site's generation: there is no telling which of its rows are news.
     if any(replaced_ids(segment) for segment in segments if segment.id not in state.ring_offsets):
         return Refreshed(needs_generation=True)
     visits = stage_visits(work, segments, job.run.progress, state.ring_offsets)
     names, since = Overview(work, visits.rows).stored_names(site), job.now - site.visit_timeout_sec
     arrived = work.table("arrived", f"FROM {site_visits(work, visits.rows, names, since)}")
-    lines = (f"{url}\n" for url in (*touched_urls, *job.run.rechecks))
+    probes = take_probes(job, only_due=not job.run.rechecks)
+    lines = (f"{url}\n" for url in (*touched_urls, *job.run.rechecks, *probes))
     touched = work.load("touched", "url VARCHAR", lines)
     if site.origin and work.count(visits.rows):
         remember_writes(catalog, latest_writes(work, visits.rows, names), job.now)
         touched = work.view("touched", f"FROM {touched} UNION FROM {_hinted(job, arrived)}")
-    with connected(job, robots_max_age_sec=_ROBOTS_MAX_AGE_SEC) as origin:
+    with connected(job, robots_max_age_sec=ROBOTS_MAX_AGE_SEC) as origin:
         in_force = rules_in_force(site, catalog)
         if in_force.digest != state.rules_digest:
             return Refreshed(needs_generation=True)
-        update = _decide_news(job, in_force, origin, facts, arrived, touched)
+        update = _decide_news(job, in_force, origin, facts, arrived, touched, probes)
     result = _publish(job, in_force.rules, update)
+    if result.needs_generation:
+        return result
     if update:
         catalog.save_table(update.recent, catalog.recent)
         size = work.value(f"SELECT count(*) FROM ({read_rows(catalog.recent)})")
-        result.needs_generation = size > _MAX_RECENT_ROWS
+        result.needs_generation, result.has_decided = size > _MAX_RECENT_ROWS, True
     catalog.update(ring_offsets=visits.offsets)
     return result
 
@@ -124,17 +170,26 @@ def _decide_news(
     facts: SiteFacts,
     arrived: Relation,
     touched: Relation,
+    probes: list[str],
 ) -> _Update | None:
     work, current = job.work, job.catalog.current_rows(job.work)
     urls = urls_with_news(work, job.site, current, arrived, touched, job.now)
     if not work.count(urls):
         return None
-    budget = Budget(job.site.max_inspection_sec if job.run.rechecks else _INSPECTION_SEC)
+    seconds = job.site.max_inspection_sec if job.run.rechecks else _INSPECTION_SEC
+    budget, flow = Budget(seconds, probes=probes), Flow(has_leapt=has_leapt(job))
     while True:
         scope = scope_around(work, urls, current, arrived, ignore_case=in_force.rules.ignore_case)
         previous = scope.previous
         decisions = decide(
-            job, in_force, origin, [scope.traffic], previous=previous, facts=facts, budget=budget
+            job,
+            in_force,
+            origin,
+            [scope.traffic],
+            previous=previous,
+            facts=facts,
+            budget=budget,
+            flow=flow,
         )
         witnesses = decisions.others_with_news
         if not witnesses and not work.count(decisions.urls, f"NOT {scope.holds}"):
@@ -174,13 +229,8 @@ def _publish(job: SiteRun, rules: SiteRules, update: _Update | None) -> Refreshe
             count(*) FILTER (is_listed AND NOT is_news), bool_or(moves_404)
         FROM (SELECT *, change IN ('{Change.ADDED}', '{Change.EDITED}') AS is_listed FROM {rows})
         """)[0]
-    if removed:
-        if not (listed := work.count(urls, LISTED)):
-            raise Failure(
-                f"No URL of {site.url} would be left, so the old sitemap stays. "
-                "Check that the site still answers."
-            )
-        refuse_collapse(site, baseline, listed, Counter(filter(None, removed.values())))
+    if removed and not work.count(urls, LISTED):
+        return Refreshed(needs_generation=True)
     is_whole = baseline <= _SMALL_SITE_URLS and bool(news or backlog)
     publish(
         job,

@@ -3,6 +3,7 @@
 from collections import Counter
 from dataclasses import dataclass, field
 
+from emit.core.alert import Alert
 from emit.core.columns import LISTED, in_delta
 from emit.core.workspace import Relation, Workspace
 from emit.output.publish.publisher import Published
@@ -23,8 +24,10 @@ class SiteResult:
     uploaded: int = 0
     left_out: Counter[str] = field(default_factory=Counter)
     published: Published | None = None
+    is_unpublished: bool = False  # no page is left, and the sitemaps were removed
     problem: str | None = None
     source_problems: list[str] = field(default_factory=list)
+    holds: list[Alert] = field(default_factory=list)
 
     def count(self, work: Workspace, urls: Relation) -> None:
         reasons = f"SELECT reason, count(*) FROM {urls} WHERE NOT {LISTED} GROUP BY reason"

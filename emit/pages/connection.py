@@ -1,5 +1,6 @@
 """Opens the connection to a site's origin, unless it is down or has asked for a pause."""
 
+import math
 import time
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
@@ -11,6 +12,10 @@ from emit.pages.robots import fetch_robots
 if TYPE_CHECKING:
     from emit.pages.origin import Origin
 
+ROBOTS_MAX_AGE_SEC = 600
+MAX_PAUSE_SEC = 3600
+_UNREACHABLE = "cannot be reached"
+
 
 @contextmanager
 def connected(job: SiteRun, *, robots_max_age_sec: int) -> Iterator["Origin | None"]:
@@ -19,7 +24,7 @@ def connected(job: SiteRun, *, robots_max_age_sec: int) -> Iterator["Origin | No
     if site.origin is None:
         yield None
         return
-    if time.time() < catalog.state.origin_paused_until:
+    if 0 < catalog.state.origin_paused_until - time.time() <= MAX_PAUSE_SEC:
         until = time.strftime("%H:%M:%S UTC", time.gmtime(catalog.state.origin_paused_until))
         warn(f"{site.origin} asked to be left alone until {until}. What was known stands.")
         yield None
@@ -29,13 +34,19 @@ def connected(job: SiteRun, *, robots_max_age_sec: int) -> Iterator["Origin | No
     with closing(Origin(site, site.origin)) as origin:
         problem, cache = None, catalog.robots
         try:
-            if not cache.exists() or time.time() - cache.stat().st_mtime >= robots_max_age_sec:
+            age_sec = abs(time.time() - cache.stat().st_mtime) if cache.exists() else math.inf
+            if age_sec >= robots_max_age_sec:
                 fetch_robots(origin, cache, job.run.progress)
         except Unreachable as error:
-            problem = f"cannot be reached ({error})"
+            problem = f"{_UNREACHABLE} ({error})"
             warn(
                 f"{origin.address} {problem}. What was known stands. "
                 "Check that the server is up, and Origin's scheme and port."
             )
-        catalog.update(origin_problem=problem)
+        # Any other problem stands until a page has been answered.
+        is_over = age_sec >= robots_max_age_sec and _UNREACHABLE in str(
+            catalog.state.origin_problem
+        )
+        if problem or is_over:
+            catalog.note(job.now, origin_problem=problem)
         yield None if problem else origin

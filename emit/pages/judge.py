@@ -17,6 +17,9 @@ from logpipe.settings.hosts import Hosts
 _MIN_INTERVAL_SEC = 900
 _MAX_INTERVAL_SEC = 14 * DAY_SEC
 _RETRY_SEC = 300
+# A page that was public is asked daily for this long after it has turned bad.
+_HOPE_SEC = 30 * DAY_SEC
+_NEVER_PUBLIC_SEC = 3600
 # A noindex that came with an edit is often lifted after a review.
 _MAX_REVIEW_INTERVAL_SEC = DAY_SEC // 4
 # In this time without a look, one of a page's false alarms is forgotten.
@@ -31,6 +34,7 @@ class Judge:
         self._rules, self._locator = rules, Locator(rules.site, hosts)
         self._resolve = self._locator.resolve
         self.dater, self._now = dater, now
+        self._hold_sec = rules.site.incident_hold_sec
         self._by_origin = rules.site.origin is not None
 
     def is_answer(self, url: str, seen: Sighting) -> bool:
@@ -55,8 +59,9 @@ class Judge:
                 finding=finding,
             )
         new = self._conclusions(known, seen)
-        changed = new.changed_at != known.changed_at
-        interval = self._interval(known, new, changed=changed)
+        is_bad = new.finding or seen.status in _TEMPORARY_REDIRECTS or self._is_blank(known, seen)
+        new = new._replace(bad_since=(known.bad_since or self._now) if is_bad else None)
+        interval = self._interval(known, new)
         return _with_log(new, task, seen, self._now, found_news=is_news(known, new))._replace(
             checked_at=self._now,
             due_at=self._now + interval,
@@ -72,6 +77,28 @@ class Judge:
             return self.dater.comparison(known, seen.page)
         return None
 
+    def change(self, known: PageRecord, seen: Sighting) -> Comparison | None:
+        """Like `comparison`, but quickly None for a page that is just as it was."""
+        is_same = seen.page and known.signature == self.dater.stamp + seen.page.signature
+        return None if is_same else self.comparison(known, seen)
+
+    def trouble(self, known: PageRecord, seen: Sighting) -> str | None:
+        """Return the reason for which this look would take a good page out of the sitemap."""
+        if not (known.is_public and self.is_answer(known.url, seen)):
+            return None
+        if seen.status == 304:
+            return Reason.NOINDEX if seen.header_noindex else None
+        if (finding := self._finding(known, seen)) or not seen.page:
+            return finding or Reason.REDIRECT
+        canonical = self._canonical(known.url, seen, seen.page)
+        if canonical not in (None, known.url):
+            return canonical if isinstance(canonical, Reason) else Reason.DUPLICATE
+        return Reason.NO_CONTENT if self._is_blank(known, seen) else None
+
+    def _is_blank(self, known: PageRecord, seen: Sighting) -> bool:
+        page = self.change(known, seen)
+        return page is not None and self.dater.is_blank(known, seen, page)
+
     def _conclusions(self, known: PageRecord, seen: Sighting) -> PageRecord:
         if seen.status == 304 and (known.etag or known.last_modified):
             if not seen.header_noindex:
@@ -79,6 +106,11 @@ class Judge:
             return known._replace(finding=Reason.NOINDEX, etag=None, last_modified=None)
         location = self._resolve(seen.location, known.url) if seen.location else None
         finding = self._finding(known, seen)
+        if not finding and self._is_blank(known, seen):
+            has_lasted = self._now - (known.bad_since or self._now) >= self._hold_sec
+            finding = Reason.NO_CONTENT if has_lasted else known.finding
+            stand_in = seen.page.signature if seen.is_stand_in and seen.page else known.stand_in
+            return known._replace(finding=finding, stand_in=stand_in, etag=None, last_modified=None)
         if seen.page:
             known = self._detailed(known, seen, seen.page)
         if finding is Reason.NOINDEX and seen.page and self.dater.can_compare(known):
@@ -99,13 +131,16 @@ class Judge:
         if isinstance(canonical, Reason):
             return known._replace(finding=canonical, canonical=None, etag=None, last_modified=None)
         new = self.dater.dated(known, seen, seen.page)
-        if known.finding not in (None, Reason.UNCONFIRMED):
+        # One that comes back as it was is no news.
+        is_changed = not known.signature or (new.changed_at or 0) >= (known.bad_since or self._now)
+        if known.finding not in (None, Reason.UNCONFIRMED) and is_changed:
             new = new._replace(changed_at=self.dater.next_change_time(known))
         return new._replace(
             finding=None,
             canonical=canonical,
             location=None,
             noindex_with_edit=None,
+            stand_in=None,
             etag=seen.etag,
             last_modified=seen.last_modified,
         )
@@ -166,13 +201,18 @@ class Judge:
             extras = addresses.extras(page, seen.header_alternates).stored()
         return known._replace(links=text or None, extras=extras)
 
-    def _interval(self, known: PageRecord, new: PageRecord, *, changed: bool) -> int:
-        if known.interval_sec:
+    def _interval(self, known: PageRecord, new: PageRecord) -> int:
+        if new.bad_since:
+            lasted = self._now - new.bad_since
+            longest = DAY_SEC if new.signature and lasted < _HOPE_SEC else _MAX_INTERVAL_SEC
+            longest = _MAX_REVIEW_INTERVAL_SEC if new.noindex_with_edit else longest
+            return max(_RETRY_SEC if new.signature else _NEVER_PUBLIC_SEC, min(longest, 2 * lasted))
+        if known.interval_sec and not known.bad_since:
+            changed = new.changed_at != known.changed_at
             interval = known.interval_sec // 3 if changed else known.interval_sec * 3 // 2
         else:
             interval = min(DAY_SEC, (self._now - new.lastmod) // 4) if new.lastmod else DAY_SEC // 4
-        longest = _MAX_REVIEW_INTERVAL_SEC if new.noindex_with_edit else _MAX_INTERVAL_SEC
-        return max(_MIN_INTERVAL_SEC, min(longest, interval))
+        return max(_MIN_INTERVAL_SEC, min(_MAX_INTERVAL_SEC, interval))
 
 
 def _with_log(
@@ -187,6 +227,7 @@ def _with_log(
         file_stamp=task.file_stamp,
         logged_validator=task.logged_validator or known.logged_validator,
         logged_until=task.logged_until or known.logged_until,
+        logged_error_at=max(task.logged_error_at or 0, known.logged_error_at or 0),
         sizes=" ".join(reversed([*latest_first][:_MAX_SIZES])) or None,
         false_alarms=0 if found_news else false_alarms,
     )

@@ -7,6 +7,7 @@ from emit.pages.model.compare import (
     compare,
     find_edits,
     is_emptied,
+    is_replaced,
     main_slot,
     own_marks,
     worth_storing,
@@ -31,6 +32,7 @@ _TODAY_SEC = 36 * 3600
 # Steady looks that it takes to trust an unsteady part of a page again.
 _STEADY_LOOKS = 3
 UNDO_SEC = 3 * DAY_SEC
+_REPLACED_SEC = 3600
 
 
 def method_stamp(reading: Reading, *, by_origin: bool) -> str:
@@ -74,7 +76,14 @@ class Dater:
         keys = {one.key for one in find_edits(page, self._model, self._now)}
         if not self._has_advanced(known, seen):
             keys.discard(DATE_KEY)
-        return bool(keys) and not is_emptied(page, self._model)
+        return bool(keys) and not self.is_blank(known, seen, page)
+
+    def is_blank(self, known: PageRecord, seen: Sighting, page: Comparison) -> bool:
+        """Whether the page's content is gone. Another in its place is an error page, at first."""
+        if seen.is_stand_in or (seen.page and seen.page.signature == known.stand_in):
+            return True
+        is_recent = self._now - (known.bad_since or self._now) < _REPLACED_SEC
+        return is_emptied(page, self._model) or (is_recent and is_replaced(page, self._model))
 
     def dated(self, known: PageRecord, seen: Sighting, page: Page) -> PageRecord:
         """Return the record with its lastmod, and the outline for the next look to compare with."""
@@ -83,7 +92,7 @@ class Dater:
             known = known._replace(lastmod=lastmod, evidence=evidence, watched_from=self._now)
         if (compared := self.comparison(known, page)) is None:
             return self._with_outline(known._replace(doubt=0), page, page.outline)
-        if is_emptied(compared, self._model):
+        if self.is_blank(known, seen, compared):
             return known
         if self.is_edit(known, seen, compared):
             known = self._edited(known, seen, page, compared)

@@ -24,6 +24,7 @@ class Sighting(NamedTuple):
     retry_after_sec: int = 0
     served_at: int | None = None  # by the origin's clock
     is_catch_all: bool = False
+    is_stand_in: bool = False  # it shows the text that has replaced other pages' too
     sizes: tuple[int, ...] = ()  # of the body, as sent and as decompressed
 
 
@@ -74,12 +75,21 @@ class PageRecord(NamedTuple):
     sizes: str | None = None
     logged_until: int | None = None
     last_edit: str | None = None
+    bad_since: int | None = None
+    stand_in: str | None = None
+    logged_error_at: int | None = None
+
+    @property
+    def is_public(self) -> bool:
+        """Whether it was a page in its own right at the last look."""
+        return bool(self.signature) and not self.finding and self.canonical in (None, self.url)
 
 
 class Sign(StrEnum):
     """Why a page is looked at before it is due."""
 
     RECHECK = "recheck"
+    PROBE = "probe"  # to learn whether an incident has ended
     FILE = "file"
     # Hints from the log, the most telling first.
     STATUS = "status"
@@ -101,8 +111,13 @@ class Task(NamedTuple):
     logged_validator: int | None = None
     logged_size: int | None = None
     logged_until: int | None = None
+    logged_error_at: int | None = None
 
 
 class Look(NamedTuple):
     task: Task
     seen: Sighting
+
+    @property
+    def url(self) -> str:
+        return self.task.previous.url

@@ -62,8 +62,19 @@ def fetch_robots(origin: "Origin", cache: Path, progress: Progress) -> None:
             replace_file(cache, [_NO_RULES])
     elif status == 200 and body is not None and not _is_page(body):
         replace_file(cache, [body or _NO_RULES])
+    elif _has_rules(cache) and (status == 200 or origin.get("/").status != 200):
+        # A maintenance page, or a site that is all 404s, says nothing of the rules.
+        progress.warn(
+            f"{origin.address} answers with an error or a page for robots.txt. Its last rules "
+            "stand. To drop them, serve an empty robots.txt."
+        )
+        cache.touch()
     else:
         replace_file(cache, [])
+
+
+def _has_rules(cache: Path) -> bool:
+    return cache.exists() and _GROUP.search(cache.read_bytes().removeprefix(BOM_UTF8)) is not None
 
 
 def _is_page(body: bytes) -> bool:

@@ -1,6 +1,8 @@
 """What inspection stores: a table of records, a journal of later ones, and the site model."""
 
 import json
+import os
+import re
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -14,7 +16,7 @@ from emit.core.sql import literal
 from emit.core.workspace import Relation, Workspace
 from emit.pages.model.site import SiteModel, model_from_json, model_to_json
 from emit.pages.record import PageRecord
-from logpipe.files import MIB, replace_file
+from logpipe.files import MIB, replace_file, set_aside
 from logpipe.ring.rows import DAY_SEC
 
 _SQL_TYPES = {int: "BIGINT", str: "VARCHAR", bool: "BOOLEAN"}
@@ -26,6 +28,7 @@ INSPECTIONS = Schema(
 )
 # A page that expires and returns within this time keeps its lastmod.
 _KEPT_SEC = 400 * DAY_SEC
+_TAIL_BYTES = 16_384
 _MAX_SORTED_DETAIL_BYTES = 16 * MIB
 
 
@@ -51,9 +54,11 @@ def read_inspected(work: Workspace, catalog: Catalog) -> Relation:
 @contextmanager
 def journaling(catalog: Catalog) -> Iterator[Callable[[PageRecord], None]]:
     """Yield a function that appends a record to the journal."""
-    with catalog.journal.open("ab", buffering=0) as file:
+    with catalog.journal.open("a+b", buffering=0) as file:
+        file.seek(max(0, file.seek(0, os.SEEK_END) - _TAIL_BYTES))
+        last = max(map(int, re.findall(rb'"serial":([0-9]+)}', file.read())), default=0)
         file.write(b"\n")  # Ends any torn line.
-        serials = count(time.time_ns())
+        serials = count(max(time.time_ns(), last + 1))  # The clock may have been set back.
 
         def save(record: PageRecord) -> None:
             fields = {**record._asdict(), "serial": next(serials)}
@@ -71,7 +76,8 @@ def pieces_to_sort(work: Workspace, records: Relation) -> int:
 def fold_journal(work: Workspace, catalog: Catalog, inspected: Relation, now: int) -> None:
     """Store `inspected`, which is up to date, as the table, and empty the journal."""
     if catalog.journal.exists():
-        kept = f"FROM {inspected} WHERE checked_at > {now - _KEPT_SEC} OR NOT by_origin"
+        since = now - _KEPT_SEC - (catalog.state.leap_to - catalog.state.leap_from)
+        kept = f"FROM {inspected} WHERE checked_at > {since} OR NOT by_origin"
         if pieces_to_sort(work, inspected) == 1:  # The order only speeds up reading.
             kept += " ORDER BY url"
         catalog.save_table(work.parquet(kept), catalog.inspections)
@@ -87,8 +93,8 @@ def read_model(job: SiteRun, inspected: Relation) -> SiteModel:
         pass
     except DAMAGE as error:
         job.run.progress.warn(
-            f"{path}: damaged ({error}). The site's template is learned again; until then, "
-            "text in a new place on a page does not move its lastmod."
+            f"{path}: damaged ({error}), and is now {set_aside(path, job.now).name}. The site's "
+            "template is learned again; until then, text in a new place moves no lastmod."
         )
     epoch = job.work.value(f"SELECT coalesce(max(epoch) + 1, 0) FROM {inspected}")
     model = SiteModel(epoch=epoch, first_epoch=epoch)

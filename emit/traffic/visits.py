@@ -1,5 +1,6 @@
 """Shows the ring's rows to DuckDB, whichever releases wrote them."""
 
+import time
 from array import array
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack
@@ -9,12 +10,13 @@ from pathlib import Path
 from typing import IO, NamedTuple
 
 from emit.core.progress import Progress
+from emit.core.run import Run
 from emit.core.sql import literal
 from emit.core.workspace import Relation, Workspace
 from logpipe.files import MIB
 from logpipe.ring import frames
-from logpipe.ring.reader import read_frames
-from logpipe.ring.rows import TEXT_COLUMNS, Row
+from logpipe.ring.reader import live_segments, read_frames
+from logpipe.ring.rows import DAY_SEC, TEXT_COLUMNS, Row
 from logpipe.ring.segments import Segment
 
 _TYPES = {name: "VARCHAR" if name in TEXT_COLUMNS else "BIGINT" for name in Row._fields}
@@ -64,6 +66,13 @@ class Visits:
                 if end - start >= size or end == file.ends[-1]:
                     yield Chunk(file, start, end - start)
                     start = end
+
+
+def present_segments(run: Run) -> list[Segment]:
+    """Return the live segments, but for those that a clock which was ahead has dated."""
+    now = max(int(time.time()), run.now if isinstance(run.now, int) else 0)
+    segments = live_segments(run.data.ring)
+    return [s for s in segments if s.day <= now // DAY_SEC + 1 or run.now == "latest"]
 
 
 def stage_visits(

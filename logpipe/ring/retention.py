@@ -1,6 +1,7 @@
 """Which segments go, and in what order. Pure decisions."""
 
 from collections.abc import Iterable, Iterator, Sequence
+from itertools import pairwise
 
 from sortedcontainers import SortedKeyList
 
@@ -8,12 +9,18 @@ from logpipe.ring.rows import DAY_SEC, Lane
 from logpipe.ring.segments import Segment
 
 _SIDE_SHARE = 0.25
+_TRUST_DAYS = 3
 
 
 def first_live_day(days: Iterable[int], *, now: int, timeout_sec: int) -> int:
     """Counted back from the newest traffic, so a wrong clock or an idle server erases nothing."""
-    newest = max(days, default=0) * DAY_SEC
-    return (min(now, newest) - timeout_sec) // DAY_SEC
+    known, timeout_days = sorted(set(days)), timeout_sec // DAY_SEC
+    newest = min(now, max(known, default=0) * DAY_SEC)
+    # Traffic that resumes months later may be stamped by a wrong clock, which is soon corrected.
+    for before, after in pairwise(known):
+        if after - before > 2 * timeout_days + _TRUST_DAYS and known[-1] - after < _TRUST_DAYS:
+            newest = min(newest, before * DAY_SEC)
+    return (newest - timeout_sec) // DAY_SEC
 
 
 def eviction_order(segments: Sequence[Segment]) -> Iterator[Segment]:

@@ -56,7 +56,7 @@ class SiteRules:
         reason = Reason.ASSET if is_asset(path, kind) else secret_in_path(path)
         if reason and not self.is_allowed(f"{path}?{query}" if query else path):
             return reason
-        trimmed = path != spelled
+        trimmed = path != spelled or "#" in target or target.endswith("?")
         if query:
             query = spell_escapes(query)
             pairs = self.query.clean(path, query)

@@ -63,6 +63,7 @@ class Site:
     period_hours: float = _setting("SitemapGenerationPeriodHours", values.number(0.0001), 24)
     delta_window_sec: int = _setting("DeltaWindowSec", _SECONDS, 86_400)
     max_loss_percent: int = _setting("MaxLossPercent", values.whole(0, 100), 50)
+    incident_hold_sec: int = _setting("IncidentHoldSec", values.whole(0), 259_200)
     extensions: tuple[str, ...] = _setting("Extensions", values.some_of(*_EXTENSIONS), ())
     text_sitemap: bool = _setting("TextSitemap", values.switch, False)
     atom_feed: bool = _setting("AtomFeed", values.switch, False)

@@ -176,6 +176,19 @@ def test_a_bulk_edit_counts(make_site, edited):
     assert site.moved() == sorted(site.urls[:edited])
 
 
+@pytest.mark.parametrize("sentence", ["A ticket costs {}.50 euros.", prose("a", 20) + " {} miles."])
+def test_a_bulk_edit_of_a_number_in_the_text_counts(make_site, sentence):
+    site = make_site()
+    bodies = {url: site.pages[url]["body"] + f"<p>{sentence}</p>" for url in site.urls}
+    for number, url in enumerate(site.urls):
+        site.pages[url]["body"] = bodies[url].format(10 + number)
+    site.open()
+    for number, url in enumerate(site.urls[:9]):
+        site.pages[url]["body"] = bodies[url].format(31 + 3 * number)
+    site.generate()
+    assert site.moved() == sorted(site.urls[:9])
+
+
 def test_a_falling_stock_is_learned_as_noise_while_a_price_still_counts(make_site):
     site, sold = make_site(), itertools.count(1)
 

@@ -50,7 +50,8 @@ def announce(job: SiteRun, decided: Relation, changes: Changes, *, sitemap_chang
             hidden = f"""SELECT url FROM {queued} JOIN {decided} USING (url)
                 WHERE reason NOT IN {_ANNOUNCED}"""
             changed = f"""SELECT url FROM {changes.rows}
-                WHERE ({in_delta(site, job.now)} AND (is_news OR change = '{Change.ADDED}'))
+                WHERE ({in_delta(site, job.now)} AND (is_news OR (change = '{Change.ADDED}'
+                        AND (old_reason IN {_ANNOUNCED}) IS NOT true)))
                     OR (change = '{Change.WITHDRAWN}' AND reason IN {_ANNOUNCED})"""
             outbox.withdraw(url for (url,) in work.stream(hidden))
             outbox.queue((url for (url,) in work.stream(changed)), job.now)

@@ -23,6 +23,7 @@ _TABLES = {
         "failures INTEGER NOT NULL DEFAULT 0",
         "retry_at INTEGER NOT NULL DEFAULT 0",
         "problem TEXT",
+        "failing_since INTEGER",
     ],
 }
 _SCHEMA = "".join(f"CREATE TABLE {name} ({', '.join(cols)});" for name, cols in _TABLES.items())
@@ -36,6 +37,7 @@ class Target(NamedTuple):
     failures: int = 0
     retry_at: int = 0
     problem: str | None = None
+    failing_since: int | None = None
 
 
 class Outbox:
@@ -74,6 +76,13 @@ class Outbox:
                 ((now, url) for url in urls),
             )
 
+    def rewind(self, now: int) -> None:
+        """Pull in the times that a clock which was ahead has set."""
+        with self._db:
+            self._db.execute("UPDATE urls SET queued_at = ?1 WHERE queued_at > ?1", [now])
+            self._db.execute("UPDATE urls SET sent_at = 0 WHERE sent_at > ?", [now])
+            self._db.execute("UPDATE targets SET retry_at = min(retry_at, ?)", [now])
+
     def targets(self) -> dict[str, Target]:
         rows = self._db.execute(f"SELECT {', '.join(Target._fields)} FROM targets")
         return {row[0]: Target(*row) for row in rows}
@@ -92,12 +101,15 @@ class Outbox:
 def backed_off(target: Target, problem: str, *, now: int, retry_after_sec: int) -> Target:
     pause_sec = min(_LONGEST_BACKOFF_SEC, _FIRST_BACKOFF_SEC * 2 ** min(target.failures, 20))
     retry_at = now + max(pause_sec, min(DAY_SEC, retry_after_sec))
+    target = target._replace(failing_since=target.failing_since or now)
     return target._replace(failures=target.failures + 1, retry_at=retry_at, problem=problem)
 
 
 @contextmanager
 def open_outbox(path: Path) -> Iterator[Outbox]:
-    with open_database(path, VERSION, _SCHEMA, if_damaged="delete it.") as db:
+    with open_database(
+        path, VERSION, _SCHEMA, if_damaged="the next generation sets it aside."
+    ) as db:
         _add_missing_columns(db)
         yield Outbox(db)
 

@@ -36,6 +36,12 @@ def published_files(folder: SitemapFolder, indexnow_key: str | None = None) -> l
     return [*keys, *(path for path in (*ordered, folder.feed) if path in ours), folder.index]
 
 
+def key_in(folder: SitemapFolder) -> str | None:
+    """Return the key of an IndexNow key file in the folder, if there is one."""
+    files = (path for path in sorted(folder.folder.glob("*.txt")) if _KEY_FILE.fullmatch(path.name))
+    return next((path.stem for path in files if is_own_file(path)), None)
+
+
 def own_extras(folder: SitemapFolder) -> list[Path]:
     """List the twins, feed and stylesheet that exist and that we wrote."""
     twins = sorted({twin_of(part.path) for part in folder.ours if part.kind is PartKind.PAGES})

@@ -1,16 +1,14 @@
-"""Refuses to publish a sitemap that has suddenly lost too many URLs. Pure."""
+"""Refuses a sudden loss of URLs where no lasting DataDir can hold them for a while. Pure."""
 
 from collections import Counter
 
+from emit.decide.hold import MIN_GUARDED_URLS, is_over_limit
 from logpipe.errors import Failure
 from logpipe.settings.schema import Site
 
-# For a smaller site, losing half of its pages can be normal.
-_MIN_GUARDED_URLS = 100
-
 
 def refuse_collapse(site: Site, before: int, after: int, left_out: Counter[str]) -> None:
-    if before >= _MIN_GUARDED_URLS and (before - after) * 100 > before * site.max_loss_percent:
+    if before >= MIN_GUARDED_URLS and is_over_limit(site.max_loss_percent, before, after):
         reasons = ", ".join(f"{count:,} '{reason}'" for reason, count in left_out.most_common(2))
         raise Failure(
             f"The sitemap would fall from {before:,} URLs to {after:,}, a loss of more than "

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 from itertools import chain
+from pathlib import Path
 
 from emit.core.columns import LISTED, in_delta
 from emit.core.progress import Progress
@@ -9,20 +10,37 @@ from emit.core.run import SiteRun
 from emit.core.slices import between, by_slice
 from emit.core.workspace import Relation, Workspace
 from emit.decide.extras import in_news
+from emit.output.publish.bundle import published_files
 from emit.output.publish.extended import extended_entries
 from emit.output.publish.folder import PartKind, SitemapFolder
+from emit.output.publish.manifest import ROBOTS, has_robots_line, note_published
 from emit.output.publish.publisher import Entry, Published, publishing
 from emit.output.publish.robots_line import write_sitemap_line
 from emit.output.write import atom, xml
 from emit.pages.robots import Robots
 from logpipe.datadir import DataDir
+from logpipe.errors import Failure
 from logpipe.rules.site import SiteRules
 from logpipe.settings.schema import Site
 
 
+def sitemap_path(data: DataDir, site: Site) -> Path:
+    return site.wwwroot if site.publish and site.wwwroot else data.unpublished(site.key)
+
+
 def sitemap_folder(data: DataDir, site: Site) -> SitemapFolder:
-    folder = site.wwwroot if site.publish and site.wwwroot else data.unpublished(site.key)
-    return SitemapFolder(folder, site.sitemap_name)
+    return SitemapFolder(sitemap_path(data, site), site.sitemap_name)
+
+
+def published_rows(work: Workspace, folder: SitemapFolder) -> Relation:
+    """Return (url, lastmod, priority) as the sitemaps have them."""
+    lines = ("\t".join(entry) + "\n" for entry in folder.entries(PartKind.PAGES))
+    entries = work.load("entries", "url VARCHAR, lastmod VARCHAR, priority DOUBLE", lines)
+    return work.view(
+        "published",
+        f"""SELECT url, epoch(try_cast(lastmod[:19] AS TIMESTAMP))::BIGINT AS lastmod,
+            round(priority * 100) AS priority FROM {entries}""",
+    )
 
 
 def publish(
@@ -43,7 +61,10 @@ def publish(
             return extended_entries(work, rules, urls, inspected, where, wanted)
         return _entries(work, site, urls, where)
 
-    folder.folder.mkdir(parents=True, exist_ok=True)
+    if not site.publish:
+        folder.folder.mkdir(parents=True, exist_ok=True)
+    elif not folder.folder.is_dir():  # Making it could get in a deploy's way.
+        raise Failure(f"{folder.folder}: wwwroot is missing. The sitemaps return when it does.")
     with publishing(site, folder, work.require_room) as publisher:
         if only_parts_with is None:
             publisher.stage(PartKind.PAGES, pages(LISTED))
@@ -65,17 +86,41 @@ def publish(
             publisher.stage(PartKind.GONE, _entries(work, site, urls, "in_404"))
         else:
             publisher.keep(PartKind.GONE)
-        return publisher.commit(f"{work.count(urls, LISTED) if site.help_ssp else 0} URLs")
+        published = publisher.commit(f"{work.count(urls, LISTED) if site.help_ssp else 0} URLs")
+    note_published(job.catalog, site, folder.folder)
+    return published
 
 
-def name_in_robots(site: Site, folder: SitemapFolder, robots: Robots, progress: Progress) -> None:
+def unpublish(job: SiteRun, folder: SitemapFolder) -> None:
+    """Remove the sitemaps, the index first. The protocol has no empty ones."""
+    job.catalog.update(files={})
+    for path in reversed(published_files(folder)):
+        path.unlink(missing_ok=True)
+
+
+def keep_in_robots(job: SiteRun, folder: SitemapFolder, robots: Robots) -> None:
+    """Like `name_in_robots`, and remember whether the line is there."""
+    was_a_file = job.catalog.state.has_robots_line
+    name_in_robots(job.site, folder, robots, job.run.progress, was_a_file=was_a_file)
+    job.catalog.update(has_robots_line=has_robots_line(job.site, folder.folder))
+
+
+def name_in_robots(
+    site: Site,
+    folder: SitemapFolder,
+    robots: Robots,
+    progress: Progress,
+    *,
+    was_a_file: bool = False,
+) -> None:
     if not (site.publish and site.write_to_robots):
         return
-    path, url = folder.folder / "robots.txt", f"{site.url}/{folder.index.name}"
-    if not path.exists() and any(url in text for text in robots.texts.values()):
+    path, url = folder.folder / ROBOTS, f"{site.url}/{folder.index.name}"
+    if not (was_a_file or path.exists()) and any(url in text for text in robots.texts.values()):
         return  # The program that generates it names the index already.
     hosts = [site.url.host, *(host for host, _ in site.aliases)]
-    if advice := write_sitemap_line(path, url, hosts, is_generated=robots.may_be_generated):
+    is_generated = robots.may_be_generated and not was_a_file
+    if advice := write_sitemap_line(path, url, hosts, is_generated=is_generated):
         progress.warn(advice)
 
 

@@ -1,7 +1,7 @@
 """What each published generation changed. docs/internals/catalog-format.md specifies the file."""
 
 import json
-from pathlib import Path
+from contextlib import suppress
 from typing import NamedTuple
 
 from emit.core.catalog import Catalog
@@ -24,12 +24,8 @@ class Entry(NamedTuple):
     gone: int
 
 
-def _path(catalog: Catalog) -> Path:
-    return catalog.folder / "history.json"
-
-
 def read_history(catalog: Catalog) -> list[Entry]:
-    path = _path(catalog)
+    path = catalog.history
     try:
         stored = json.loads(path.read_bytes())
         if stored["version"] > VERSION:
@@ -39,7 +35,7 @@ def read_history(catalog: Catalog) -> list[Entry]:
     except FileNotFoundError:
         return []
     except (ValueError, TypeError, KeyError) as error:
-        raise Failure(f"{path}: damaged ({error}). Delete it; the charts start again.") from error
+        raise Failure(f"{path}: damaged ({error}). The next generation sets it aside.") from error
 
 
 def append_history(catalog: Catalog, result: SiteResult, changes: Changes | None) -> None:
@@ -47,6 +43,22 @@ def append_history(catalog: Catalog, result: SiteResult, changes: Changes | None
     kinds = (Change.ADDED, Change.WITHDRAWN, Change.EDITED)
     added, removed, changed = (changes.counts[kind] if changes else 0 for kind in kinds)
     entry = Entry(result.now, result.listed, added, removed, changed, result.gone)
-    entries = [*read_history(catalog), entry][-MAX_ENTRIES:]
+    _save(catalog, [*read_history(catalog), entry][-MAX_ENTRIES:])
+
+
+def is_history_damaged(catalog: Catalog) -> bool:
+    try:
+        read_history(catalog)
+    except Failure as error:
+        return not isinstance(error, NewerStore)
+    return False
+
+
+def rewind_history(catalog: Catalog, now: int) -> None:
+    with suppress(NewerStore):
+        _save(catalog, [entry._replace(at=min(entry.at, now)) for entry in read_history(catalog)])
+
+
+def _save(catalog: Catalog, entries: list[Entry]) -> None:
     text = json.dumps({"version": VERSION, "generations": entries})
-    replace_file(_path(catalog), [text.encode()])
+    replace_file(catalog.history, [text.encode()])

@@ -13,6 +13,7 @@ from importlib.resources import files
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
+from emit.core.alert import Alert
 from emit.core.catalog import Catalog
 from emit.core.workspace import Relation, Workspace
 from emit.output.report import charts, queries
@@ -35,6 +36,7 @@ def render(
     result: SiteResult,
     lines: Lines,
     history: Sequence[Entry],
+    alerts: Sequence[Alert],
     *,
     csv_name: str | None,
     dot_name: str | None,
@@ -53,6 +55,7 @@ def render(
         is_refused=catalog.refused.exists(),
         problem=_problem(catalog, result, lines),
         lines=lines,
+        alerts=alerts,
         history=history,
         timeline=charts.timeline(history),
         sections=list(zip(sections, boxes, strict=True)),

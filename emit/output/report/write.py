@@ -1,10 +1,11 @@
 """Puts a report on disk. It takes no lock: each file is replaced whole."""
 
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
+from emit.core.alert import Alert
 from emit.core.catalog import Catalog
 from emit.core.run import Run
 from emit.core.workspace import Relation, Workspace
@@ -37,6 +38,7 @@ def write_report(
     overview: Overview,
     site: Site,
     folder: Path,
+    alerts: Sequence[Alert],
     *,
     now: int,
     always_csv: bool = False,
@@ -74,7 +76,16 @@ def write_report(
             dot_name = DOT_NAME
     lines = overview.lines()
     page = render(
-        work, catalog, urls, links, result, lines, history, csv_name=csv_name, dot_name=dot_name
+        work,
+        catalog,
+        urls,
+        links,
+        result,
+        lines,
+        history,
+        alerts,
+        csv_name=csv_name,
+        dot_name=dot_name,
     ).encode()
     _require_room(folder, len(page), run.settings)
     replace_file(folder / PAGE_NAME, [page])

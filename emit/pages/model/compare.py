@@ -13,6 +13,7 @@ from emit.pages.model.marks import (
     Outline,
     differing_keys,
     is_number,
+    make_key,
     measure_of,
     slot_of,
 )
@@ -162,7 +163,29 @@ def is_emptied(page: Comparison, model: SiteModel) -> bool:
         sum(not is_number(key) for key in own_marks(outline, model))
         for outline in (page.before, page.after)
     )
-    return after <= _MAX_STUB_MARKS and after < before
+    has_stock_text = make_key(page.main_slot or 0, Measure.WORDS) in page.after.values
+    return has_stock_text or (after <= _MAX_STUB_MARKS and after < before)
+
+
+def is_replaced(page: Comparison, model: SiteModel) -> bool:
+    """Whether another page stands in its place: without its text, its title or the template."""
+    return (
+        has_lost_main_text(page, model)
+        and not page.has_moved
+        and any(slot_of(one.key) == TITLE_SLOT for one in page.differences)
+        and len(model.template) > 1
+        and not any(model.is_template(*mark) for mark in page.after.values.items())
+    )
+
+
+def replacement_of(page: Comparison) -> Difference | None:
+    """Return the page's old main text with the longest text that has come instead, if it has."""
+    key = make_key(page.main_slot or 0, Measure.WORDS)
+    changed = {one.key: one for one in page.differences if not is_number(one.key)}
+    if key not in changed or page.has_moved:
+        return None
+    new = (v for k, v in page.after.values.items() if k in changed and slot_of(k) != TITLE_SLOT)
+    return changed[key]._replace(new=next(new, None))
 
 
 def own_marks(outline: Outline, model: SiteModel) -> list[Key]:

@@ -29,7 +29,13 @@ _MIN_TEMPLATE_PAGES = 3
 _TEMPLATE_SHARE = 0.75  # of the pages that have the key
 _MIN_AGREEING = 2
 # How many pages must share a change for each one that doesn't. Counters tick at their own pace.
-_ODDS: dict[int, int] = {Measure.WORDS: 3, Measure.COUNT: 1, Measure.FIGURE: 1, Measure.DATE: 3}
+_ODDS: dict[int, int] = {
+    Measure.WORDS: 3,
+    Measure.COUNT: 1,
+    Measure.FIGURE: 1,
+    Measure.AMOUNT: 1,
+    Measure.DATE: 3,
+}
 _MIN_REDESIGNED_SLOTS = 3
 # The same new text beside the main text is a notice once it is on a fifth of the pages, or these.
 _NOTICE_SHARE, _MANY_NOTICES = 0.2, 20
@@ -88,8 +94,8 @@ def _vote(
     is_reworded = any(slot_of(key) in reworded_slots(page) for page in pages)
     # Pages that all get a new text or price of their own have been edited in bulk.
     is_own_price = measure == Measure.PRICE and not all(map(_has_new_side_text, pages))
-    is_content = is_own_price or (in_main and is_reworded)
-    odds = None if in_main and measure == Measure.FIGURE else _ODDS.get(measure)
+    is_stated = is_reworded or measure in (Measure.FIGURE, Measure.AMOUNT)
+    is_content, odds = is_own_price or (in_main and is_stated), _ODDS.get(measure)
     if len(agreeing) < _MIN_AGREEING or (against and (not odds or len(agreeing) < odds * against)):
         return False
     is_alike = _record_alike(model, key, agreeing)

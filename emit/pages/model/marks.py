@@ -32,6 +32,7 @@ class Measure(IntEnum):
     PRICE = 3
     AGE = 4  # that there is a phrase such as "3 days ago"
     DATE = 5  # the modification date that the page declares
+    AMOUNT = 6  # two decimals among words: a price in the main text, or else seconds or stars
 
 
 def make_key(slot: int, measure: Measure, context: int = NO_CONTEXT) -> Key:

@@ -69,7 +69,8 @@ def split_numbers(
             if _has_currency(before, after) or _is_amount(text, digits, after, is_price=is_price):
                 numbers.append(Number(Measure.PRICE, "", digits))
             else:
-                numbers.append(Number(usual, _label(before, after), digits))
+                measure = Measure.AMOUNT if _AMOUNT.fullmatch(digits) else usual
+                numbers.append(Number(measure, _label(before, after), digits))
         done = end
     return "".join([*wording, text[done:]]), numbers
 

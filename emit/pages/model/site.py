@@ -47,7 +47,7 @@ class SiteModel:
 
     def is_noisy(self, key: Key, now: int) -> bool:
         since = self.noisy_since.get(key)
-        return measure_of(key) == Measure.AGE or (since is not None and now - since < _MEMORY_SEC)
+        return measure_of(key) == Measure.AGE or (since is not None and _is_recent(since, now))
 
     def is_known_shift(self, key: Key, amount: int) -> bool:
         """A page may have missed several shifts in a row, and a shift may have been undone."""
@@ -63,7 +63,7 @@ class SiteModel:
 
     def add_upheaval(self, key: Key, now: int) -> None:
         """A second one within a month makes the key noisy."""
-        if key in self.upheavals and now - self.upheavals[key][1] < _MEMORY_SEC:
+        if key in self.upheavals and _is_recent(self.upheavals[key][1], now):
             self.add_noise(key, now)
         self.epoch += 1
         self._put(self.upheavals, key, (self.epoch, now))
@@ -76,7 +76,7 @@ class SiteModel:
     def add_recount(self, name: int, now: int) -> int:
         """Return how many there have been, with no month between two."""
         count, at = self.recounts.get(name, (0, 0))
-        count = count + 1 if now - at < _MEMORY_SEC else 1
+        count = count + 1 if _is_recent(at, now) else 1
         self._put(self.recounts, name, (count, now))
         return count
 
@@ -100,6 +100,10 @@ class SiteModel:
         for oldest in list(islice(table, max(0, len(table) - limit))):
             del table[oldest]
         self.has_changed = True
+
+
+def _is_recent(at: int, now: int) -> bool:
+    return abs(now - at) < _MEMORY_SEC  # A clock that was ahead may have set `at`.
 
 
 _TABLES = ("shifts", "upheavals", "noisy_since", "recounts", "redesigned")

@@ -55,7 +55,13 @@ def for_people(status: Status) -> Iterator[str]:
         )
         yield f"  Last generation: {relative(site.generated_at, now)}; next due: {due}"
         yield f"  To inspect: {site.inspection_backlog:,}; to notify: {site.notifications_queued:,}"
-    yield from [f"Problem: {problem}" for problem in status.all_problems] or ["All is well."]
+    yield from [f"Problem: {line}" for line in alert_lines(status)] or ["All is well."]
+
+
+def alert_lines(status: Status) -> Iterator[str]:
+    for alert in status.alerts:
+        began = f" (Began {relative(alert.since, status.at)}.)" if alert.since < status.at else ""
+        yield f"{f'{alert.site}: ' if alert.site else ''}{alert.text}{began}"
 
 
 def _farm_lines(farm: FarmStatus, now: int) -> Iterator[str]:
@@ -68,7 +74,7 @@ def _farm_lines(farm: FarmStatus, now: int) -> Iterator[str]:
 
 def for_prometheus(status: Status) -> Iterator[str]:
     gauges: dict[str, dict[str, int | None]] = {
-        "problems": {"": len(status.all_problems)},
+        "problems": {"": len(status.alerts)},
         "consumers": {"": status.consumers},
         "service_running": {"": int(status.service_running)},
         "last_line_timestamp_seconds": {"": status.last_line_at},

@@ -160,6 +160,8 @@ class Explainer:
             result.note("Redirects to", looked["location"])
             if result.reason == Reason.NOINDEX and looked["noindex_with_edit"]:
                 result.note("To change", NOINDEX_AFTER_EDIT)
+        if row["held_as"]:
+            result.note("Held", f"would go as '{row['held_as']}' with many others. See status")
         result.note("Next look", next_look(site, row, looked, int(time.time())))
         if row["page"]:
             self._stands_for(result, row["page"])
@@ -255,6 +257,10 @@ class Explainer:
         result.note("Last generation", state.generated_at and moment(state.generated_at))
         if state.problem:
             result.note("Warning", f"The last generation published nothing. {state.problem}")
+        elif any(
+            one.covers(result.url.removeprefix(str(self._site.url))) for one in state.open_incidents
+        ):
+            result.note("Warning", "Many pages have turned bad together, and are held. See status.")
         elif state.generated_at and state.rules_digest != self._rules_digest:
             result.note(
                 "Warning", "Settings or rules differ from that generation's. See emit --dry-run."

@@ -1,0 +1,230 @@
+"""Tells a page that has turned bad from a site that has, before either is believed.
+
+Other pages are asked. If many are bad too, the looks are dropped, so what was known stands. Until
+that incident ends or is believed, only a few of its pages are fetched.
+"""
+
+from collections import Counter
+from collections.abc import Collection
+from dataclasses import replace
+from functools import cached_property
+from typing import NamedTuple
+
+from emit.core.columns import LISTED
+from emit.core.incident import FOLDER, WHOLE_SITE, Incident, folder_of, is_many
+from emit.core.run import SiteRun
+from emit.core.sql import literal
+from emit.decide.examiner import Looker
+from emit.decide.witnesses import Witnesses
+from emit.pages.judge import Judge
+from emit.pages.model.compare import replacement_of
+from emit.pages.record import Look, Sign, Task
+from logpipe.reasons import Reason
+from logpipe.ring.rows import DAY_SEC
+
+# So many are asked first, and the rest only if there are more bad pages.
+_FIRST_WITNESSES, _WITNESSES = 3, 12
+_MAX_WITNESS_LOOKS = 36  # for a batch
+_MAX_EXAMPLES = 12
+_BELIEF_SEC = 30 * DAY_SEC
+
+
+def believe_lasting_incidents(job: SiteRun) -> None:
+    """Believe those that have lasted IncidentHoldSec, or all if the owner says so."""
+    now, kept = job.now, []
+    for one in job.catalog.state.incidents:
+        if one.believed_at is None and (
+            job.run.force or now - one.since >= job.site.incident_hold_sec
+        ):
+            kept.append(replace(one, believed_at=now))
+        elif now - (one.believed_at or now) < _BELIEF_SEC:
+            kept.append(one)
+    job.catalog.update(incidents=kept)
+
+
+def take_probes(job: SiteRun, *, only_due: bool) -> list[str]:
+    """Return the pages to ask now whether their incidents have ended."""
+    probes, incidents = [], []
+    for one in job.catalog.state.incidents:
+        is_due = one.believed_at is None and (not only_due or one.is_probe_due(job.now))
+        probes += one.probes if is_due else []
+        incidents.append(replace(one, probed_at=job.now) if is_due else one)
+    job.catalog.update(incidents=incidents)
+    return probes
+
+
+class _Sample(NamedTuple):
+    """What is known of some of the site's pages."""
+
+    pages: int
+    heard: int
+    bad: list[str]
+    # Those that were fetched with no sign of a change, which alone say how the others are.
+    fair: int
+    fair_bad: int
+
+    @property
+    def estimate(self) -> float:
+        rate = self.fair_bad / self.fair if self.fair_bad > 1 else 0
+        return len(self.bad) + rate * max(0, self.pages - self.heard)
+
+
+class Triage:
+    def __init__(self, job: SiteRun, judge: Judge, witnesses: Witnesses, look: Looker) -> None:
+        self._job, self._judge, self._witnesses, self._look = job, judge, witnesses, look
+        self._cleared: set[str] = set()  # bad, but by themselves
+
+    def is_held(self, url: str) -> bool:
+        return any(one.covers(url) for one in self._job.catalog.state.open_incidents)
+
+    def screen(self, looks: list[Look]) -> None:
+        """Add the witnesses' looks, and remove those that an incident holds."""
+        limit = len(looks) + _MAX_WITNESS_LOOKS
+        self._review(looks)
+        while doubts := self.doubts(looks):
+            groups = Counter((trouble, folder_of(url)) for url, trouble in doubts.items())
+            (trouble, folder), _ = groups.most_common(1)[0]
+            self._investigate(looks, trouble, folder, limit)
+            self._cleared.update(
+                url for url in doubts if (doubts[url], folder_of(url)) == (trouble, folder)
+            )
+        troubles = self._troubles(looks)
+        looks[:] = [
+            self._with_belief(look) if look.url in troubles else look
+            for look in looks
+            if not self.is_held(look.url)
+        ]
+
+    def doubts(self, looks: list[Look]) -> dict[str, str]:
+        """Return the troubles that are neither held, believed nor found to be a page's own."""
+        troubles = self._troubles(looks)
+        return {
+            look.url: troubles[look.url]
+            for look in looks
+            if look.url in troubles
+            and not (look.url in self._cleared or self.is_held(look.url) or self._belief(look))
+        }
+
+    def _troubles(self, looks: list[Look]) -> dict[str, str]:
+        self._mark_stand_ins(looks)
+        found = ((one.url, self._judge.trouble(one.task.previous, one.seen)) for one in looks)
+        return {url: trouble for url, trouble in found if trouble}
+
+    def _mark_stand_ins(self, looks: list[Look]) -> None:
+        """The same new text on pages that had different ones is an error message."""
+        replaced = {}
+        for number, (task, seen) in enumerate(looks):
+            page = self._judge.change(task.previous, seen) if task.previous.is_public else None
+            if page and (replacement := replacement_of(page)):
+                replaced[number] = replacement
+        pasts = Counter(one.new for one in set(replaced.values()))
+        for number, replacement in replaced.items():
+            if pasts[replacement.new] > 1:
+                task, seen = looks[number]
+                looks[number] = Look(task, seen._replace(is_stand_in=True))
+
+    def _belief(self, look: Look) -> Incident | None:
+        job = self._job
+        if job.run.force or not job.site.incident_hold_sec:
+            return Incident(WHOLE_SITE, "", job.now - job.site.incident_hold_sec)
+        checked_at = look.task.previous.checked_at
+        believed = (one for one in job.catalog.state.incidents if one.covers(look.url))
+        return next((one for one in believed if checked_at < (one.believed_at or 0)), None)
+
+    def _with_belief(self, look: Look) -> Look:
+        if not self._belief(look):
+            return look
+        since = self._job.now - self._job.site.incident_hold_sec
+        return Look(
+            look.task._replace(previous=look.task.previous._replace(bad_since=since)), look.seen
+        )
+
+    def _review(self, looks: list[Look]) -> None:
+        """End each incident of which most probes are well again."""
+        catalog, kept = self._job.catalog, []
+        for one in catalog.state.incidents:
+            asked = (look for look in looks if look.task.sign == Sign.PROBE)
+            probes = [look for look in asked if one.covers(look.url) and not one.believed_at]
+            troubles = self._troubles(probes)
+            well = [
+                look.url
+                for look in probes
+                if look.url not in troubles and self._judge.is_answer(look.url, look.seen)
+            ]
+            if 2 * len(well) <= len(probes):
+                # In turn, so that three pages that are really gone can't hold up the rest.
+                turn = len(one.probes) if probes else 0
+                kept.append(replace(one, examples=one.examples[turn:] + one.examples[:turn]))
+        catalog.update(incidents=kept)
+
+    def _investigate(self, looks: list[Look], trouble: str, folder: str, limit: int) -> None:
+        inside = f"starts_with(url, {literal(folder)})"
+        near = self._ask(looks, trouble, folder, inside, limit)
+        far = _Sample(0, 0, [], 0, 0)
+        if folder and (len(near.bad) > 1 or near.fair < _FIRST_WITNESSES):
+            far = self._ask(looks, trouble, folder, f"NOT {inside}", limit, is_inside=False)
+        pages, estimate = self._listed.total(), near.estimate + far.estimate
+        is_local = is_many(near.estimate, near.pages, pages)
+        if (
+            is_local
+            and folder
+            and far.estimate < max(2, far.pages / 4)
+            and far.heard > len(far.bad)
+        ):
+            self._open(folder, trouble, near.estimate, near.bad)
+        elif is_local or is_many(estimate, pages, pages):
+            self._open(WHOLE_SITE, trouble, estimate, near.bad + far.bad)
+
+    def _ask(
+        self,
+        looks: list[Look],
+        trouble: str,
+        folder: str,
+        where: str,
+        limit: int,
+        *,
+        is_inside: bool = True,
+    ) -> _Sample:
+        """Hear enough of the pages inside the folder, or of those outside it."""
+        sample = self._sample(looks, trouble, folder, is_inside=is_inside)
+        for enough in (_FIRST_WITNESSES, _WITNESSES):
+            count = min(enough - sample.fair, limit - len(looks))
+            if count > 0 and (enough == _FIRST_WITNESSES or sample.fair_bad):
+                chosen = self._witnesses.choose_listed(where, count, {one.url for one in looks})
+                looks.extend(self._look([Task(record, record.file_stamp) for record in chosen]))
+                sample = self._sample(looks, trouble, folder, is_inside=is_inside)
+        return sample
+
+    def _sample(self, looks: list[Look], trouble: str, folder: str, *, is_inside: bool) -> _Sample:
+        troubles = self._troubles(looks)
+        heard = [
+            look
+            for look in looks
+            if look.url.startswith(folder) == is_inside
+            and look.task.previous.is_public
+            and self._judge.is_answer(look.url, look.seen)
+            and not (self.is_held(look.url) or self._belief(look))
+        ]
+        bad = [look.url for look in heard if _is_alike(troubles.get(look.url), trouble)]
+        fair = {look.url for look in heard if not look.task.sign}
+        inside = self._listed[folder] if folder else self._listed.total()
+        pages = inside if is_inside else self._listed.total() - inside
+        return _Sample(pages, len(heard), bad, len(fair), len(fair.intersection(bad)))
+
+    @cached_property
+    def _listed(self) -> Counter[str]:
+        """How many pages each top folder has in the sitemap."""
+        work = self._job.work
+        rows = self._job.catalog.current_rows(work)
+        query = f"SELECT {FOLDER}, count(*) FROM {rows} WHERE {LISTED} GROUP BY ALL"
+        return Counter(dict(work.rows(query)))
+
+    def _open(self, scope: str, trouble: str, pages: float, bad: Collection[str]) -> None:
+        catalog, now = self._job.catalog, self._job.now
+        new = Incident(scope, trouble, now, round(pages), [*bad][:_MAX_EXAMPLES], probed_at=now)
+        catalog.update(incidents=[*catalog.state.incidents, new])
+
+
+def _is_alike(one: str | None, other: str) -> bool:
+    """A maintenance page counts as a catch-all, except at the root and in a folder's own URL."""
+    return one == other or {one, other} == {Reason.CATCH_ALL, Reason.NO_CONTENT}

@@ -1,0 +1,115 @@
+"""Notices a clock that has jumped, and clears what one that was ahead has left in the catalog."""
+
+import time
+from dataclasses import replace
+
+from emit.core.columns import TRAFFIC, URLS
+from emit.core.run import SiteRun
+from emit.output.notify.outbox import open_outbox
+from emit.output.report.history import rewind_history
+from emit.pages.store import INSPECTIONS, read_inspected
+from logpipe.files import set_aside
+from logpipe.ring.room import ring_lock
+from logpipe.ring.rows import DAY_SEC
+from logpipe.ring.segments import list_segments
+
+# A smaller step changes nothing that matters, and is not worth a write.
+_STEP_SEC = 600
+_LEAP_MEMORY_SEC = 30 * DAY_SEC
+
+
+def has_gone_back(job: SiteRun) -> bool:
+    state = job.catalog.state
+    last = state.clock_at or state.generated_at or 0
+    return job.run.now != "latest" and job.now < last - _STEP_SEC
+
+
+def has_leapt(job: SiteRun) -> bool:
+    """Whether so much time seems to have passed, just lately, that the clock may be wrong."""
+    state = job.catalog.state
+    is_recent = job.now - state.leap_to < job.site.incident_hold_sec
+    return is_recent and state.leap_to - state.leap_from > 2 * job.site.visit_timeout_sec
+
+
+def follow_clock(job: SiteRun) -> None:
+    """Record the time, and the longest recent step forward."""
+    catalog, state, now = job.catalog, job.catalog.state, job.now
+    last = state.clock_at or state.generated_at or now
+    if has_gone_back(job):
+        _rewind(job)
+    elif job.run.now != "latest" and (now - last >= _STEP_SEC or not state.clock_at):
+        if now - last >= state.leap_to - state.leap_from or last - state.leap_to > _LEAP_MEMORY_SEC:
+            catalog.update(leap_from=last, leap_to=now)
+        catalog.update(clock_at=now)
+        if state.leap_to != now and has_leapt(job) and catalog.state.leap_to == now:
+            catalog.update(incidents=[replace(one, since=now) for one in state.incidents])
+
+
+def _rewind(job: SiteRun) -> None:
+    catalog, state, now = job.catalog, job.catalog.state, job.now
+    # Otherwise it may be this clock that is behind, and the stored dates are kept for later.
+    was_ahead = 0 < state.leap_from <= now
+    job.run.progress.warn(
+        f"The clock has gone back since the last run on {job.site.url}. "
+        "No date after the present is published. Keep the clock set by NTP."
+    )
+    _rewind_inspections(job, was_ahead=was_ahead)
+    _rewind_urls(job, was_ahead=was_ahead)
+    rewind_history(catalog, now)
+    if catalog.outbox.exists():
+        with open_outbox(catalog.outbox) as outbox:
+            outbox.rewind(now)
+    if was_ahead:
+        _set_future_segments_aside(job)
+    catalog.update(
+        clock_at=now,
+        leap_from=0,
+        leap_to=0,
+        generated_at=state.generated_at and min(now, state.generated_at),
+        backlog_until=state.backlog_until and min(now, state.backlog_until),
+        since={name: min(now, at) for name, at in state.since.items()},
+        incidents=[
+            replace(one, since=min(now, one.since))
+            for one in state.incidents
+            if (one.believed_at or 0) <= now
+        ],
+    )
+
+
+def _no_later(now: int, *columns: str) -> str:
+    return ", ".join(f"if({name} > {now}, {now}, {name}) AS {name}" for name in columns)
+
+
+def _rewind_inspections(job: SiteRun, *, was_ahead: bool) -> None:
+    work, catalog, now = job.work, job.catalog, job.now
+    times = ["checked_at", "watched_from", "bad_since", "logged_until", "logged_error_at"]
+    times += ["changed_at", "previous_changed_at", "lastmod", "previous_lastmod"] * was_ahead
+    rows = f"""SELECT * REPLACE ({_no_later(now, *times)},
+        if(checked_at > {now}, {now}, due_at) AS due_at) FROM {read_inspected(work, catalog)}"""
+    catalog.save_table(work.parquet(INSPECTIONS.to_store(rows)), catalog.inspections)
+    catalog.journal.unlink(missing_ok=True)
+
+
+def _rewind_urls(job: SiteRun, *, was_ahead: bool) -> None:
+    work, catalog, now = job.work, job.catalog, job.now
+    if not catalog.urls.exists():
+        return
+    times = ["held_since", *["found_at", "changed_at", "lastmod"] * was_ahead]
+    # The ring has the true ones, where there are any.
+    logged = [c.name for c in TRAFFIC.columns if c.merge == "max" and c.from_visit != "NULL"]
+    is_wrong = f"greatest(ok_at, gone_at, denied_at) > {now + DAY_SEC}"
+    cleared = ", ".join(f"if({is_wrong}, NULL, {name}) AS {name}" for name in logged)
+    ends = _no_later(now + job.site.incident_hold_sec, "held_until")
+    rows = f"""SELECT * REPLACE ({_no_later(now, *times)}, {ends}, {cleared})
+        FROM {catalog.current_rows(work)}"""
+    catalog.save_table(work.parquet(URLS.to_store(rows)), catalog.urls)
+    catalog.recent.unlink(missing_ok=True)
+
+
+def _set_future_segments_aside(job: SiteRun) -> None:
+    """Or their visits would count when their day comes."""
+    tomorrow = max(job.now, int(time.time())) // DAY_SEC + 1
+    with ring_lock(job.run.data):
+        for segment in list_segments(job.run.data.ring):
+            if segment.day > tomorrow:
+                set_aside(segment.path, job.now, "future")

@@ -1,0 +1,120 @@
+"""Deploys, damaged files and a wrong clock leave nothing behind."""
+
+import shutil
+
+import pytest
+
+from emit.jobs.generation import generate
+from tests.support import sitemaps
+from tests.support.clocked import ClockedSite
+from tests.support.logs import DAY, HOST, iso
+
+
+def contents(folder):
+    return {path.name: path.read_bytes() for path in folder.iterdir()}
+
+
+def empty(www, _older=None):
+    for path in www.iterdir():
+        path.unlink()
+
+
+DEPLOYS = {
+    "a part is deleted": lambda www, older: sitemaps.parts(www)[0].unlink(),
+    "rolled back": lambda www, older: shutil.copytree(older, www, dirs_exist_ok=True),
+    "robots.txt is overwritten": lambda www, older: (www / "robots.txt").write_text(""),
+    "emptied": empty,
+}
+
+
+@pytest.mark.parametrize("is_down", [False, True])
+@pytest.mark.parametrize("deploy", DEPLOYS)
+def test_the_next_refresh_undoes_a_deploy(make_site, deploy, is_down):
+    site = make_site(WriteToRobots=1).open()
+    older = shutil.copytree(site.www, site.folder / "older")
+    site.read(site.add("/new"))
+    site.step()
+    if is_down:
+        site.fail("403")
+        site.generate()
+    published = contents(site.www)
+    DEPLOYS[deploy](site.www, older)
+    assert any(str(site.www) in alert for alert in site.alerts())
+    site.refresh()
+    assert contents(site.www) == published
+    assert len(site.alerts()) == is_down
+
+
+def test_a_wwwroot_that_is_missing_is_not_made(make_site):
+    site = make_site().open()
+    shutil.rmtree(site.www)
+    assert "wwwroot is missing" in site.generate().problem
+    assert not site.www.exists()
+
+
+DAMAGE = {
+    "cut": lambda data: data[: len(data) // 2],
+    "empty": lambda data: b"",
+    "overwritten inside": lambda data: data[:4] + b"\xff" * 200 + data[204:],
+}
+
+
+@pytest.mark.parametrize(
+    ("name", "how"),
+    [
+        *(("urls.parquet", how) for how in DAMAGE),
+        ("inspections.parquet", "cut"),
+        ("inspections.parquet", "overwritten inside"),
+        ("recent.parquet", "cut"),
+        ("state.json", "empty"),
+        ("history.json", "cut"),
+        ("outbox.sqlite", "overwritten inside"),
+    ],
+)
+def test_a_damaged_file_is_set_aside_and_nothing_published_changes(make_site, name, how):
+    site = make_site().open()
+    site.rewrite(site.urls[0])
+    site.generate()
+    site.recheck(site.urls[1], after=2 * DAY)
+    site.engines.requests.clear()
+    published, file = contents(site.www), site.catalog().folder / name
+    file.write_bytes(damaged := DAMAGE[how](file.read_bytes()))
+    assert site.generate().published
+    assert (contents(site.www), site.announced()) == (published, [])
+    assert [path.read_bytes() for path in file.parent.glob(f"{name}.damaged-*")] == [damaged]
+    assert any("was damaged" in alert for alert in site.alerts())
+
+
+@pytest.mark.parametrize("name", ["urls.parquet", "state.json"])
+def test_one_sites_damage_is_an_alert_and_the_others_go_on(tmp_path, name):
+    site = ClockedSite(tmp_path)
+    (other := tmp_path / "other").mkdir()
+    with site.config.open("a") as config:
+        config.write("[www]\n[shop]\nSiteUrl=https://shop.example.com\nwwwroot=other\n")
+    site.visit("/a")
+    site.visit("/b", host="shop.example.com")
+    generate(site.context())
+    (site.data / "catalog" / HOST / name).write_bytes(b"")
+    assert "is damaged" in site.run("status", "--now", iso(site.now), exit_code=1).stdout
+    assert site.refresh().needs_generation
+    site.visit("/c", host="shop.example.com")
+    site.emit()
+    assert (site.paths(), sitemaps.paths(other)) == (["/a"], ["/b", "/c"])
+
+
+def test_a_clock_that_is_a_year_ahead_for_one_generation_leaves_nothing_behind(make_site):
+    site = make_site(60).open()
+    true_time, edited = site.now, site.urls[0]
+    site.now += 365 * DAY
+    site.rewrite(edited)
+    site.read(*site.urls[:10])
+    site.generate()
+    assert site.paths() == sorted(site.urls)
+    site.now = true_time + 3600
+    site.step()
+    assert (site.paths(), site.moved()) == (sorted(site.urls), [edited])
+    assert iso(true_time) < site.lastmods()[edited] <= iso(site.now)
+    site.rewrite(site.urls[1])
+    site.step(after=DAY + 60)
+    assert site.paths("delta") == [site.urls[1]]
+    assert site.alerts() == []
