@@ -8,6 +8,7 @@ import pytest
 
 from emit.pages.sources import imports
 from tests.support import sitemaps
+from tests.support.clocked import ClockedSite
 from tests.support.in_process import emit, run
 from tests.support.logs import DAY, NOON, SITE, iso
 from tests.support.origin import Origin, page, redirect, reply
@@ -163,3 +164,71 @@ def test_a_generators_clock_is_no_lastmod(tmp_path):
     now, today = lambda: iso(int(time.time())), lambda: time.strftime("%Y-%m-%d", time.gmtime())
     assert dates(now, today, NOON) == [None, None, NOON]
     assert dates(*days[:2], date=formatdate(NOON, usegmt=True)) == [None, days[1]]
+
+
+def part(paths):
+    return reply(200, urlset(*(SITE + path for path in paths.split())))
+
+
+def parts(**urls):
+    return {f"/{name}": part(paths) for name, paths in urls.items()} | {
+        "/map": reply(200, index(*urls))
+    }
+
+
+@pytest.mark.parametrize(
+    ("answer", "message"),
+    [
+        (reply(404), "answers 404. Restore it"),
+        (reply(0), "cannot be fetched"),
+        *((reply(200, BAD[name][0]), BAD[name][1]) for name in ("html", "cut", "bomb", "loop")),
+    ],
+    ids=["404", "dropped", "html", "cut", "bomb", "loop"],
+)
+def test_a_bad_part_costs_only_its_own_urls_which_are_not_new_later(tmp_path, answer, message):
+    with Origin(parts(one="/a", bad="/x", two="/b") | {"/bad": answer}) as server:
+        site = ClockedSite(tmp_path, ImportSitemaps=f"{server.url}/map")
+        (problem,) = site.generate().source_problems
+        assert site.paths() == ["/a", "/b"]
+        assert problem.startswith(f"{server.url}/bad:")
+        assert message in problem
+        server.pages.update(parts(one="/a", bad="/x", two="/b"))
+        assert site.generate().source_problems == []
+    assert (site.paths(), site.paths("delta")) == (["/a", "/b", "/x"], [])
+
+
+def test_a_failed_parts_urls_stay_for_three_days_from_its_own_failure(tmp_path):
+    with Origin(parts(big="/a /b /c /d", one="/x", two="/y")) as server:
+        site = ClockedSite(tmp_path, ImportSitemaps=f"{server.url}/map")
+        site.generate()
+        server.pages.update({"/one": reply(404), "/big": part("/a /b /c /d /e")})
+        assert "stay for up to 72 hours" in site.generate(after=10 * DAY).source_problems[0]
+        assert site.paths("delta") == ["/e"]
+        server.pages["/two"] = reply(500)
+        site.generate(after=3 * DAY - 1)
+        assert site.paths()[5:] == ["/x", "/y"]
+        assert len(site.generate().source_problems) == 2
+        assert site.paths()[5:] == ["/y"]
+        server.pages["/map"] = reply(200, index("big"))
+        assert site.generate().source_problems == []
+    assert site.paths()[5:] == []
+
+
+def test_many_failed_parts_cost_bounded_time_and_few_messages(tmp_path, monkeypatch):
+    monkeypatch.setattr(imports, "MAX_LOST_SEC", 0)
+    with Origin(parts(good="/a") | {"/map": reply(200, index("good", *"12345678"))}) as server:
+        site = ClockedSite(tmp_path, ImportSitemaps=f"{server.url}/map")
+        problems = site.generate().source_problems
+        assert server.asked() == ["/map", "/good", "/1"]
+    assert (site.paths(), len(problems)) == (["/a"], 6)
+    assert "3 more of its parts failed" in problems[-1]
+
+
+@pytest.mark.parametrize("body", [urlset(), index(), "<!doctype html><p>Back soon"])
+def test_an_empty_answer_or_a_maintenance_page_is_a_failure(tmp_path, body):
+    with Origin(parts(one="/a /b")) as server:
+        site = ClockedSite(tmp_path, ImportSitemaps=f"{server.url}/map")
+        site.generate()
+        server.pages["/map"] = reply(200, body)
+        result = site.generate()
+    assert (result.listed, len(result.source_problems)) == (2, 1)

@@ -7,6 +7,7 @@ from typer.testing import CliRunner
 
 from emit.cli.app import app
 from tests.support import sitemaps
+from tests.support.clocked import ClockedSite
 from tests.support.in_process import emit, run
 from tests.support.logs import DAY, NOON, SITE, iso, line
 from tests.support.project import Project, snapshot
@@ -116,3 +117,65 @@ def test_a_list_may_come_on_standard_input_as_it_was_saved(tmp_path):
     assert CliRunner().invoke(app, words, input=text).exit_code == 0
     assert sitemaps.paths(tmp_path) == ["/a", "/b"]
     assert "no URL came" in CliRunner().invoke(app, words, input="").stderr
+
+
+def test_a_source_that_never_worked_stops_neither_traffic_nor_other_sources(tmp_path):
+    project = Project(tmp_path, UrlList="urls.txt", ImportSitemaps="missing.xml")
+    (tmp_path / "urls.txt").write_text("/named\n")
+    project.ingest([line("/visited")])
+    done = run(project.config, "emit", NOW)
+    assert (done.exit_code, project.paths()) == (1, ["/named", "/visited"])
+    assert "missing.xml: No such file" in done.stderr
+    assert "It adds no URL for now" in run(project.config, "status").stdout
+
+
+@pytest.fixture
+def listed(tmp_path):
+    site = ClockedSite(tmp_path, UrlList="urls.txt")
+    (tmp_path / "urls.txt").write_text("/named 2025-06-01\n")
+    site.visit("/a", "/b", "/c")
+    assert site.generate().listed == 4
+    return site
+
+
+def test_a_mistyped_setting_keeps_the_old_list_for_its_correction(tmp_path, listed):
+    listed.configure(UrlList="ulrs.txt")
+    listed.generate()
+    listed.configure(UrlList="urls.txt")
+    (tmp_path / "urls.txt").unlink()
+    assert listed.generate().listed == 4
+
+
+@pytest.mark.parametrize(
+    "damage",
+    [lambda _: b"", lambda b: b[:-30], lambda b: b[:4] + b"\xff" * 40 + b[44:]],
+    ids=["empty", "cut", "bad page"],
+)
+def test_a_damaged_stored_list_is_set_aside_and_read_again(listed, damage):
+    (stored,) = listed.catalog().folder.glob("source-*")
+    stored.write_bytes(content := damage(stored.read_bytes()))
+    result = listed.generate()
+    assert (result.listed, listed.paths("delta")) == (4, [])
+    assert "damaged, so it was set aside" in result.source_problems[0]
+    assert listed.generate().source_problems == []
+    assert [p.read_bytes() for p in stored.parent.glob(f"{stored.name}.damaged-*")] == [content]
+
+
+@pytest.mark.parametrize("is_forced", [False, True])
+def test_an_emptied_source_is_believed_after_three_days_or_by_force(tmp_path, listed, is_forced):
+    (tmp_path / "urls.txt").write_text("\n")
+    for after in (1, 3 * DAY - 1):
+        result = listed.generate(after=after)
+        assert result.listed == 4
+        assert "names no URL any more" in result.source_problems[0]
+    emit(listed.config, f"--now={iso(listed.now + (not is_forced))}", *["--force"] * is_forced)
+    assert listed.paths() == ["/a", "/b", "/c"]
+
+
+def test_a_date_is_in_the_future_by_the_time_of_the_generation(tmp_path, listed):
+    assert lastmods(listed)["/named"] is None
+    listed.generate(after=100 * DAY)  # A clock that is ahead.
+    (tmp_path / "urls.txt").unlink()
+    listed.visit("/a", "/b", "/c")
+    listed.generate(after=-100 * DAY)
+    assert lastmods(listed)["/named"] is None

@@ -30,12 +30,14 @@ class Answer(NamedTuple):
     body: IO[bytes]
     clocks: tuple[range, ...]  # the seconds that the request took, by our clock and the server's
 
-    def require_ok(self) -> None:
+    def require_ok(self, *, is_part: bool = False) -> None:
         if self.status != httpx.codes.OK:
             remedy = {
                 401: "Check the user and password: https://user:password@host/",
                 403: "Let this machine in, or use a copy.",
-                404: "Correct the address.",
+                404: "Restore it, or take it out of the index."
+                if is_part
+                else "Correct the address.",
             }.get(self.status, "Check the address and the server.")
             raise Failure(f"{shown(self.url)}: answers {self.status}. {remedy}")
 

@@ -1,6 +1,7 @@
 """The URLs of an existing sitemap or feed, and of all that an index leads to."""
 
 import re
+import time
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from contextlib import closing, suppress
@@ -14,14 +15,15 @@ from emit.pages.sources.dates import without_clock
 from emit.pages.sources.fetch import SourceFetcher
 from emit.pages.sources.listing import read_lines
 from emit.pages.sources.markup import Markup, is_markup
-from emit.pages.sources.named import Named, shown
+from emit.pages.sources.named import Named, PartsFailed, shown
 from emit.pages.sources.spool import MAX_FILE_MIB, chunks_of, head_of, spooled
-from logpipe.errors import Failure
+from logpipe.errors import Failure, describe
 from logpipe.settings.schema import Site
 
 MAX_NESTING = 5
 MAX_FILES = 5000
 MAX_ENTRIES = 500_000  # Ten times what the protocol allows, which some generators ignore.
+MAX_LOST_SEC = 600  # on failed parts, so that a server that hangs cannot hold up a generation
 _MARK_WITHIN_BYTES = 200
 _PLAIN_PATH = re.compile(r"(?i)https?://[^/?#]+/([^?#]+)")
 
@@ -34,19 +36,25 @@ class _Document(NamedTuple):
 
 
 def read_import(place: Place, site: Site, origin: Origin | None, scratch: Path) -> Iterator[Named]:
+    """Yield the entries of every part that can be read, then raise PartsFailed for any others."""
     named = place if isinstance(place, str) else None
     with closing(SourceFetcher(site, origin, named, scratch)) as fetcher:
-        yield from _Import(site, fetcher, scratch).walk(place, ())
+        reader = _Import(site, fetcher, scratch)
+        yield from reader.walk(place, ())
+    if reader.problems:
+        raise PartsFailed(reader.problems)
 
 
 class _Import:
     def __init__(self, site: Site, fetcher: SourceFetcher, scratch: Path) -> None:
         self._site, self._fetcher, self._scratch = site, fetcher, scratch
         self._children: set[Place] = set()
+        self._lost_sec = 0.0
+        self.problems: list[str] = []
 
     def walk(self, place: Place, indexes: tuple[Place, ...]) -> Iterator[Named]:
         """`indexes` are those that led here."""
-        entries, is_index = self._open(place, shown(indexes[-1] if indexes else place))
+        entries, is_index = self._open(place, indexes[-1] if indexes else None)
         if not is_index:
             yield from entries
             return
@@ -55,25 +63,41 @@ class _Import:
             raise Failure(f"{shown(place)}: indexes nest over {MAX_NESTING} deep. Flatten them.")
         urls = list(dict.fromkeys(entry.loc for entry in entries))
         if len(self._children) + len(urls) > MAX_FILES:
+            through = f" with {shown(place)}" if len(indexes) > 1 else ""
             raise Failure(
-                f"{shown(indexes[0])}: leads to over {MAX_FILES:,} files. Split the index."
+                f"{shown(indexes[0])}: leads to over {MAX_FILES:,} files{through}. Split the index."
             )
         children = list(_beside(place, urls) if isinstance(place, Path) else urls)
         if again := next((child for child in children if child in indexes), None):
-            raise Failure(
+            self.problems.append(
                 f"{shown(place)}: the index loops back to {shown(again)}. Remove that entry."
             )
-        unread = [child for child in children if child not in self._children]
+        unread = [c for c in children if c not in self._children and c not in indexes]
         self._children.update(unread)
         for child in unread:
-            yield from self.walk(child, indexes)
+            yield from self._walk_part(child, indexes)
 
-    def _open(self, place: Place, named_by: str) -> _Document:
+    def _walk_part(self, part: Place, indexes: tuple[Place, ...]) -> Iterator[Named]:
+        """A file is parsed whole before it yields, so one that fails has yielded nothing."""
+        if self._lost_sec > MAX_LOST_SEC and isinstance(part, str):
+            self.problems.append(
+                f"{shown(part)}: not fetched, as failed parts have taken over "
+                f"{MAX_LOST_SEC // 60} minutes. Mend those."
+            )
+            return
+        started = time.monotonic()
+        try:
+            yield from self.walk(part, indexes)
+        except (Failure, OSError) as error:
+            self._lost_sec += time.monotonic() - started
+            self.problems.append(describe(error))
+
+    def _open(self, place: Place, index: Place | None) -> _Document:
         if isinstance(place, Path):
             with place.open("rb") as raw, spooled(chunks_of(raw), shown(place), self._scratch) as f:
                 return _parse(f, shown(place), f"{self._site.url}/", ())
-        with self._fetcher.get(place, named_by) as answer:
-            answer.require_ok()
+        with self._fetcher.get(place, shown(index or place)) as answer:
+            answer.require_ok(is_part=index is not None)
             return _parse(answer.body, shown(answer.url), answer.url, answer.clocks)
 
 

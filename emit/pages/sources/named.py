@@ -5,7 +5,7 @@ from enum import IntEnum
 from pathlib import Path
 from typing import NamedTuple
 
-from logpipe.errors import printable
+from logpipe.errors import Failure, printable
 from logpipe.settings.values import without_password
 
 
@@ -31,6 +31,14 @@ DESCRIPTIONS = {
 class Named(NamedTuple):
     loc: str  # an absolute URL, or a path from the site's root
     lastmod: int | None = None
+
+
+class PartsFailed(Failure):
+    """Ends a reading in which some parts failed. What the others have yielded is good."""
+
+    def __init__(self, problems: list[str]) -> None:
+        super().__init__(problems[0])
+        self.problems = problems
 
 
 class Source(NamedTuple):

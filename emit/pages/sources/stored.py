@@ -1,0 +1,88 @@
+"""A source's last good list, as a file in the catalog."""
+
+import time
+from pathlib import Path
+from typing import NamedTuple
+
+import duckdb
+
+from emit.core.columns import SOURCE_LIST, Column, Schema
+from emit.core.run import SiteRun
+from emit.core.workspace import Relation, Workspace
+from emit.pages.sources.named import SourceKind, is_newly_named, named_by
+
+# How long a URL stays named after it went missing with a failed part or an empty answer.
+HOLD_SEC = 3 * 86_400
+_STORED = Schema(
+    *SOURCE_LIST.columns,
+    Column("missing_since"),  # set while the URL is held: the source no longer gave it
+    Column("failed_parts", if_null="0"),  # of the reading that wrote the file; alike in every row
+)
+
+
+class Saved(NamedTuple):
+    urls: int
+    held: int  # those of them that the source did not give this time
+
+
+def is_damaged(work: Workspace, file: Path) -> bool:
+    """Read every value, since a file with a good footer may still have a bad page."""
+    if not file.exists():
+        return False
+    try:
+        ((incomplete, _),) = work.rows(
+            f"""SELECT count(*) FILTER (url IS NULL OR named_by IS NULL), max(hash({_STORED.names}))
+            FROM ({_STORED.read(file)})"""
+        )
+    except duckdb.OutOfMemoryException:
+        raise
+    except (duckdb.Error, UnicodeDecodeError):  # The error's text may quote the bad bytes.
+        return True
+    return bool(incomplete)
+
+
+def set_aside(file: Path, now: int) -> Path:
+    stamp = time.strftime("%Y%m%dT%H%M%SZ", time.gmtime(now))
+    return file.replace(file.with_name(f"{file.name}.damaged-{stamp}"))
+
+
+def save_list(
+    job: SiteRun, kind: SourceKind, found: Relation, file: Path, *, failed_parts: int, holds: bool
+) -> Saved:
+    """Replace the list by the URLs `found`. If it `holds`, missing ones stay for HOLD_SEC."""
+    work, before = job.work, _STORED.read(file) if file.exists() else _STORED.read()
+    # What a mended part brings is no news: it was on the site all along.
+    failed_before = work.value(f"SELECT coalesce(max(failed_parts), 0) FROM ({before})")
+    can_be_new = file.exists() and failed_parts >= failed_before
+    is_new = f"if(was IS NULL, {can_be_new}, {is_newly_named('was')})"
+    rows = f"""SELECT url, {named_by(kind, is_new)} AS named_by, named_lastmod,
+            NULL::BIGINT AS missing_since
+        FROM (SELECT url, max(lastmod) AS named_lastmod FROM {found} GROUP BY url)
+        LEFT JOIN (SELECT url, named_by AS was FROM ({before})) USING (url)"""
+    if holds:
+        # `least` skips a null, and takes back a time that a wrong clock has left.
+        since = f"least(missing_since, {job.now})"
+        rows += f""" UNION ALL SELECT url, named_by, named_lastmod, {since}
+            FROM ({before}) ANTI JOIN {found} USING (url) WHERE {job.now} - {since} < {HOLD_SEC}"""
+    draft = work.parquet(
+        _STORED.to_store(f"SELECT *, {failed_parts} AS failed_parts FROM ({rows})")
+    )
+    saved = Saved(
+        *work.rows(f"SELECT count(*), count(missing_since) FROM ({_STORED.read(draft)})")[0]
+    )
+    if failed_parts and not saved.urls:  # That is no good list, and the next one is the first.
+        draft.unlink()
+        file.unlink(missing_ok=True)
+    else:
+        job.catalog.save_table(draft, file)
+    return saved
+
+
+def as_traffic(work: Workspace, file: Path, now: int) -> Relation:
+    """Return the list's rows, without the future dates that a wrong clock may have let in."""
+    return work.view(
+        "source",
+        f"""SELECT url, named_by, if(named_lastmod <= {now}, named_lastmod, NULL) AS named_lastmod,
+            0 AS visits, 0 AS crawls
+        FROM ({SOURCE_LIST.read(file)})""",
+    )
