@@ -7,7 +7,7 @@ import time
 
 import pytest
 
-from logpipe.errors import Failure, UsageError
+from logpipe.errors import UsageError
 from tests.support import in_process
 from tests.support.farm import Machine, served
 from tests.support.logs import DAY, NOON, SITE
@@ -160,13 +160,18 @@ def test_a_node_sends_questions_to_the_merger(node, words):
         in_process.run(node.config, *words.split())
 
 
-def test_a_merger_that_is_reset_gets_all_back_and_forgets_its_old_name(published, merger):
+@pytest.mark.parametrize("keeps_ring", [False, True])
+def test_a_merger_that_is_reset_gets_all_back_and_forgets_its_old_name(
+    published, merger, keeps_ring
+):
     merger.round()
     old_name = merger.node
     (merger.data / "farm.sqlite").unlink()
-    with pytest.raises(Failure, match=r"farm\.sqlite: missing, so visits would count twice"):
+    if keeps_ring:
         merger.round()
-    shutil.rmtree(merger.data / "ring")
+        assert "farm.sqlite: missing. It is rebuilt" in merger.heard.warnings[0]
+    else:
+        shutil.rmtree(merger.data / "ring")
     emit(merger)
     assert merger.visits() == {"/a": 1, "/b": 1, "/c": 1}
     assert old_name not in [one["name"] for one in status(merger)["farm"]["nodes"]]

@@ -5,7 +5,7 @@ from dataclasses import replace
 from emit.core.catalog import Catalog
 from emit.core.run import Run
 from emit.core.workspace import Workspace
-from emit.jobs.farm.store import MANIFEST, sitemaps_of
+from emit.jobs.farm.store import MANIFEST, Store, sitemaps_of
 from emit.output.publish.bundle import published_files
 from emit.output.publish.site import name_in_robots, sitemap_folder
 from emit.output.remote import mirror
@@ -16,7 +16,7 @@ from logpipe.settings.schema import Site
 _MAY_BE_GENERATED, _NAMES_INDEX = "robots_may_be_generated", "robots_names_index"
 
 
-def push_site(run: Run, remote: Remote, site: Site) -> bool:
+def push_site(run: Run, store: Store, site: Site, now: int) -> bool:
     """Copy the site's sitemaps to the store. Return False if there are none to copy yet."""
     catalog, folder = Catalog(run.data.catalog(site.key)), sitemap_folder(run.data, site)
     files = published_files(folder, catalog.state.indexnow_key)
@@ -28,7 +28,8 @@ def push_site(run: Run, remote: Remote, site: Site) -> bool:
     generated = robots.may_be_generated and not (folder.folder / "robots.txt").exists()
     named = generated and any(_index_url(site) in text for text in robots.texts.values())
     notes = {_MAY_BE_GENERATED: generated, _NAMES_INDEX: named}
-    mirror.push(files, remote, sitemaps_of(site.key), MANIFEST, notes)
+    store.set_aside_damaged_manifest(site.key, now)
+    mirror.push(files, store.remote, sitemaps_of(site.key), MANIFEST, notes)
     return True
 
 

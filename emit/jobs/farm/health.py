@@ -42,9 +42,12 @@ def farm_status(settings: Settings, record: FarmRecord, now: int) -> FarmStatus:
 
 def farm_problems(settings: Settings, record: FarmRecord, now: int) -> Iterator[str]:
     if record.round_at is None:
-        yield "Nothing has been exchanged with the store. Start the service, or run emit."
+        yield from record.failures or [
+            "Nothing has been exchanged with the store. Start the service, or run emit."
+        ]
         return
     yield from record.failures
+    yield from record.recent_notices(now)
     if settings.merger:
         yield from node_warnings(settings, record)
     elif now - record.round_at > _max_lag_sec(settings):

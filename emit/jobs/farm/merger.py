@@ -3,12 +3,13 @@
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from itertools import groupby
+from posixpath import dirname
 
 from emit.core.run import Run
 from emit.core.workspace import Workspace
 from emit.jobs.farm.fetching import Fetched, SegmentFetcher
 from emit.jobs.farm.record import FarmRecord, update_sighting
-from emit.jobs.farm.store import NodeDay, Store
+from emit.jobs.farm.store import Damaged, Heartbeat, NodeDay, Store
 from emit.output.remote.folder import RemoteError
 from emit.traffic.farm_ledger import FarmLedger
 from emit.traffic.tidy import compact_ring
@@ -46,19 +47,21 @@ class Merger:
         record: FarmRecord,
         clock: Callable[[], int],
     ) -> None:
-        record.refusals = []
+        record.refusals, known = [], set(record.nodes)
         counts = _read_heartbeats(run, store, record, clock)
+        # A new name may be a clone's, whose segments no heartbeat counts in its former folders.
+        self.lists_all |= not known.issuperset(record.nodes)
         node_days = {
             node_day for node_day, count in counts.items() if count != self._counts.get(node_day)
         }
         first = first_day(run, clock())
         if self.lists_all:
             self._counts, self._refusals = {}, {}
-            node_days |= {s for day in store.days() if day >= first for s in store.node_days(day)}
+            node_days |= _all_node_days(store, record, first)
         if abs(clock() - self._retried_at) >= _RETRY_SEC:
             self._retried_at = clock()
             node_days |= self._refusals.keys()
-        fetcher = SegmentFetcher(run, work, ledger, store)
+        fetcher = SegmentFetcher(run, work, ledger, store, record.damaged_since)
         for _, of_day in groupby(sorted(s for s in node_days if s.day >= first), lambda s: s.day):
             taken = 0
             for node_day in of_day:
@@ -76,12 +79,34 @@ class Merger:
         first = first_day(run, clock())
         self._counts = {s: count for s, count in self._counts.items() if s.day >= first}
         self._refusals = {s: why for s, why in self._refusals.items() if why and s.day >= first}
+        refused = set(map(str, self._refusals))
+        record.damaged_since = {
+            name: at for name, at in record.damaged_since.items() if dirname(name) in refused
+        }
         record.refusals += [text for texts in self._refusals.values() for text in texts]
         if self.lists_all or first != self._cleared_before:
             for day in store.days():
                 if day < first:
                     store.remove_day(day)
         self.lists_all, self._cleared_before = False, first
+
+
+def _all_node_days(store: Store, record: FarmRecord, first: int) -> set[NodeDay]:
+    found: set[NodeDay] = set()
+    for day in store.days():
+        try:
+            found.update(store.node_days(day) if day >= first else ())
+        except RemoteError as error:
+            record.refusals.append(_describe_file_error(error, store))
+    return found
+
+
+def _heartbeat(store: Store, node: str, now: int) -> Heartbeat | None:
+    try:
+        return store.heartbeat(node)
+    except Damaged:
+        store.set_aside_heartbeat(node, now)
+        return None
 
 
 def _read_heartbeats(
@@ -92,7 +117,7 @@ def _read_heartbeats(
     sightings = {}
     for node in store.nodes():
         try:
-            beat = store.heartbeat(node)
+            beat = _heartbeat(store, node, clock())
         except Failure as error:
             record.refusals.append(_describe_file_error(error, store))
             continue

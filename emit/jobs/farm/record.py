@@ -5,11 +5,12 @@ from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
 
 from emit.core.stored import from_stored
-from emit.jobs.farm.store import Heartbeat
+from emit.jobs.farm.store import Heartbeat, aside_name
 from logpipe.datadir import DataDir
 from logpipe.files import replace_file
 
 _VERSION = 1
+NOTICE_SEC = 86_400
 
 
 @dataclass(frozen=True, slots=True)
@@ -49,6 +50,12 @@ class FarmRecord:
     nodes: dict[str, NodeSighting] = field(default_factory=dict)
     failures: list[str] = field(default_factory=list)  # errors in this machine's own work
     refusals: list[str] = field(default_factory=list)  # why other machines' files were refused
+    # Damage that was set aside, and when. Each is reported for NOTICE_SEC.
+    notices: dict[str, int] = field(default_factory=dict)
+    damaged_since: dict[str, int] = field(default_factory=dict)  # by segment in the store
+
+    def recent_notices(self, now: int) -> dict[str, int]:
+        return {text: at for text, at in self.notices.items() if abs(now - at) < NOTICE_SEC}
 
     def save(self, data: DataDir) -> None:
         replace_file(
@@ -57,15 +64,51 @@ class FarmRecord:
 
 
 def read_record(data: DataDir) -> FarmRecord:
+    """Read the record and change nothing. A damaged one has only that failure."""
+    return _parsed(record_path(data)) or FarmRecord(
+        failures=[
+            f"{record_path(data)}: damaged. Start the service, or run emit: the next round sets "
+            "it aside."
+        ]
+    )
+
+
+def mend_record(data: DataDir, now: int) -> FarmRecord:
+    """Read the record, or copy a damaged one aside and start anew. The caller saves it."""
+    path = record_path(data)
+    if record := _parsed(path):
+        return record
+    # Not renamed, since the file's date tells whether a missing ledger was lost.
+    replace_file(aside := path.with_name(aside_name(path.name, now)), [path.read_bytes()])
+    notice = f"{path}: damaged, and set aside as {aside.name}. It is written again. Check the disk."
+    return FarmRecord(notices={notice: now})
+
+
+def _parsed(path: Path) -> FarmRecord | None:
+    """Return None if the file is damaged."""
     try:
-        fields = json.loads(record_path(data).read_bytes())
+        fields = json.loads(path.read_bytes())
         if fields["version"] != _VERSION:
             return FarmRecord()
+        fields = {key: value for key, value in fields.items() if value is not None}
         stored_nodes = fields.get("nodes") or {}
         nodes = {name: from_stored(NodeSighting, seen) for name, seen in stored_nodes.items()}
-        return from_stored(FarmRecord, fields | {"nodes": nodes})
-    except (FileNotFoundError, ValueError, TypeError, KeyError, AttributeError):
-        return FarmRecord()  # It is only a cache.
+        record = from_stored(FarmRecord, fields | {"nodes": nodes})
+        return record if _has_right_types(record) else None
+    except FileNotFoundError:
+        return FarmRecord()
+    except (ValueError, TypeError, KeyError, AttributeError, RecursionError):
+        return None
+
+
+def _has_right_types(record: FarmRecord) -> bool:
+    numbers = [record.round_at or 0, record.unshipped_since or 0]
+    for times in (record.copied_at, record.notices, record.damaged_since):
+        numbers += times.values()
+    for seen in record.nodes.values():
+        numbers += asdict(seen).values()
+    texts = [record.node] + record.failures + record.refusals  # noqa: RUF005 - fails on a non-list
+    return all(isinstance(n, int) for n in numbers) and all(isinstance(t, str) for t in texts)
 
 
 def record_path(data: DataDir) -> Path:

@@ -2,7 +2,7 @@
 
 import time
 
-from emit.jobs.farm.store import Heartbeat, NodeDay, Store
+from emit.jobs.farm.store import Heartbeat, NodeDay, Store, digest_of
 from emit.traffic.farm_ledger import FarmLedger, Mark
 from logpipe.datadir import DataDir
 from logpipe.ring.reader import live_segments
@@ -21,7 +21,7 @@ def ship(data: DataDir, ledger: FarmLedger, store: Store) -> int:
             # Mark it first, or after a crash compaction could give uploaded rows a second id.
             ledger.mark(segment.day, [segment.id], Mark.OFFERED)
             store.put(NodeDay(segment.day, ledger.node), segment.lane, segment.id, content)
-            ledger.mark_shipped(segment.day, segment.id)
+            ledger.mark_shipped(segment.day, segment.id, digest_of(content))
             shipped += 1
     return shipped
 
@@ -30,7 +30,7 @@ def write_heartbeat(
     data: DataDir, ledger: FarmLedger, store: Store, now: int, *, merges: bool
 ) -> None:
     age = unshipped_sec(data, ledger) or 0
-    beat = Heartbeat(ledger.next_serial(), now, age, merges, ledger.shipped())
+    beat = Heartbeat(ledger.next_serial(), now, age, merges, ledger.shipped(), ledger.token)
     store.write_heartbeat(ledger.node, beat)
 
 

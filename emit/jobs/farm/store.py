@@ -3,6 +3,7 @@
 import hashlib
 import json
 import re
+import time
 from contextlib import suppress
 from dataclasses import asdict, dataclass
 from datetime import date
@@ -21,6 +22,10 @@ _SEGMENT = re.compile(r"(main|side)-([0-9a-f]{24})-([0-9a-f]{16})\.seg")
 _EPOCH = date(1970, 1, 1).toordinal()
 
 
+class Damaged(Failure):
+    """A file of the store cannot be understood, and is not of a later version."""
+
+
 @dataclass(frozen=True, slots=True)
 class Heartbeat:
     serial: int
@@ -28,6 +33,7 @@ class Heartbeat:
     unshipped_sec: int  # the age of its oldest data that is not in the store, by its own clock
     merges: bool
     shipped: dict[int, int]  # segments, by day
+    token: str | None = None  # random, so that a machine can tell its own from its clone's
 
 
 class NodeDay(NamedTuple):
@@ -54,6 +60,10 @@ def digest_of(content: bytes) -> str:
     return hashlib.sha256(content).hexdigest()[:16]
 
 
+def aside_name(name: str, now: int) -> str:
+    return f"{name}.damaged-{time.strftime('%Y%m%dT%H%M%SZ', time.gmtime(now))}"
+
+
 def sitemaps_of(site_key: str) -> str:
     return "sitemaps/" + re.sub(r"[^\w.-]", "_", site_key)
 
@@ -61,6 +71,7 @@ def sitemaps_of(site_key: str) -> str:
 class Store:
     def __init__(self, remote: Remote) -> None:
         self.remote = remote
+        self.notices: list[str] = []  # one for each file that was set aside
 
     def check(self, *, may_be_new: bool) -> None:
         """Check the store's version, or mark a new store. Call this before any other use."""
@@ -95,12 +106,35 @@ class Store:
                 unshipped_sec=int(fields.get("unshipped_sec") or 0),
                 merges=bool(fields.get("merges")),
                 shipped={_day(stamp): int(count) for stamp, count in shipped.items()},
+                token=fields.get("token"),
             )
         except (ValueError, TypeError, KeyError, AttributeError, OverflowError):
             raise self._damaged(name) from None
 
     def remove_heartbeat(self, node: str) -> None:
         self.remote.remove(_heartbeat_name(node))
+
+    def set_aside_heartbeat(self, node: str, now: int) -> None:
+        self.set_aside(_heartbeat_name(node), now, f"Node {node} writes it again.")
+
+    def set_aside_damaged_manifest(self, site_key: str, now: int) -> None:
+        name = f"{sitemaps_of(site_key)}/{MANIFEST}"
+        with suppress(Damaged):
+            content = self.remote.read(name)
+            if content is None or isinstance(self._parse_fields(name, content).get("files"), dict):
+                return
+        self.set_aside(name, now, "It is written again.")
+
+    def set_aside(self, name: str, now: int, outcome: str) -> None:
+        """Move a damaged file to a folder from which nothing expires."""
+        if (content := self.remote.read(name)) is not None:
+            aside = f"damaged/{aside_name(name.replace('/', '-'), now)}"
+            self.remote.write(aside, content)
+            self.remote.remove(name)
+            self.notices.append(
+                f"{self.place(name)}: damaged, and set aside as {aside}. {outcome} "
+                "Check the store's disk."
+            )
 
     def days(self) -> list[int]:
         found = []
@@ -144,10 +178,10 @@ class Store:
             raise self._damaged(name) from None
         return fields
 
-    def _damaged(self, name: str) -> Failure:
+    def _damaged(self, name: str) -> Damaged:
         if name == _MARKER:
-            return Failure(f"{self.place(name)}: damaged. To mend the store, {_WRITE_MARKER}.")
-        return Failure(f"{self.place(name)}: damaged. Delete it; it is written again.")
+            return Damaged(f"{self.place(name)}: damaged. To mend the store, {_WRITE_MARKER}.")
+        return Damaged(f"{self.place(name)}: damaged. The next round sets it aside.")
 
 
 def _heartbeat_name(node: str) -> str:
