@@ -238,7 +238,7 @@ def _dry_run(settings: Settings, now: Now, *, force: bool) -> bool:
             would_publish = False
         for hold in result.holds:
             complain(hold.text)
-            would_publish = False
+        would_publish &= not (result.holds or result.source_problems)
     return would_publish
 
 

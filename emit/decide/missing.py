@@ -16,9 +16,7 @@ _MANGLED = r"%2[02357]|%3[CE]|%5[BCDE]|%60|%7[BD]|[*$;+!&''():]|/www\."
 _MAX_NEVER_SERVED = 50_000
 
 
-def find_gone(
-    work: Workspace, site: Site, resolved: Relation, now: int
-) -> Relation:
+def find_gone(work: Workspace, site: Site, resolved: Relation, now: int) -> Relation:
     """Return the URLs that have lately answered 404, and are no secret.
 
     One that visitors got but anonymous fetches never did may be a draft.

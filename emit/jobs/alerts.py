@@ -71,7 +71,7 @@ def _machine_alerts(
     if in_farm(settings):
         record = read_record(data)
         for problem in farm_problems(settings, record, now):
-            yield alert_from(problem, record.round_at or now)
+            yield alert_from(problem, record.notices.get(problem) or record.round_at or now)
 
 
 def _site_alerts(work: Workspace, data: DataDir, site: Site, now: int) -> Iterator[Alert]:

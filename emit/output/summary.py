@@ -62,6 +62,8 @@ def why_no_visits(lines: "Lines | Totals", first_unreadable: str | None) -> str 
 
 
 def why_empty(result: "SiteResult", lines: "Lines", first_unreadable: str | None) -> str:
+    if result.source_problems and not result.left_out:
+        return result.source_problems[0]
     if result.site.has_sources and not result.left_out and not lines.total:
         return "The sources name no page. Check them; following links needs Origin or static pages."
     if result.site.has_sources and result.left_out:

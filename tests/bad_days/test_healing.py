@@ -48,7 +48,7 @@ def test_the_next_refresh_undoes_a_deploy(make_site, deploy, is_down):
 def test_a_wwwroot_that_is_missing_is_not_made(make_site):
     site = make_site().open()
     shutil.rmtree(site.www)
-    assert "wwwroot is missing" in site.generate().problem
+    assert str(site.www) in site.generate().problem
     assert not site.www.exists()
 
 

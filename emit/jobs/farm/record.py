@@ -5,9 +5,9 @@ from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
 
 from emit.core.stored import from_stored
-from emit.jobs.farm.store import Heartbeat, aside_name
+from emit.jobs.farm.store import Heartbeat
 from logpipe.datadir import DataDir
-from logpipe.files import replace_file
+from logpipe.files import aside_name, replace_file
 
 _VERSION = 1
 NOTICE_SEC = 86_400

@@ -11,10 +11,10 @@ from pathlib import Path
 
 from emit.core.run import Run
 from emit.jobs.farm.record import FarmRecord, record_path
-from emit.jobs.farm.store import Store, StoredSegment, aside_name, digest_of
+from emit.jobs.farm.store import Store, StoredSegment, digest_of
 from emit.traffic.farm_ledger import FarmLedger, Mark, ledger_path, open_ledger_at
 from logpipe.datadir import DataDir, make_subfolder
-from logpipe.files import move_into_place, sync_folder
+from logpipe.files import aside_name, move_into_place, sync_folder
 from logpipe.ring import frames
 from logpipe.ring.reader import live_segments, replaced_ids
 from logpipe.ring.room import ring_lock

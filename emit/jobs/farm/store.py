@@ -3,7 +3,6 @@
 import hashlib
 import json
 import re
-import time
 from contextlib import suppress
 from dataclasses import asdict, dataclass
 from datetime import date
@@ -11,6 +10,7 @@ from typing import Any, NamedTuple
 
 from emit.output.remote.folder import Remote
 from logpipe.errors import Failure
+from logpipe.files import aside_name
 from logpipe.ring.rows import Lane
 
 VERSION = 1
@@ -58,14 +58,6 @@ class StoredSegment(NamedTuple):
 
 def digest_of(content: bytes) -> str:
     return hashlib.sha256(content).hexdigest()[:16]
-
-
-def aside_name(name: str, now: int) -> str:
-    return f"{name}.damaged-{time.strftime('%Y%m%dT%H%M%SZ', time.gmtime(now))}"
-
-
-def sitemaps_of(site_key: str) -> str:
-    return "sitemaps/" + re.sub(r"[^\w.-]", "_", site_key)
 
 
 class Store:

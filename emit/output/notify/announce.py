@@ -123,6 +123,6 @@ def published_key(run: Run, site: Site, catalog: Catalog) -> str | None:
         return None
     key = catalog.state.indexnow_key or secrets.token_hex(16)
     catalog.update(indexnow_key=key)
-    if not (wwwroot / f"{key}.txt").exists():
+    if wwwroot.is_dir() and not (wwwroot / f"{key}.txt").exists():
         replace_file(wwwroot / f"{key}.txt", [key.encode()], mode=WORLD_READABLE)
     return key

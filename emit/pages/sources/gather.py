@@ -12,8 +12,9 @@ from emit.pages.lastmod import EARLIEST_CREDIBLE
 from emit.pages.locate import Locator
 from emit.pages.model.marks import digest as digest_of
 from emit.pages.sources.named import Named, PartsFailed, Source
-from emit.pages.sources.stored import HOLD_SEC, as_traffic, is_damaged, save_list, set_aside
+from emit.pages.sources.stored import as_traffic, is_damaged, save_list
 from logpipe.errors import Failure, describe, printable
+from logpipe.files import set_aside
 from logpipe.reasons import Reason
 from logpipe.rules.site import SiteRules
 from logpipe.settings.hosts import Hosts
@@ -78,7 +79,8 @@ def _read(job: SiteRun, rules: SiteRules, source: Source, stored: Path, gathered
     saved = save_list(job, source.kind, found, stored, failed_parts=len(failed), holds=holds)
     work.drop(found)
     gathered.discarded += reading.discarded
-    held = f" Its missing URLs stay for up to {HOLD_SEC / 3600:g} hours." if saved.held else ""
+    hours = job.site.incident_hold_sec / 3600
+    held = f" Its missing URLs stay for up to {hours:g} hours." if saved.held else ""
     if failed:
         used = f" The rest of {source.place} is used." if reading.entries else ""
         gathered.problems += [f"{problem}{used}{held}" for problem in failed[:_MAX_PARTS_SHOWN]]

@@ -1,6 +1,5 @@
 """A source's last good list, as a file in the catalog."""
 
-import time
 from pathlib import Path
 from typing import NamedTuple
 
@@ -11,8 +10,6 @@ from emit.core.run import SiteRun
 from emit.core.workspace import Relation, Workspace
 from emit.pages.sources.named import SourceKind, is_newly_named, named_by
 
-# How long a URL stays named after it went missing with a failed part or an empty answer.
-HOLD_SEC = 3 * 86_400
 _STORED = Schema(
     *SOURCE_LIST.columns,
     Column("missing_since"),  # set while the URL is held: the source no longer gave it
@@ -41,15 +38,10 @@ def is_damaged(work: Workspace, file: Path) -> bool:
     return bool(incomplete)
 
 
-def set_aside(file: Path, now: int) -> Path:
-    stamp = time.strftime("%Y%m%dT%H%M%SZ", time.gmtime(now))
-    return file.replace(file.with_name(f"{file.name}.damaged-{stamp}"))
-
-
 def save_list(
     job: SiteRun, kind: SourceKind, found: Relation, file: Path, *, failed_parts: int, holds: bool
 ) -> Saved:
-    """Replace the list by the URLs `found`. If it `holds`, missing ones stay for HOLD_SEC."""
+    """Replace the list by the URLs `found`. If it `holds`, missing ones stay a while."""
     work, before = job.work, _STORED.read(file) if file.exists() else _STORED.read()
     # What a mended part brings is no news: it was on the site all along.
     failed_before = work.value(f"SELECT coalesce(max(failed_parts), 0) FROM ({before})")
@@ -60,10 +52,11 @@ def save_list(
         FROM (SELECT url, max(lastmod) AS named_lastmod FROM {found} GROUP BY url)
         LEFT JOIN (SELECT url, named_by AS was FROM ({before})) USING (url)"""
     if holds:
+        hold_sec = job.site.incident_hold_sec
         # `least` skips a null, and takes back a time that a wrong clock has left.
         since = f"least(missing_since, {job.now})"
         rows += f""" UNION ALL SELECT url, named_by, named_lastmod, {since}
-            FROM ({before}) ANTI JOIN {found} USING (url) WHERE {job.now} - {since} < {HOLD_SEC}"""
+            FROM ({before}) ANTI JOIN {found} USING (url) WHERE {job.now} - {since} < {hold_sec}"""
     draft = work.parquet(
         _STORED.to_store(f"SELECT *, {failed_parts} AS failed_parts FROM ({rows})")
     )

@@ -7,7 +7,7 @@ from emit.core.run import Now
 from emit.jobs.farm.health import farm_problems
 from emit.jobs.farm.record import read_record
 from emit.jobs.farm.roles import in_farm
-from emit.jobs.farm.store import Store
+from emit.jobs.farm.store import Damaged, Store
 from emit.output.remote.folder import RemoteError, open_remote
 from emit.tools.doctor.check import Check, failure, ok, warning
 from emit.tools.explain.status_text import relative
@@ -28,6 +28,9 @@ def check_farm(settings: Settings, data: DataDir, clock: Now) -> Iterator[Check]
         with open_remote(str(settings.store)) as remote:
             store = Store(remote)
             beats = [beat for node in store.nodes() if (beat := store.heartbeat(node))]
+    except Damaged as error:
+        yield warning("store", str(error))
+        return
     except RemoteError as error:
         if problems:
             yield failure("store", str(error))

@@ -77,7 +77,10 @@ def _remove_data(data: DataDir, sites: Sequence[Site], changes: Changes) -> None
     reports = {report_folder(data, site).parent for site in sites}
     locks = (*map(data.lock, ("ring", "ledger", "emitter", "service")), *consumer_locks(data))
     ledger = data.root.glob(f"{data.ledger.name}*")
-    farm = (*data.root.glob(f"{ledger_path(data).name}*"), record_path(data))
+    farm = (
+        *data.root.glob(f"{ledger_path(data).name}*"),
+        *data.root.glob(f"{record_path(data).name}*"),
+    )
     for path in (*folders, *reports, *locks, data.overview, *ledger, *farm):
         if path.is_dir() and not path.is_symlink():
             changes.do(f"remove {path}", partial(shutil.rmtree, path))
