@@ -26,6 +26,7 @@ SLOWEST_FIRST = (
     "tests/system/test_iis_install.py",
     "tests/system/test_crashes.py",
     "tests/farm/",
+    "tests/bad_days/",
     "tests/windows/",
     "tests/system/",
     "tests/benchmark/",

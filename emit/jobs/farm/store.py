@@ -60,6 +60,10 @@ def digest_of(content: bytes) -> str:
     return hashlib.sha256(content).hexdigest()[:16]
 
 
+def sitemaps_of(site_key: str) -> str:
+    return "sitemaps/" + re.sub(r"[^\w.-]", "_", site_key)
+
+
 class Store:
     def __init__(self, remote: Remote) -> None:
         self.remote = remote
