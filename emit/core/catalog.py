@@ -46,6 +46,8 @@ class State:
     # The published files by name, each with its size, its time in nanoseconds and its CRC-32.
     files: dict[str, list[int]] = field(default_factory=dict)
     has_robots_line: bool = False
+    holds_rule: bool = False  # pages stay listed that a rule would hide
+    robots_held_since: int | None = None  # the origin's rules have vanished, as in an outage
     # The time of the last run, roughly, and the longest recent step from one run to the next.
     clock_at: int = 0
     leap_from: int = 0

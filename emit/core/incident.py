@@ -10,6 +10,7 @@ WHOLE_SITE = ""
 _FOLDER = "^/[^/?]+/"
 FOLDER = f"regexp_extract(url, '{_FOLDER}')"  # SQL for `folder_of`
 _MIN_SHARE = 0.25  # of the folder or the site
+_WHOLE_FOLDER_SHARE, _MIN_WHOLE_FOLDER = 0.75, 8
 _FIRST_PROBE_SEC, _MAX_PROBE_SEC = 60, 900
 _PROBES = 3
 
@@ -51,4 +52,6 @@ def in_scope(incidents: Iterable[Incident]) -> str:
 def is_many(bad: float, scope_pages: int, site_pages: int) -> bool:
     """Whether this many bad pages are more than an owner withdraws one by one."""
     least = min(site_pages, max(3, min(site_pages / 3, max(20, site_pages / 20))))
+    if bad >= _WHOLE_FOLDER_SHARE * scope_pages:
+        least = min(least, _MIN_WHOLE_FOLDER)
     return site_pages > 0 and bad >= max(least, _MIN_SHARE * scope_pages)

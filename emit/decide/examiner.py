@@ -46,7 +46,7 @@ class Examiner:
         first = next((n for n, look in enumerate(looks) if self.seems_edited(look)), None)
         if first is not None:
             self._hear_witnesses(looks, first)
-            _forget_shared_pasts(looks)
+            _forget_shared_pasts(looks, self._judge.dater.stamp)
             learn_changes(self._model, list(self._voters(looks, first).values()), self._now)
             self._compared.clear()
         if self._model.redesign_epoch:
@@ -126,13 +126,14 @@ class Examiner:
         return max(0, min(_UNCHANGED_WITNESSES - heard.count(False), _MAX_WITNESSES - len(heard)))
 
 
-def _forget_shared_pasts(looks: list[Look]) -> None:
+def _forget_shared_pasts(looks: list[Look], stamp: str) -> None:
     """Pages that were all the same and now all differ were first seen during an outage."""
     presents = defaultdict(set)
     for task, seen in looks:
         if seen.page and task.previous.signature:
-            presents[task.previous.signature].add(seen.page.signature)
+            presents[task.previous.signature].add(stamp + seen.page.signature)
     for number, (task, seen) in enumerate(looks):
-        if len(presents.get(task.previous.signature or "", ())) >= _MIN_SHARING:
+        past = task.previous.signature or ""
+        if len(presents[past]) >= _MIN_SHARING and past not in presents[past]:
             known = task.previous._replace(signature=None, outline=None)
             looks[number] = Look(task._replace(previous=known), seen)

@@ -99,7 +99,7 @@ class Round:
     def _settle(
         self, batch: Iterable[Look], look: Looker, save: Callable[[PageRecord], None]
     ) -> None:
-        """If the origin stops answering, all is saved but the changes that were not examined."""
+        """If the origin stops answering, all is saved but the edits that were not examined."""
         job, judge = self._job, self._judge
 
         def look_more(tasks: Sequence[Task]) -> Iterable[Look]:
@@ -114,12 +114,8 @@ class Round:
             examiner.examine(looks)
             triage.screen(looks)  # The site may have gone down meanwhile.
         except BaseException:
-            doubts = triage.doubts(looks)
-            looks = [
-                one
-                for one in looks
-                if not (one.url in doubts or triage.is_held(one.url) or examiner.seems_edited(one))
-            ]
+            triage.screen(looks, may_look=False)
+            looks = [one for one in looks if not examiner.seems_edited(one)]
             raise
         finally:
             # First, since the outlines leave out what the model holds for template.

@@ -75,7 +75,7 @@ def scope_around(
     holds = f"url IN (SELECT url FROM {previous} UNION ALL FROM {urls})"
     # A row with neither a visit nor a source was derived from others, and is derived again.
     traffic = f"""SELECT url, {TRAFFIC.names} FROM {previous}
-        WHERE latest_status IS NOT NULL OR named_by IS NOT NULL
+        WHERE coalesce(latest_status, ok_at, named_by) IS NOT NULL
         UNION ALL FROM {arrived} WHERE {holds}"""
     return Scope(previous, work.view("in_scope", traffic), holds)
 

@@ -77,11 +77,11 @@ class Triage:
     def is_held(self, url: str) -> bool:
         return any(one.covers(url) for one in self._job.catalog.state.open_incidents)
 
-    def screen(self, looks: list[Look]) -> None:
+    def screen(self, looks: list[Look], *, may_look: bool = True) -> None:
         """Add the witnesses' looks, and remove those that an incident holds."""
-        limit = len(looks) + _MAX_WITNESS_LOOKS
+        limit = len(looks) + _MAX_WITNESS_LOOKS * may_look
         self._review(looks)
-        while doubts := self.doubts(looks):
+        while doubts := self._doubts(looks):
             groups = Counter((trouble, folder_of(url)) for url, trouble in doubts.items())
             (trouble, folder), _ = groups.most_common(1)[0]
             self._investigate(looks, trouble, folder, limit)
@@ -95,7 +95,7 @@ class Triage:
             if not self.is_held(look.url)
         ]
 
-    def doubts(self, looks: list[Look]) -> dict[str, str]:
+    def _doubts(self, looks: list[Look]) -> dict[str, str]:
         """Return the troubles that are neither held, believed nor found to be a page's own."""
         troubles = self._troubles(looks)
         return {

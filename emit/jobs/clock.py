@@ -94,9 +94,10 @@ def _rewind_urls(job: SiteRun, *, was_ahead: bool) -> None:
     work, catalog, now = job.work, job.catalog, job.now
     if not catalog.urls.exists():
         return
-    times = ["held_since", *["found_at", "changed_at", "lastmod"] * was_ahead]
-    # The ring has the true ones, where there are any.
+    times = ["ok_at", "held_since", *["found_at", "changed_at", "lastmod"] * was_ahead]
+    # The ring has the true ones, where there are any. A page stays alive by its ok_at.
     logged = [c.name for c in TRAFFIC.columns if c.merge == "max" and c.from_visit != "NULL"]
+    logged.remove("ok_at")
     is_wrong = f"greatest(ok_at, gone_at, denied_at) > {now + DAY_SEC}"
     cleared = ", ".join(f"if({is_wrong}, NULL, {name}) AS {name}" for name in logged)
     ends = _no_later(now + job.site.incident_hold_sec, "held_until")

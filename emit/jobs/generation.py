@@ -49,6 +49,7 @@ from logpipe.settings.schema import Settings, Site
 
 # Made up with pages that are not due yet, so that a small site is always checked whole.
 _MIN_INSPECTIONS = 200
+_RULES = f"('{Reason.ROBOTS}', '{Reason.DISALLOW}', '{Reason.NOT_INCLUDED}')"
 _CURRENT_SEC = 2 * DAY_SEC
 
 
@@ -231,6 +232,7 @@ def _record(job: SiteRun, decisions: Decisions, visits: Visits, result: SiteResu
         backlog_until=state.backlog_until or newest or job.now,
         generated_at=job.now,
         ring_offsets=visits.offsets,
+        holds_rule=bool(work.count(catalog.generated_rows(work), f"held_as IN {_RULES}")),
         rules_digest=decisions.in_force.digest,
     )
     catalog.note(job.now, problem=None)

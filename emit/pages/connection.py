@@ -36,7 +36,10 @@ def connected(job: SiteRun, *, robots_max_age_sec: int) -> Iterator["Origin | No
         try:
             age_sec = abs(time.time() - cache.stat().st_mtime) if cache.exists() else math.inf
             if age_sec >= robots_max_age_sec:
-                fetch_robots(origin, cache, job.run.progress)
+                since = min(job.now, catalog.state.robots_held_since or job.now)
+                may_hold = job.now - since < site.incident_hold_sec and not job.run.force
+                is_held = fetch_robots(origin, cache, job.run.progress, may_hold=may_hold)
+                catalog.update(robots_held_since=since if is_held else None)
         except Unreachable as error:
             problem = f"{_UNREACHABLE} ({error})"
             warn(

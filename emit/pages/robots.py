@@ -41,7 +41,13 @@ def read_robots(site: Site, cache: Path) -> Robots:
     return Robots(texts, True, bool(served))
 
 
-def fetch_robots(origin: "Origin", cache: Path, progress: Progress) -> None:
+def fetch_robots(
+    origin: "Origin", cache: Path, progress: Progress, *, may_hold: bool = False
+) -> bool:
+    """Return whether the answer has no rules, but looks like part of an outage.
+
+    If `may_hold`, the last rules then stand.
+    """
     fetched = origin.get("/robots.txt")
     status, body = fetched.status, fetched.body
     if status in (0, 408, 429) or status >= 500 or (status == 200 and body is None):
@@ -62,15 +68,18 @@ def fetch_robots(origin: "Origin", cache: Path, progress: Progress) -> None:
             replace_file(cache, [_NO_RULES])
     elif status == 200 and body is not None and not _is_page(body):
         replace_file(cache, [body or _NO_RULES])
-    elif _has_rules(cache) and (status == 200 or origin.get("/").status != 200):
-        # A maintenance page, or a site that is all 404s, says nothing of the rules.
+    elif may_hold and _has_rules(cache) and (status == 200 or origin.get("/").status >= 400):
         progress.warn(
             f"{origin.address} answers with an error or a page for robots.txt. Its last rules "
-            "stand. To drop them, serve an empty robots.txt."
+            "stand for now. To drop them at once, serve an empty robots.txt."
         )
         cache.touch()
+        return True
     else:
         replace_file(cache, [])
+    if cache.exists():
+        cache.touch()  # Its time says when it was last asked for.
+    return False
 
 
 def _has_rules(cache: Path) -> bool:

@@ -24,12 +24,13 @@ def rules_in_force(site: Site, catalog: Catalog) -> RulesInForce:
 
 def _digest(rules: SiteRules) -> str:
     names = [(rule.prefix, sorted(rule.names)) for rule in rules.query.rules]
-    texts = [*(robots.text for robots in rules.robots.values()), rules.disallow.text]
-    texts += [rules.includes.text, *map(ascii, rules.priorities)]
-    # Without the Sitemap lines, one of which we write ourselves.
-    lines = [
-        line
-        for line in "\n".join(texts).splitlines()
-        if line.strip() and not line.lstrip().lower().startswith("sitemap")
-    ]
+    # The file and the origin's copy may differ in our Sitemap line alone.
+    robots = dict.fromkeys(_without_sitemaps(one.text) for one in rules.robots.values())
+    texts = [*robots, rules.disallow.text, rules.includes.text, *map(ascii, rules.priorities)]
+    lines = _without_sitemaps("\n".join(texts)).splitlines()
     return digest_of(ascii([rules.site, names, lines]).encode())
+
+
+def _without_sitemaps(text: str) -> str:
+    lines = (line for line in text.splitlines() if line.strip())
+    return "\n".join(line for line in lines if not line.lstrip().lower().startswith("sitemap"))

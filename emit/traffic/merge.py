@@ -23,6 +23,7 @@ def remembered_traffic(work: Workspace, previous: Relation, since: int) -> Relat
     """Return what the last run knew from the ring's side lane, which a flood may have emptied.
 
     Without it, a page that its query selects would drop out, and a withdrawn one would come back.
+    A row with no status is all that is left of visits that a wrong clock had dated.
     """
     logged = (c for c in TRAFFIC.columns if c.from_visit != "NULL")
     values = ", ".join(f"0 AS {c.name}" if c.merge == "sum" else c.name for c in logged)
@@ -30,7 +31,7 @@ def remembered_traffic(work: Workspace, previous: Relation, since: int) -> Relat
         "remembered",
         f"""SELECT url, {values} FROM {previous} WHERE ok_at >= {since}
         AND (greatest(gone_at, denied_at) >= ok_at OR {KIND} = '{Kind.OTHER}'
-            OR (contains(url, '?') AND (reason IS NULL OR contains(page, '?'))))""",
+            OR latest_status IS NULL OR (contains(url, '?') AND (reason IS NULL OR contains(page, '?'))))""",
     )
 
 

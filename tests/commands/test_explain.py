@@ -107,7 +107,7 @@ def test_a_listed_page_comes_with_all_its_facts(project):
         ("/drafts/unseen", r"disallow.txt:3"),
         ("/hidden/long", r"left out: robots.txt Rule: \S+robots.txt:5: Disallow: /hidden/ "),
         ("/old", r"no recent visit Rule: \S+config.ini:5: VisitTimeoutSec=864000"),
-        ("/copy.html", "Canonical: /a.html Stands for: /a.html, which is listed"),
+        ("/copy.html", "Canonical: /a.html .*Stands for: /a.html, which is listed"),
         ("/a.html?unseen=1", "Stands for: /a.html, which is listed"),
         ("/p?id=1", r": listed .*normalization.txt:2"),
         ("/gone", "left out: 404 or 410 .*-404-0001.xml"),

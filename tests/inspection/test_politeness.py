@@ -105,7 +105,9 @@ def test_the_rate_limit_and_the_time_budget_hold_and_the_next_run_goes_on(tmp_pa
     assert (site.paths(), site.paths("delta"), site.warnings) == (URLS, [], [])
 
 
-def test_changed_pages_go_first_then_new_then_due_and_all_conditionally(tmp_path, one_at_a_time):
+def test_changed_pages_go_first_then_new_and_due_in_turn_and_all_conditionally(
+    tmp_path, one_at_a_time
+):
     known = {"/due": 1, "/due-popular": 5, "/retagged": 1, "/file.html": 2}
     new = {"/new": 1, "/new-popular": 9}
     answer = page("Text", etag='"1-gzip"', last_modified=MODIFIED)
@@ -120,7 +122,7 @@ def test_changed_pages_go_first_then_new_then_due_and_all_conditionally(tmp_path
             [*visits, tagged("/retagged", at=now, etag="two"), tagged("/file.html", at=now)],
             now=now,
         )
-        order = ["/file.html", "/retagged", "/new-popular", "/new", "/due-popular", "/due"]
+        order = ["/file.html", "/retagged", "/new-popular", "/due-popular", "/new", "/due"]
         assert origin.asked() == order
         sent = {request.target: request.headers for request in origin.requests}
         assert sent["/due"]["If-None-Match"] == '"1-gzip", "1"'

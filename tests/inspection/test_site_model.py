@@ -156,10 +156,12 @@ def test_a_change_to_the_template_of_a_few_pages_moves_nothing(make_site):
     assert site.moved() == []
 
 
-def test_a_skin_that_cuts_the_excerpts_of_listings_anew_moves_nothing(make_site):
+@pytest.mark.parametrize("old_skin", ["listing", "content"])
+def test_a_skin_that_cuts_the_excerpts_of_listings_anew_moves_nothing(make_site, old_skin):
     site = make_site(16)
     for url in site.urls[:4]:
-        site.pages[url] |= {"skin": "listing", "body": f"<p>{prose(url, 55)}</p>"}
+        site.pages[url] |= {"skin": old_skin, "body": f"<p>{prose(url, 55)}</p>"}
+        site.pages[url]["extra"] = f"<h2>{prose(url, 9)}</h2>"
     site.open().frame["skin"] = "wrapper"
     for url in site.urls[:4]:
         site.pages[url] |= {"skin": "grid", "body": f"<p>{prose(url, 30)}</p>"}

@@ -58,7 +58,7 @@ def test_a_damaged_or_newer_history_is_kept_and_costs_only_the_charts(site, text
     path.write_text(text)
     site.visit("/new")
     assert site.generate().published
-    assert path.read_text() == text
+    assert text in [one.read_text() for one in path.parent.glob("history.json*")]
     assert str(path) in site.heard.warnings[0]
     assert "/new" in (site.reports / "report.html").read_text()
 

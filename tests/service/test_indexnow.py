@@ -145,7 +145,7 @@ def test_a_queued_url_that_a_rule_then_hides_is_never_sent(site, engines):
     site.refresh()
     (site.folder / "disallow.txt").write_text("Disallow: /\n")
     assert site.refresh(after=HOUR).needs_generation
-    assert not site.generate().published
+    assert site.generate().holds
     (site.folder / "disallow.txt").write_text("Disallow: /secret\n")
     site.generate()
     assert engines.batches() == [["/public"]]
@@ -170,4 +170,4 @@ def test_an_unreachable_engine_or_a_damaged_queue_never_blocks_publishing(site, 
     site.write("/b.html", "Another text")
     assert site.generate().published
     assert site.paths("delta") == ["/a.html", "/b.html"]
-    assert "outbox.sqlite" in site.heard.warnings[-1]
+    assert "outbox.sqlite was damaged" in site.heard.warnings[-2]

@@ -1,10 +1,8 @@
 """Between generations."""
 
-import pytest
 
 from emit.core.run import locked_workspace
 from emit.traffic.tidy import tidy_ring
-from logpipe.errors import Failure
 from tests.support import sitemaps
 from tests.support.logs import DAY
 from tests.support.project import snapshot
@@ -67,15 +65,15 @@ def test_on_a_large_site_only_the_part_of_a_withdrawn_page_is_rewritten(site, mo
     assert sum(not p.exists() or p.read_bytes() != old for p, old in before.items()) == 1
 
 
-def test_a_collapse_is_refused_with_its_reason_and_no_engine_hears_of_it(site, engines):
+def test_a_collapse_is_held_with_its_reason_and_no_engine_hears_of_it(site, engines):
     urls = [f"/page/{number}" for number in range(100)]
     site.visit(*urls)
     site.generate()
     before = snapshot(site.www)
-    for lost, clue in ((60, "MaxLossPercent"), (100, "No URL")):
+    for lost in (60, 100):
         site.visit(*urls[:lost], status=404)
-        with pytest.raises(Failure, match=clue):
-            site.refresh()
+        site.refresh()
+    assert "MaxLossPercent" in site.heard.warnings[0]
     site.deliver()
     assert snapshot(site.www) == before
     assert not engines.requests

@@ -84,7 +84,7 @@ def test_the_404_sitemap_goes_by_the_facts_and_not_by_the_rows_beside_a_url(
         "/oldest": not_found(at=NOON - 2),
     }
     rows = resolved(work, site, visits)
-    gone = missing.find_gone(work, site, rows, inspected(work), NOON)
+    gone = missing.find_gone(work, site, rows, NOON)
     facts = missing.measure_404s(work, rows, gone, SiteFacts())
     chosen = {"/was-a-page.asp", "/old.php", "/older"}
     assert by_url(work, missing.choose_404s(work, gone, facts), "1").keys() == chosen

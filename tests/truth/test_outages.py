@@ -1,8 +1,11 @@
-"""The outages that a trial can stage are real, and leave the site as it was."""
+"""Real outages of MediaWiki change nothing that is published, and nothing is announced."""
 
 import pytest
 
+from tests.support.engines import Engines
 from tests.truth.apps.mediawiki import MediaWikiByQuery
+from tests.truth.product import Feed, Product
+from tests.truth.trial import Trial
 
 
 @pytest.fixture(scope="module")
@@ -43,3 +46,27 @@ def test_maintenance_replaces_the_pages_but_not_the_sitemaps(wiki):
     finally:
         wiki.end_maintenance()
     assert shows_an_article(wiki)
+
+
+def test_outages_change_no_url_or_lastmod_and_announce_nothing(monkeypatch):
+    monkeypatch.setenv("no_proxy", "127.0.0.1")
+    with MediaWikiByQuery() as wiki, Engines(wiki.wwwroot) as engines:
+        settings = {"PingSearchEngines": 1, "IndexNowEndpoint": f"{engines.url}/indexnow"}
+        with Product(wiki, Feed.PIPE, InspectionsPerSecond=0, **settings) as product:
+            trial = Trial(product, wiki.pages()[:15])
+            trial.open_site(visits=1)
+            published = product.lastmods()
+            outages = (wiki.stop_database, wiki.begin_maintenance)
+            for begin, end in zip(
+                outages, (wiki.start_database, wiki.end_maintenance), strict=True
+            ):
+                for change in (begin, end):
+                    change()
+                    for target in trial.pages:
+                        wiki.visit(target)
+                    product.wait_for_ring()
+                    said = product.run("emit", check=False)
+                    assert ("stand" in said or "stay" in said) == (change is begin), said
+                    assert (product.lastmods(), product.lastmods("delta")) == (published, {})
+        assert len(published) >= 15
+        assert not engines.requests

@@ -109,7 +109,10 @@ def deliver(run: Run, site: Site, catalog: Catalog, now: int, *, is_uploaded: bo
 
 def _has_unapplied_rules(site: Site, catalog: Catalog) -> bool:
     """New rules may hide a queued URL, so the queue waits for a generation to apply them."""
-    return rules_in_force(site, catalog).digest != catalog.state.rules_digest
+    return (
+        catalog.state.holds_rule
+        or rules_in_force(site, catalog).digest != catalog.state.rules_digest
+    )
 
 
 def _index_targets(site: Site) -> list[str]:

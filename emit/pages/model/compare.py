@@ -136,8 +136,15 @@ def _is_site_wide(one: Difference, page: Comparison, model: SiteModel, now: int)
 def _is_redesigned(one: Difference, page: Comparison, model: SiteModel) -> bool:
     """Slots come and go in a redesign. If like pages kept their text, a new one is an edit."""
     is_main = slot_of(one.key) == page.main_slot and measure_of(one.key) == Measure.WORDS
-    is_new_text = is_main and model.redesign_kept_text(slot_of(one.key))
-    return page.epoch < model.redesign_epoch and not is_new_text
+    if page.epoch >= model.redesign_epoch:
+        return False
+    return not (is_main and model.redesign_kept_text(kind_of_page(page.before, model)))
+
+
+def kind_of_page(outline: Outline, model: SiteModel) -> int:
+    """Return its two longest texts' slots. The first alone may be an article's or a listing's."""
+    slots = [slot_of(key) for key in own_marks(outline, model) if not is_number(key)]
+    return sum(slot << 24 * place for place, slot in enumerate(slots[:2]))
 
 
 def _follows_from(one: Difference, noisy_slots: set[int], reworded: set[int]) -> bool:

@@ -10,6 +10,7 @@ from emit.pages.model.compare import (
     Difference,
     find_edits,
     has_lost_main_text,
+    kind_of_page,
     reworded_slots,
 )
 from emit.pages.model.marks import (
@@ -183,7 +184,8 @@ def learn_redesigned_pages(model: SiteModel, pages: Iterable[Comparison]) -> Non
     """A new skin may leave articles' text alone, and yet cut the excerpts in listings anew."""
     for page in pages:
         if page.epoch < model.redesign_epoch and page.main_slot is not None:
-            model.add_redesigned_page(page.main_slot, kept_text=not has_lost_main_text(page, model))
+            kind = kind_of_page(page.before, model)
+            model.add_redesigned_page(kind, kept_text=not has_lost_main_text(page, model))
 
 
 def learn_recounts(model: SiteModel, url: str, page: Comparison, now: int) -> None:

@@ -38,7 +38,7 @@ class SiteModel:
     # How often a short number has been the only change on a page, and when it last was.
     recounts: dict[int, tuple[int, int]] = field(default_factory=dict)
     redesign_epoch: int = 0
-    # By old layout: on how many pages the main text came through it, and on how many it didn't.
+    # By kind of page: on how many pages the main text came through it, and on how many it didn't.
     redesigned: dict[int, tuple[int, int]] = field(default_factory=dict)
     has_changed: bool = field(default=False, init=False)  # since it was stored
 
@@ -89,8 +89,7 @@ class SiteModel:
         self._put(self.redesigned, layout, (kept + kept_text, lost + (not kept_text)))
 
     def redesign_kept_text(self, layout: int) -> bool:
-        """Assumed of a layout that has not been seen since, so that its witnesses are heard."""
-        kept, lost = self.redesigned.get(layout, (1, 0))
+        kept, lost = self.redesigned.get(layout, (0, 0))
         return kept > lost
 
     def _put(self, table: dict[int, Any], key: int, value: object, limit: int = _MAX_KEYS) -> None:
