@@ -48,12 +48,14 @@ def hold_losses(
     is_new = f"""{_is_outage(job, current, lost)}
         OR (cause NOT IN {_ERRORS} AND {in_scope(job.catalog.state.open_incidents)} AND {is_expiry})
         OR (NOT ({is_junk}) AND {_is_collapse(job, current, previous, urls, lost, is_junk)})"""
+    # These return only with a visit, so they stay held when the others are back.
+    waits = f"held_until IS NOT NULL AND (cause IN {_ERRORS} OR {is_expiry})"
     restarts = f"{flow.has_leapt} OR ({is_expiry} AND {not flow.is_current})"
     held = work.table(
         "held",
         f"""SELECT url, cause, coalesce(held_since, {now}) AS since,
             if({restarts} OR held_until IS NULL, {now + site.incident_hold_sec}, held_until) AS ends
-        FROM {lost} WHERE if(held_until IS NULL, {is_new}, ends > {now})""",
+        FROM {lost} WHERE ends > {now} AND (({is_new}) OR ({waits}))""",
     )
     return _put_back(job, previous, urls, held) if work.count(held) else None
 
@@ -64,9 +66,11 @@ def _find_lost(job: SiteRun, previous: Relation, urls: Relation, inspected: Rela
     lost = job.work.on_disk(
         "lost",
         (
-            f"""SELECT url, coalesce(new.reason, '{Reason.EXPIRED}') AS cause, held_since,
-                held_until, coalesce({_WAS_FLEETING}, false) AS was_fleeting
-            FROM ({old}) LEFT JOIN ({new}) AS new USING (url)
+            f"""SELECT url, coalesce(new.reason, '{Reason.EXPIRED}') AS cause,
+                if(held_as = cause, old.held_since, NULL) AS held_since,
+                if(held_as = cause, old.held_until, NULL) AS held_until,
+                coalesce({_WAS_FLEETING}, false) AS was_fleeting
+            FROM ({old}) AS old LEFT JOIN ({new}) AS new USING (url)
             WHERE new.url IS NULL OR new.reason IS NOT NULL"""
             for old, new in zip(olds, news, strict=True)
         ),

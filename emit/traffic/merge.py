@@ -31,7 +31,8 @@ def remembered_traffic(work: Workspace, previous: Relation, since: int) -> Relat
         "remembered",
         f"""SELECT url, {values} FROM {previous} WHERE ok_at >= {since}
         AND (greatest(gone_at, denied_at) >= ok_at OR {KIND} = '{Kind.OTHER}'
-            OR latest_status IS NULL OR (contains(url, '?') AND (reason IS NULL OR contains(page, '?'))))""",
+            OR latest_status IS NULL
+            OR (contains(url, '?') AND (reason IS NULL OR contains(page, '?'))))""",
     )
 
 

@@ -1,6 +1,5 @@
 """Between generations."""
 
-
 from emit.core.run import locked_workspace
 from emit.traffic.tidy import tidy_ring
 from tests.support import sitemaps

@@ -65,7 +65,7 @@ def test_outages_change_no_url_or_lastmod_and_announce_nothing(monkeypatch):
                     for target in trial.pages:
                         wiki.visit(target)
                     product.wait_for_ring()
-                    said = product.run("emit", check=False)
+                    said = product.run("emit")
                     assert ("stand" in said or "stay" in said) == (change is begin), said
                     assert (product.lastmods(), product.lastmods("delta")) == (published, {})
         assert len(published) >= 15
