@@ -15,6 +15,8 @@ class Trait(Flag):
     ANNOUNCED = auto()
     # Visitors can still see the page, so its links are part of the site's link graph.
     LINKS_COUNT = auto()
+    # It goes by the URL's words or shape, so the site's own link to the URL can answer it.
+    GUESS = auto()
 
 
 class Reason(StrEnum):
@@ -49,17 +51,20 @@ class Reason(StrEnum):
     SECRET_PARAMETER = "secret parameter", _NAME_IT
     ACTION_PARAMETER = "action parameter", _NAME_IT
     EMAIL = "e-mail address in URL", _ALLOW_ANEW
-    TOKEN = "token in URL", _ALLOW_ANEW
-    ASSET = "asset", _ALLOW_ANEW
+    TOKEN = "token in URL", _ALLOW_ANEW, Trait.GUESS
+    ASSET = "asset", _ALLOW_ANEW, Trait.GUESS
     PDF = "PDF", "Set IncludePdf=1."
-    FEED = "feed", _ALLOW
-    API = "API", _ALLOW
+    FEED = "feed", _ALLOW, Trait.GUESS
+    API = "API", _ALLOW, Trait.GUESS
     PROBE = "scanner probe", _ALLOW
-    ADMIN = "admin", _ALLOW
-    LOGIN = "login", _ALLOW
-    CART = "cart", _ALLOW
-    ACCOUNT = "account", _ALLOW
-    SEARCH = "search results", _ALLOW
+    ADMIN = "admin", _ALLOW, Trait.GUESS
+    LOGIN = "login", _ALLOW, Trait.GUESS
+    CART = "cart", _ALLOW, Trait.GUESS
+    ACCOUNT = "account", _ALLOW, Trait.GUESS
+    SEARCH = "search results", _ALLOW, Trait.GUESS
+    BROKEN_LINK = "a script's broken link", _ALLOW, Trait.GUESS
+    TOOL = "part of the application", _ALLOW
+    ACTION = "action on another page", _ALLOW
     ROBOTS = "robots.txt", "Check the site's robots.txt."
     DISALLOW = "disallow.txt", "Check disallow.txt."
     NOT_INCLUDED = "not in include.txt", "Add a pattern for it to include.txt."
@@ -83,7 +88,7 @@ class Reason(StrEnum):
     FEW_VISITS = "under MinVisits", "Lower MinVisits.", Trait.LINKS_COUNT
     DUPLICATE = (
         "listed under another URL",
-        "Give it its own canonical or, if it has parameters that select content, "
+        "Give it its own content and canonical or, if it has parameters that select content, "
         "name them in normalization.txt.",
         Trait.LINKS_COUNT,
     )
@@ -95,6 +100,14 @@ class Reason(StrEnum):
     NO_CONTENT = (
         "no content of its own",
         "It shows only what other pages show too. Give it some text, or name it in UrlList.",
+    )
+    FAMILY = (
+        "like URLs that are no pages",
+        "It was not fetched, since a sample of its kind had no content. Run recheck on it.",
+    )
+    SHELL = (
+        "single-page app",
+        "Its content comes from scripts, so every path looks alike. Name the routes in UrlList.",
     )
     CANONICAL_ELSEWHERE = (
         "canonical on another host",

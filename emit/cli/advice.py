@@ -3,7 +3,7 @@
 from typer import Exit
 
 from emit.cli.options import NowOption, existing_data_dir, parse_now, settings_from, with_settings
-from emit.cli.terminal import PlainProgress, complain, say
+from emit.cli.terminal import complain, say
 from emit.jobs.farm.roles import require_decisions
 from emit.output.summary import counted
 from logpipe.errors import Failure
@@ -38,7 +38,7 @@ def suggest(options: Options) -> None:
     data, failed = existing_data_dir(settings), False
     for site in settings.sites:
         try:
-            for line in advise(settings, data, site, PlainProgress()):
+            for line in advise(settings, data, site):
                 say(line)
         except Failure as error:  # The other sites go on.
             complain(f"Error: {error}")

@@ -68,6 +68,7 @@ class Catalog:
         self.tables = (self.urls, self.recent, self.refused, self.inspections)
         self.journal = folder / "inspections.jsonl"
         self.model = folder / "model.json"
+        self.learned = folder / "learned.json"
         self.hints = folder / "hints.json"
         self.robots = folder / "robots.txt"
         self.outbox = folder / "outbox.sqlite"

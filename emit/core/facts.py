@@ -16,6 +16,8 @@ class SiteFacts:
     hits_include_crawls: bool = False
     # Such as "php". A 404 for a script of another kind was a probe, not a page.
     script_extensions: list[str] = field(default_factory=list)
+    # When a scanner ran through the site, as minutes since 1970.
+    scan_minutes: list[int] = field(default_factory=list)
     # If too many 404s were never pages: the time and URL of the last that the 404 sitemap takes.
     last_404_at: int = 0
     last_404_url: str = ""

@@ -15,16 +15,20 @@ from emit.decide.conclude import conclude
 from emit.decide.graph import measure_depths
 from emit.decide.hold import Flow, hold_losses
 from emit.decide.inspector import Budget, Findings, Inspector
+from emit.decide.learning.learn import learn_rules
 from emit.decide.links import Crawl
 from emit.decide.missing import choose_404s, find_gone, measure_404s
 from emit.decide.priority import measure_popularity, rank
 from emit.decide.rounds import Tally
-from emit.pages.rules import RulesInForce
+from emit.decide.vouching import unstored_as_traffic
+from emit.pages.rules import RulesInForce, rules_in_force
 from emit.traffic.merge import merge_traffic
 from logpipe.rules.site import SiteRules
 
 if TYPE_CHECKING:
     from emit.pages.origin import Origin
+
+_MAX_VOUCHED_STEPS = 3
 
 
 @dataclass(frozen=True, slots=True)
@@ -54,11 +58,17 @@ def decide(
     """Decide on every URL of `traffic`, inspecting pages on the way.
 
     `previous` holds the last decisions on those URLs. Without `facts`, the traffic is the whole
-    site's: links are followed, and the facts are measured.
+    site's: rules are learned, links are followed, and the facts are measured.
     """
-    work, site, rules = job.work, job.site, in_force.rules
-    inspector = Inspector(job, rules, origin if in_force.robots.is_known else None, budget)
-    found = _inspect(job, rules, inspector, traffic, follow_links=not facts and site.link_depth > 0)
+    work, site = job.work, job.site
+    origin = origin if in_force.robots.is_known else None
+    merged = merge_traffic(work, traffic, ignore_case=in_force.rules.ignore_case)
+    if facts is None:
+        learn_rules(job, in_force.rules, origin, merged)
+        in_force = rules_in_force(site, job.catalog)
+    rules = in_force.rules
+    inspector = Inspector(job, rules, origin, budget)
+    found = _inspect(job, rules, inspector, merged, is_whole_site=facts is None)
     resolved, inspected = found.routed.resolved, found.inspected
 
     job.run.progress.stage(f"Deciding on {site.key}")
@@ -108,21 +118,23 @@ def _warn_of_selectors(job: SiteRun, tally: Tally) -> None:
 
 
 def _inspect(
-    job: SiteRun,
-    rules: SiteRules,
-    inspector: Inspector,
-    parts: Sequence[Relation],
-    *,
-    follow_links: bool,
+    job: SiteRun, rules: SiteRules, inspector: Inspector, traffic: Relation, *, is_whole_site: bool
 ) -> Findings:
-    """Merge the traffic and inspect its pages, then those that they link to, and so on."""
-    work, crawl = job.work, Crawl(job, rules) if follow_links else None
-    parts = [*parts, *(crawl.start() if crawl else ())]
-    start = work.checkpoint()
+    """Inspect the traffic's pages, then those that they link to, and so on."""
+    work = job.work
+    crawl = Crawl(job, rules) if is_whole_site and job.site.link_depth else None
+    more = crawl.start() if crawl else []
+    start, steps_left = (
+        work.checkpoint(),
+        _MAX_VOUCHED_STEPS * (is_whole_site and bool(job.site.origin)),
+    )
     while True:
-        traffic = merge_traffic(work, parts, ignore_case=rules.ignore_case)
-        work.drop_since(start, keep=traffic)
+        if more:
+            traffic = merge_traffic(work, [traffic, *more], ignore_case=rules.ignore_case)
+            work.drop_since(start, keep=traffic)
         found = inspector.inspect(traffic)
-        if not (linked := crawl and crawl.step(found.routed.resolved, found.inspected)):
+        linked = crawl.step(found.routed.resolved, found.inspected) if crawl else None
+        vouched = unstored_as_traffic(work, found.inspected, traffic) if steps_left else None
+        steps_left -= bool(vouched)
+        if not (more := [one for one in (linked, vouched) if one]):
             return found
-        parts = [traffic, linked]

@@ -2,27 +2,30 @@
 
 import time
 from collections.abc import Collection
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING
 
 from emit.core.incident import in_scope
 from emit.core.run import SiteRun
 from emit.core.workspace import Relation
 from emit.decide import plan
+from emit.decide.families import sample_families
 from emit.decide.hints import find_hints, within_ration
 from emit.decide.ration import read_hint_memory, save_hint_memory
 from emit.decide.retractions import retract_shared_edits
 from emit.decide.rounds import Round, Tally
 from emit.decide.routing import Routed, route
 from emit.decide.rulings import apply_rules
+from emit.decide.sameness import compare_pages
 from emit.decide.triage import believe_lasting_incidents
+from emit.decide.vouching import find_vouched, lift_guesses
 from emit.decide.witnesses import Witnesses
 from emit.pages.connection import MAX_PAUSE_SEC
 from emit.pages.content import reading_of
 from emit.pages.judge import Judge
 from emit.pages.lastmod import Dater, method_stamp
 from emit.pages.model.site import SiteModel
-from emit.pages.record import Sign
+from emit.pages.record import PageRecord, Sign
 from emit.pages.static import StaticFiles
 from emit.pages.store import journaling, read_inspected, read_model, save_model
 from logpipe.rules.site import SiteRules
@@ -33,6 +36,7 @@ if TYPE_CHECKING:
     from emit.pages.origin import Origin
 
 _MAX_ROUNDS = 12
+_SPOT_CHECKS = 3  # of each junk family, in a generation
 
 
 @dataclass(frozen=True, slots=True)
@@ -48,6 +52,7 @@ class Findings:
     inspected: Relation
     wanted: Relation  # the URLs that are worth inspecting, now or later
     hints: Relation | None  # those that are still to be followed; None without an origin
+    waiting: Relation | None = None  # for the verdict on a sample of their family
 
 
 class Inspector:
@@ -89,12 +94,15 @@ class Inspector:
             tasks = self._plan(found, signs, fills_up=not rounds or len(incidents) < held)
             held = len(incidents)
             if not (count := work.count(tasks)):
-                return found
+                # A rule may have come to exclude the original of a copy.
+                if rounds or not self._compare_pages(found, has_edits=False):
+                    return found
+                rounds += 1
+                continue
             job.run.progress.stage(f"Inspecting {job.site.key}", count)
             edits = self.tally.edits
             self._look(found, tasks, count)
-            if self.tally.edits > edits:
-                self._retract_shared_edits()
+            self._compare_pages(found, has_edits=self.tally.edits > edits)
             self._charge_false_alarms(signs)
             work.drop_since(start)
             rounds += 1
@@ -102,12 +110,20 @@ class Inspector:
     def _survey(self, traffic: Relation, ruled: Relation) -> Findings:
         job, work, by_origin = self._job, self._job.work, self._job.site.origin is not None
         inspected = read_inspected(work, job.catalog)
+        if by_origin:
+            ruled = lift_guesses(work, ruled, find_vouched(work, inspected), inspected)
         routed = route(work, self._rules, traffic, ruled, inspected, now=job.now)
         wanted = plan.choose_wanted(
             work, routed.resolved, ruled, inspected, with_variants=by_origin
         )
-        hints = find_hints(work, traffic, inspected, self._memory, job.now) if by_origin else None
-        return Findings(routed, inspected, wanted, hints)
+        if not by_origin:
+            return Findings(routed, inspected, wanted, None)
+        spot_checks = _SPOT_CHECKS if self._budget.min_looks and not self.tally.looks else 0
+        resolved, wanted, waiting = sample_families(
+            work, routed.resolved, wanted, inspected, spot_checks=spot_checks
+        )
+        hints = find_hints(work, traffic, inspected, self._memory, job.now)
+        return Findings(replace(routed, resolved=resolved), inspected, wanted, hints, waiting)
 
     def _signs(self, found: Findings) -> Relation:
         """Return the pages that were asked for, and the hinted ones that the ration allows."""
@@ -127,6 +143,8 @@ class Inspector:
         job, work, resolved = self._job, self._job.work, found.routed.resolved
         state, details = job.catalog.state, job.site.wanted_details
         wanted = f"FROM {found.wanted} WHERE NOT {in_scope(state.open_incidents)}"
+        if found.waiting:
+            wanted += f" AND url NOT IN (SELECT url FROM {found.waiting})"
         if job.run.rechecks or self._budget.probes:  # Even a variant that would not be sampled.
             wanted += f"""
                 UNION SELECT url FROM {resolved} JOIN {self._rechecks} USING (url)
@@ -178,13 +196,25 @@ class Inspector:
         witnesses = Witnesses(job, rules, *candidates, stamp=self._stamp)
         return Round(job, judge, model, witnesses, self.tally)
 
-    def _retract_shared_edits(self) -> None:
-        job, model = self._job, self._model
-        assert model
-        inspected = read_inspected(job.work, job.catalog)
-        if records := retract_shared_edits(job.work, inspected, model, job.now):
+    def _compare_pages(self, found: Findings, *, has_edits: bool) -> bool:
+        """Store what only a view of all pages shows. Return whether there was anything."""
+        job, work, model = self._job, self._job.work, self._model
+        inspected = read_inspected(work, job.catalog)
+        if model and has_edits and (taken := retract_shared_edits(work, inspected, model, job.now)):
             save_model(job.catalog, model)
-            with journaling(job.catalog) as save:
+            self._save(taken)
+            inspected = read_inspected(work, job.catalog)
+        self._save(records := compare_pages(job, inspected, found.routed.resolved, self._may_list))
+        return bool(records)
+
+    def _may_list(self, url: str) -> bool:
+        if self._job.site.origin:
+            return not self._rules.exclusion(url) or self._rules.is_guess(url)
+        return bool(self._files and self._files.find(url) and not self._rules.exclusion(url))
+
+    def _save(self, records: list[PageRecord]) -> None:
+        if records:
+            with journaling(self._job.catalog) as save:
                 for record in records:
                     save(record)
             self.tally.others_with_news.update(record.url for record in records)

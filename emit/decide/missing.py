@@ -13,6 +13,9 @@ _SCRIPT = rf"(?i)^[^?]*\.({'|'.join(sorted(SCRIPT_EXTENSIONS))})(?:[/?]|$)"
 _SCRIPT_EXTENSION = f"lower(regexp_extract(url, '{_SCRIPT}', 1))"  # Empty for no script.
 # Quotes, brackets, wildcards and the like: a mangled link or an attack, never a page that was.
 _MANGLED = r"%2[02357]|%3[CE]|%5[BCDE]|%60|%7[BD]|[*$;+!&''():]|/www\."
+_PROBES = f"('{Reason.PROBE}', '{Reason.ADMIN}', '{Reason.LOGIN}')"
+_MIN_PROBES, _MIN_BURST = 2, 10  # in a minute
+_MAX_SCANS = 5000
 _MAX_NEVER_SERVED = 50_000
 
 
@@ -24,7 +27,7 @@ def find_gone(work: Workspace, site: Site, resolved: Relation, now: int) -> Rela
     was_served = "ok_at IS NOT NULL OR checked_at IS NOT NULL" if site.origin else "false"
     return work.table(
         "gone",
-        f"""SELECT url, ok_at, gone_at, greatest(search_at, person_at) AS asked_at FROM {resolved}
+        f"""SELECT url, ok_at, gone_at, search_at, person_at FROM {resolved}
         WHERE reason = '{Reason.GONE}' AND page IS NULL AND coalesce(canonical, url) = url
             AND greatest(gone_at, alive_at) >= {now - site.visit_timeout_sec}
             AND (was_public OR ({was_served} OR finding = '{Reason.GONE}') IS NOT true)""",
@@ -38,7 +41,14 @@ def measure_404s(
     used = work.rows(f"""SELECT DISTINCT {_SCRIPT_EXTENSION} AS extension FROM {resolved}
         WHERE reason IS NULL AND contains(url, '.') AND regexp_matches(url, '{_SCRIPT}')
         ORDER BY extension""")
-    facts = replace(facts, script_extensions=[extension for (extension,) in used])
+    # Whatever its user agent, a scanner gives itself away by the probes that it sends.
+    scans = work.rows(f"""SELECT gone_at // 60 AS minute FROM {resolved}
+        WHERE ok_at IS NULL AND gone_at IS NOT NULL GROUP BY minute
+        HAVING count(*) FILTER (reason IN {_PROBES}) >= {_MIN_PROBES}
+            OR count(*) FILTER (person_at IS NOT NULL) >= {_MIN_BURST}
+        ORDER BY minute DESC LIMIT {_MAX_SCANS}""")
+    extensions, minutes = ([value for (value,) in rows] for rows in (used, scans))
+    facts = replace(facts, script_extensions=extensions, scan_minutes=minutes)
     last = work.rows(f"""SELECT gone_at, url FROM {gone} WHERE {_could_be_a_page(facts)}
         ORDER BY gone_at DESC, url LIMIT 1 OFFSET {_MAX_NEVER_SERVED - 1}""")
     return replace(facts, last_404_at=last[0][0], last_404_url=last[0][1]) if last else facts
@@ -57,5 +67,8 @@ def choose_404s(work: Workspace, gone: Relation, facts: SiteFacts) -> Relation:
 def _could_be_a_page(facts: SiteFacts) -> str:
     """Most 404s that were never served are probes, so such a URL must look like the site's own."""
     extensions = ", ".join(map(literal, ["", *facts.script_extensions]))
-    return f"""ok_at IS NULL AND asked_at IS NOT NULL AND NOT regexp_matches({PATH}, '{_MANGLED}')
+    near = sorted({minute + step for minute in facts.scan_minutes for step in (-1, 0, 1)})
+    by_person = f"person_at // 60 NOT IN (SELECT unnest({near}::BIGINT[]))"
+    return f"""ok_at IS NULL AND (search_at IS NOT NULL OR (person_at IS NOT NULL AND {by_person}))
+        AND NOT regexp_matches({PATH}, '{_MANGLED}')
         AND {_SCRIPT_EXTENSION} IN ({extensions})"""

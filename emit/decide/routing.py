@@ -10,6 +10,7 @@ from emit.core.columns import KIND, STATUS, TRAFFIC
 from emit.core.sql import INDEX_FILE
 from emit.core.workspace import Relation, Workspace
 from emit.decide.rulings import apply_rules
+from emit.pages.sources.named import is_owners_choice
 from logpipe.reasons import Reason
 from logpipe.rules.content import Kind
 from logpipe.rules.site import SiteRules
@@ -52,6 +53,7 @@ def route(
 ) -> Routed:
     """Run this file's stages in order. `ruled` is what `apply_rules` made of the traffic."""
     since = max(1, now - rules.site.visit_timeout_sec)
+    inspected = with_likeness(work, inspected, traffic if rules.site.url_list else None)
     variants = find_variants(work, traffic, ruled, inspected, since=since)
     credits = credit_variants_to_page(work, variants)
     unvisited = find_unvisited(work, traffic, credits, inspected)
@@ -62,6 +64,25 @@ def route(
     hops = follow_canonicals(work, candidates, since=since)
     resolved = resolve(work, rules.site, candidates, hops, since=since)
     return Routed(replace(resolved, cuts=traffic.cuts), hops)
+
+
+def with_likeness(work: Workspace, inspected: Relation, traffic: Relation | None) -> Relation:
+    """Return the inspections with a copy's original as its canonical, and `likeness` as a finding.
+
+    With `traffic`, the owner's list overrules a verdict that a page has no content.
+    """
+    chosen = "false"
+    if traffic:
+        chosen = f"url IN (SELECT url FROM {traffic} WHERE {is_owners_choice('named_by')})"
+    empty = f"coalesce(finding, likeness) IN ('{Reason.SHELL}', '{Reason.NO_CONTENT}')"
+    return work.view(
+        "judged",
+        f"""SELECT * REPLACE (
+            if({empty} AND {chosen}, NULL, coalesce(finding, likeness)) AS finding,
+            if(likeness IS NULL AND finding IS NULL AND coalesce(canonical, url) = url,
+                coalesce(same_as, canonical), canonical) AS canonical)
+        FROM {inspected}""",
+    )
 
 
 def find_variants(

@@ -6,8 +6,8 @@ from collections.abc import Iterable, Iterator
 from emit.core.columns import KIND
 from emit.core.sql import literal
 from emit.core.workspace import Relation, Workspace
-from emit.pages.sources.named import IS_MEANT_WHOLE
-from logpipe.rules import paths, secrets
+from emit.pages.sources.named import IS_MEANT_WHOLE, IS_PUBLISHED
+from logpipe.rules import applications, paths, secrets
 from logpipe.rules.content import PAGE_EXTENSIONS, Kind
 from logpipe.rules.site import SiteRules
 
@@ -20,7 +20,7 @@ def apply_rules(work: Workspace, rules: SiteRules, traffic: Relation) -> Relatio
     `page` is the URL with only its significant parameters, and `rule` is why the URL is excluded.
     A URL that is its own page and is not excluded has no row.
     """
-    columns = f"url, {KIND} AS kind, {IS_MEANT_WHOLE}"
+    columns = f"url, {KIND} AS kind, {IS_MEANT_WHOLE}, {IS_PUBLISHED}"
     urls = work.stream(f"SELECT {columns} FROM {traffic} WHERE {worth_asking(rules)}")
     return work.load("ruled", "url VARCHAR, page VARCHAR, rule VARCHAR", _rulings(rules, urls))
 
@@ -37,7 +37,8 @@ def worth_asking(rules: SiteRules) -> str:
         for one in (*rules.robots.values(), rules.disallow)
         for text in one.required_substrings()
     }
-    words = "|".join([paths.SUSPECT, *map(re.escape, sorted(required))])
+    required.update(folder.lower() for folder in rules.action_folders)
+    words = "|".join([paths.SUSPECT, applications.ROOT_FILE, *map(re.escape, sorted(required))])
     if rules.includes.text or len(words) > _MAX_EXPRESSION_CHARS:
         return "true"
     return f"""kind NOT IN ('', '{Kind.PAGE}') OR NOT regexp_full_match(url, {literal(plain)})
@@ -46,7 +47,9 @@ def worth_asking(rules: SiteRules) -> str:
 
 
 def _rulings(rules: SiteRules, urls: Iterable[tuple[str, ...]]) -> Iterator[str]:
-    for url, kind, is_whole in urls:
+    for url, kind, is_whole, is_published in urls:
         page, rule = url if is_whole else rules.page_of(url), rules.exclusion(url, kind)
+        if rule and is_published and rules.site.origin and rules.is_guess(url, kind):
+            rule = None
         if rule or page != url:
             yield f"{url}\t{'' if page == url else page}\t{rule or ''}\n"

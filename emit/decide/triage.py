@@ -227,4 +227,4 @@ class Triage:
 
 def _is_alike(one: str | None, other: str) -> bool:
     """A maintenance page counts as a catch-all, except at the root and in a folder's own URL."""
-    return one == other or {one, other} == {Reason.CATCH_ALL, Reason.NO_CONTENT}
+    return one == other or {one, other} <= {Reason.CATCH_ALL, Reason.NO_CONTENT, Reason.SHELL}

@@ -3,6 +3,7 @@
 import time
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
+from dataclasses import replace
 
 import duckdb
 
@@ -32,6 +33,7 @@ from emit.output.report.write import report_folder, write_report
 from emit.output.results import Generation, SiteResult
 from emit.pages.connection import ROBOTS_MAX_AGE_SEC, connected
 from emit.pages.content import reading_of
+from emit.pages.learned import read_learned, save_learned
 from emit.pages.rules import rules_in_force
 from emit.pages.sources.choose import sources_of
 from emit.pages.sources.gather import gather
@@ -124,6 +126,7 @@ def decide_site(job: SiteRun, visits: Visits, overview: Overview, result: SiteRe
     result.left_out += gathered.discarded
     result.holds = list(hold_alerts(work, catalog, site, decisions.urls))
     result.inspected, result.source_problems = decisions.looks, gathered.problems
+    _note_doubts(job, result)
     if decisions.is_out_of_time and (waiting := result.left_out[Reason.UNCONFIRMED]):
         progress.warn(
             f"MaxInspectionSec={budget.seconds} ran out with {waiting:,} of {site.url}'s URLs not "
@@ -131,6 +134,20 @@ def decide_site(job: SiteRun, visits: Visits, overview: Overview, result: SiteRe
             "or InspectionsPerSecond."
         )
     return decisions
+
+
+def _note_doubts(job: SiteRun, result: SiteResult) -> None:
+    """Warn where the sitemap is probably wrong, and keep that for `doctor` and `suggest`."""
+    learned = read_learned(job.catalog)
+    doubts = list(learned.doubts)
+    if (shells := result.left_out[Reason.SHELL]) and not job.site.url_list:
+        doubts.append(
+            f"{job.site.url} looks like a single-page app: {shells:,} URLs answer with the same "
+            "empty shell, so they are left out. Name its routes in a file, and set UrlList=FILE."
+        )
+    save_learned(job.catalog, replace(learned, doubts=doubts))
+    for doubt in doubts:
+        job.run.progress.warn(doubt)
 
 
 def check_publishable(job: SiteRun, folder: SitemapFolder, result: SiteResult) -> None:

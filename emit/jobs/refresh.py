@@ -35,6 +35,7 @@ from emit.pages.store import read_inspected
 from emit.traffic.merge import site_visits
 from emit.traffic.overview import Overview, survey_ring
 from emit.traffic.visits import present_segments, stage_visits
+from logpipe.reasons import Reason
 from logpipe.ring.reader import replaced_ids
 from logpipe.rules.site import SiteRules
 from logpipe.settings.schema import Site
@@ -49,6 +50,7 @@ _MAX_HINTS = 500
 _MAX_RECENT_ROWS = 200_000
 # Up to this size the pages parts are kept current too. Above it, only removals rewrite them.
 _SMALL_SITE_URLS = 20_000
+_TINY_SITE_URLS = 10
 
 
 @dataclass(slots=True)
@@ -243,4 +245,8 @@ def _publish(job: SiteRun, rules: SiteRules, update: _Update | None) -> Refreshe
     )
     # Even if no file was written: a run that was cut short may have published this already.
     announce(job, update.decided, update.changes, sitemap_changed=bool(news or removed))
-    return Refreshed(changed=news, removed=len(removed), waiting=0 if is_whole else backlog)
+    # More variants than pages: a generation may find that a parameter selects them.
+    variants = work.count(urls, f"reason = '{Reason.DUPLICATE}' AND contains(url, '?')")
+    is_unlearned = baseline <= _TINY_SITE_URLS and variants > baseline + 1
+    waiting = (0 if is_whole else backlog) + is_unlearned
+    return Refreshed(changed=news, removed=len(removed), waiting=waiting)

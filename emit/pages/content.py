@@ -33,6 +33,7 @@ class Reading(NamedTuple):
     details: tuple[str, ...] = ()  # see Site.wanted_details
     content: str = ""  # CSS selectors
     ignored: str = ""
+    is_served: bool = False  # by the origin, which may make up pages; a file is its author's own
 
 
 def reading_of(site: Site) -> Reading:
@@ -44,7 +45,8 @@ def reading_of(site: Site) -> Reading:
                 f"{selector.place}: {name} is '{printable(selector.text, 200)}', not CSS "
                 "selectors. Write them like: #content, div.article > p"
             )
-    return Reading(site.wanted_details, *(one.text if one else "" for one in named.values()))
+    content, ignored = (one.text if one else "" for one in named.values())
+    return Reading(site.wanted_details, content, ignored)
 
 
 def _is_css(selectors: str) -> bool:

@@ -5,12 +5,14 @@ import threading
 import time
 
 from emit.pages.content import reading_of
+from emit.pages.likeness import without_echo
 from emit.pages.model.marks import comparable_marks
 from emit.pages.origin import Fetched, Origin, retry_after_sec
 from emit.pages.page import Page, parse_date, read_document, read_html
 from emit.pages.record import PageRecord, Sighting, with_unsteady
 from emit.pages.static import StaticFiles
 from logpipe.rules.content import INDEX_FILES, Kind, kind_of_type, says_nofollow, says_noindex
+from logpipe.rules.query import split_pairs
 from logpipe.rules.site import SiteRules
 
 PROBE_NAME = "traffic-sitemap-no-such-page"
@@ -28,7 +30,7 @@ _SENDABLE = re.compile(r"[ -~]{1,200}")
 class PageFetcher:
     def __init__(self, origin: Origin, rules: SiteRules, files: StaticFiles | None) -> None:
         self._origin, self._rules, self._files = origin, rules, files
-        self._reading = reading_of(rules.site)
+        self._reading = reading_of(rules.site)._replace(is_served=True)
         self._probes: dict[str, Sighting] = {}
         self._probing = threading.Lock()
 
@@ -40,13 +42,23 @@ class PageFetcher:
         # Apache never matches the tag that it gave to a compressed page, only the plain one.
         if "-gzip" in (etag := conditions.get("If-None-Match", "")):
             conditions["If-None-Match"] = f"{etag}, {etag.replace('-gzip', '')}"
-        seen = self._sight(url, self._origin.get(url, conditions))
-        if seen.page is None:
-            return seen
-        for probe in map(self._probe, _fallback_folders(url)):
+        seen = self._probed(url, self._sight(url, self._origin.get(url, conditions)))
+        return seen._replace(page=seen.page._replace(texts=())) if seen.page else seen
+
+    def whole(self, url: str) -> Sighting:
+        """Look with no probe, and keep the page's text."""
+        return self._sight(url, self._origin.get(url))
+
+    def _probed(self, url: str, seen: Sighting) -> Sighting:
+        """Compare the page with what made-up URLs near it get."""
+        for made_up, asked in _made_up_urls(url, self._rules) if seen.page else ():
+            probe = self._probe(made_up)
             if probe and probe.status in _BUSY:
                 return probe  # The page cannot be judged yet.
-            if probe and probe.page and _is_same(probe.page, seen.page):
+            if not (probe and probe.page and seen.page and _is_same(probe.page, seen.page, asked)):
+                continue
+            # A script may show its first page for any value. That makes copies, not errors.
+            if "?" not in made_up or probe.page.signature != seen.page.signature:
                 return seen._replace(is_catch_all=True)
         return seen
 
@@ -92,28 +104,44 @@ class PageFetcher:
             sizes=(fetched.size, len(body)) if page and body else (),
         )
 
-    def _probe(self, folder: str) -> Sighting | None:
-        """What a made-up URL in this folder gets."""
-        url = folder + PROBE_NAME
+    def _probe(self, url: str) -> Sighting | None:
         with self._probing:
-            if folder in self._probes:
-                return self._probes[folder]
+            if url in self._probes:
+                return self._probes[url]
             if len(self._probes) >= _MAX_PROBED_FOLDERS or self._rules.exclusion(url):
                 return None
-            seen = self._sight(url, self._origin.get(url))
+            seen = self.whole(url)
             if seen.page:
-                seen = with_unsteady(seen, self._sight(url, self._origin.get(url)))
+                seen = with_unsteady(seen, self.whole(url))
             if seen.status not in _BUSY:
-                self._probes[folder] = seen
+                self._probes[url] = seen
             return seen
 
 
-def _is_same(probe: Page, page: Page) -> bool:
-    """But for the parts that the probe showed to differ from one fetch to the next."""
+def _is_same(probe: Page, page: Page, asked: str) -> bool:
+    """But for the parts that differ from one fetch to the next, or repeat what was `asked`."""
     steady = comparable_marks(probe.outline)
     shown = comparable_marks(page.outline._replace(unsteady=probe.outline.unsteady))
     # A probe that is different all over says nothing of any page.
-    return steady == shown and next(iter(probe.outline.values), None) not in probe.outline.unsteady
+    if next(iter(probe.outline.values), None) in probe.outline.unsteady:
+        return False
+    if steady == shown or steady.keys() - shown.keys() or not probe.texts:
+        return steady == shown
+    wording = without_echo(probe.texts, probe.title, PROBE_NAME)
+    is_echo = any(" * " in text for text in wording)
+    return is_echo and wording == without_echo(page.texts, page.title, asked)
+
+
+def _made_up_urls(url: str, rules: SiteRules) -> list[tuple[str, str]]:
+    """Return each with the part of `url` that the made-up name stands in for."""
+    path, _, query = url.partition("?")
+    name = path.rstrip("/").rpartition("/")[2]
+    urls = [(folder + PROBE_NAME, name) for folder in _fallback_folders(url)]
+    # A wiki answers any title. An id that is no number only gets an error, or the first page.
+    if len(pairs := rules.query.significant(path, split_pairs(query))) == 1:
+        key, _, value = pairs[0].partition("=")
+        urls += [] if not value or value.isdecimal() else [(f"{path}?{key}={PROBE_NAME}", value)]
+    return urls
 
 
 def _fallback_folders(url: str) -> list[str]:

@@ -6,10 +6,12 @@ from emit.pages.locate import Locator
 from emit.pages.model.compare import Comparison
 from emit.pages.page import Page
 from emit.pages.record import HINTS, PageRecord, Sighting, Task
+from emit.pages.vouches import find_vouches
 from logpipe.reasons import Reason
 from logpipe.ring.rows import DAY_SEC
 from logpipe.rules.content import Kind
 from logpipe.rules.paths import excluded_by_path
+from logpipe.rules.query import join_url, split_pairs
 from logpipe.rules.secrets import secret_in_value
 from logpipe.rules.site import SiteRules
 from logpipe.settings.hosts import Hosts
@@ -104,7 +106,8 @@ class Judge:
             if not seen.header_noindex:
                 return known
             return known._replace(finding=Reason.NOINDEX, etag=None, last_modified=None)
-        location = self._resolve(seen.location, known.url) if seen.location else None
+        target = seen.location or (seen.page and seen.page.refreshes_to)
+        location = self._resolve(target, known.url) if target else None
         finding = self._finding(known, seen)
         if not finding and self._is_blank(known, seen):
             has_lasted = self._now - (known.bad_since or self._now) >= self._hold_sec
@@ -130,7 +133,7 @@ class Judge:
         canonical = self._canonical(known.url, seen, seen.page)
         if isinstance(canonical, Reason):
             return known._replace(finding=canonical, canonical=None, etag=None, last_modified=None)
-        new = self.dater.dated(known, seen, seen.page)
+        new = self._compared(known, self.dater.dated(known, seen, seen.page), seen.page)
         # One that comes back as it was is no news.
         is_changed = not known.signature or (new.changed_at or 0) >= (known.bad_since or self._now)
         if known.finding not in (None, Reason.UNCONFIRMED) and is_changed:
@@ -143,6 +146,25 @@ class Judge:
             stand_in=None,
             etag=seen.etag,
             last_modified=seen.last_modified,
+        )
+
+    def _compared(self, known: PageRecord, new: PageRecord, page: Page) -> PageRecord:
+        """Add what the page is compared with others by. An edit ends a verdict of no content."""
+        if not (found := page.likeness):
+            return new
+        likeness = known.likeness if new.changed_at == known.changed_at else None
+        if self._by_origin and known.url != "/" and self.dater.is_all_template(page):
+            likeness = Reason.NO_CONTENT
+        return new._replace(
+            text_key=found.text,
+            gist=found.gist if found.gist_slot == new.layout else None,
+            frame=found.frame,
+            prose=0 if found.has_form else dict(found.prose).get(new.layout or 0, 0),
+            is_shell=found.is_shell or None,
+            likeness=likeness,
+            vouches=find_vouches(self._rules, self._locator, known.url, page)
+            if self._by_origin
+            else None,
         )
 
     def _finding(self, known: PageRecord, seen: Sighting) -> str | None:
@@ -165,13 +187,35 @@ class Judge:
             return Reason.NOT_A_PAGE
         if seen.kind is Kind.DOCUMENT and self._rules.exclusion(known.url, seen.kind) is Reason.PDF:
             return Reason.PDF
-        if page.redirects:
-            return Reason.REDIRECT
+        if page.refreshes_to and self._resolve(page.refreshes_to, known.url) not in (
+            None,
+            known.url,
+        ):
+            return Reason.LOGIN_WALL if _is_login_url(page.refreshes_to) else Reason.REDIRECT
         if page.is_login_form and not self._rules.is_allowed(known.url):
             return Reason.LOGIN_WALL
-        return Reason.CATCH_ALL if seen.is_catch_all else None
+        if seen.is_catch_all:
+            return Reason.SHELL if page.likeness and page.likeness.is_shell else Reason.CATCH_ALL
+        return None
+
+    def is_public(self, url: str, seen: Sighting) -> bool:
+        return self._finding(PageRecord(url), seen) is None
 
     def _canonical(self, url: str, seen: Sighting, page: Page) -> str | Reason | None:
+        """A canonical may just repeat what was asked, so it can't make a parameter significant."""
+        canonical = self.declared_canonical(url, seen, page)
+        path, _, query = url.partition("?")
+        if not (query and canonical and canonical.startswith(f"{path}?")):
+            return canonical
+        asked, own = split_pairs(query), self._rules.page_of(url)
+        idle = set(asked).difference(split_pairs(own.partition("?")[2]))
+        named = split_pairs(canonical.partition("?")[2])
+        if idle.isdisjoint(named):
+            return canonical
+        canonical = join_url(path, [pair for pair in named if pair not in idle])
+        return None if canonical == own else canonical
+
+    def declared_canonical(self, url: str, seen: Sighting, page: Page) -> str | Reason | None:
         named = {self._resolve(href, url) for href in seen.header_canonicals}
         named |= {self._resolve(href, url, page.base) for href in page.canonicals if href.strip()}
         named.discard(None)
@@ -185,7 +229,8 @@ class Judge:
 
     def _detailed(self, known: PageRecord, seen: Sighting, page: Page) -> PageRecord:
         links = set()
-        for href in () if seen.header_nofollow else page.links:
+        follows = self._rules.site.keeps_links and not seen.header_nofollow
+        for href in page.links if follows else ():
             target = self._resolve(href, known.url, page.base)
             cleaned = (
                 None if not target or isinstance(target, Reason) else self._rules.clean(target)

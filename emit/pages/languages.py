@@ -6,7 +6,7 @@ from datetime import timedelta
 from functools import lru_cache
 
 from babel import Locale, UnknownLocaleError
-from babel.dates import format_timedelta, get_month_names
+from babel.dates import format_timedelta, get_day_names, get_month_names
 from babel.numbers import list_currencies
 
 _UNIT_SEC = (1, 60, 3600, 86_400, 7 * 86_400, 30 * 86_400, 365 * 86_400)
@@ -53,6 +53,18 @@ def month_numbers(language: str) -> dict[str, int]:
         for width in ("wide", "abbreviated")
         for number, name in get_month_names(width, context, locale).items()
     }
+
+
+@lru_cache(maxsize=64)
+def calendar_words(language: str) -> frozenset[str]:
+    """The names of months and days, in lower case."""
+    days = (
+        name.lower().rstrip(".")
+        for locale in _locales(language)
+        for width in ("wide", "abbreviated")
+        for name in get_day_names(width, "format", locale).values()
+    )
+    return frozenset([*month_numbers(language), *days])
 
 
 @lru_cache(maxsize=1024)

@@ -104,6 +104,10 @@ class Dater:
         outline = after._replace(unsteady=after.unsteady | before.unsteady) if doubt else after
         return self._with_outline(known._replace(doubt=doubt), page, outline)
 
+    def is_all_template(self, page: Page) -> bool:
+        found = page.outline.values.items()
+        return bool(found) and all(self._model.is_template(*m) for m in found if m[0] != DATE_KEY)
+
     def next_change_time(self, known: PageRecord) -> int:
         return max(self._now, (known.changed_at or 0) + 1)
 

@@ -2,17 +2,19 @@
 
 import codecs
 import re
+from collections.abc import Sequence
 from contextlib import suppress
 from email.utils import parsedate_to_datetime
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from selectolax.lexbor import LexborHTMLParser, LexborNode
 
 from emit.pages.content import Reading, find_content, strip_to_article
 from emit.pages.extras import Extras, read_extras
 from emit.pages.languages import language_of
+from emit.pages.likeness import Likeness, measure_likeness, text_key
 from emit.pages.model.marks import DATE_SLOT, TITLE_SLOT, Outline, digest, sign, slot_of
-from emit.pages.model.outline import outline_document, outline_page
+from emit.pages.model.outline import Text, outline_document, outline_page
 from emit.pages.printed_date import printed_date
 from emit.pages.statements import Statements
 from logpipe.formats import times
@@ -36,7 +38,14 @@ link[href]:is([rel~=next i], [rel~=prev i], [rel~=up i], [rel~=index i], [rel~=s
 _MAX_LINKS = 10_000
 _NAME_ATTRIBUTES = ("name", "property", "itemprop", "http-equiv")
 _JSON_MODIFIED = re.compile(r'"dateModified"\s*:\s*"([^"]{8,40})"')
-_INSTANT_REFRESH = re.compile(r"\s*0\s*[;,]\s*url\s*=", re.IGNORECASE)
+# After ten seconds or more, the page was meant to be read.
+_REFRESH = re.compile(
+    r"\s*[0-9](?:\.[0-9]*)?\s*[;,]\s*(?:url\s*=)?[\s'\"]*([^'\"]+)", re.IGNORECASE
+)
+_TYPED = "input:is(:not([type]), [type=text i], [type=email i], [type=tel i])"
+_CHOSEN = "form:not([method=post i]) :is(select, input:not([type=hidden i], [type=submit i]))[name]"
+_APP_ROOT = "body > [id]:empty, #root, #app, #__next, #__nuxt, app-root"
+_MAX_SHELL_CHARS = 100
 _LOGIN_WORDS = re.compile(
     r"\b(?:log|sign)[ -]?(?:in|on)\b|password|protected|members only|restricted", re.IGNORECASE
 )
@@ -62,7 +71,7 @@ class Page(NamedTuple):
     canonicals: tuple[str, ...] = ()  # as written
     base: str | None = None
     noindex: bool = False
-    redirects: bool = False
+    refreshes_to: str | None = None
     is_login_form: bool = False
     declared_at: int | None = None
     links: tuple[str, ...] = ()  # as written; those that may be followed
@@ -70,10 +79,17 @@ class Page(NamedTuple):
     printed_at: int | None = None
     misses_selector: bool = False  # ContentSelector is set, and matches nothing here
     is_all_ignored: bool = False  # IgnoreSelectors leaves only the title
+    likeness: Likeness | None = None
+    # The rest only for a page that the origin has served.
+    cited: frozenset[str] = frozenset()  # the links in its content
+    title: str = ""
+    texts: Sequence[Text] = ()
+    fields: frozenset[str] = frozenset()  # what a visitor can type or choose in its GET forms
 
 
 def read_document(data: bytes) -> Page:
-    return Page(digest(data), outline_document(data))
+    key = digest(data)
+    return Page(key, outline_document(data), likeness=Likeness(key[:16]))
 
 
 def read_html(
@@ -87,7 +103,7 @@ def read_html(
     # As a browser does. Without scripting, a tracking pixel in <noscript> would end the head.
     tree = LexborHTMLParser(source, encoding=True, scripting=True)
     canonicals, dates = [], []
-    base, title, noindex, nofollow, redirects = None, "", False, False, False
+    base, title, noindex, nofollow, refresh = None, "", False, False, None
     for node in tree.css(_DECLARATIONS):
         tag, attributes = node.tag, node.attributes
         if tag == "link":
@@ -108,17 +124,30 @@ def read_html(
                 nofollow = nofollow or says_nofollow(value)
             elif names & _MODIFIED_NAMES:
                 dates.append(value)
-            elif "refresh" in names and _in_head(node):
-                redirects = redirects or bool(_INSTANT_REFRESH.match(value))
+            elif "refresh" in names:
+                refresh = refresh or _REFRESH.match(value)
 
     details = reading.details
-    links = _links(tree) if "links" in details and not nofollow else ()
+    links = _links(tree) if ("links" in details or reading.is_served) and not nofollow else ()
     declared_at = next(filter(None, map(parse_date, dates)), None)
     language = language_of(tree.root.attributes.get("lang") if tree.root else None)
     roots, skipped, misses_selector = find_content(tree, reading)
-    outline = outline_page(
+    outline, texts = outline_page(
         roots, skipped, url=url, title=title, language=language, declared_at=declared_at
     )
+    title, likeness, served = (
+        " ".join(title.split()),
+        Likeness(text_key(texts, title.strip())),
+        dict[str, Any](),
+    )
+    if reading.is_served:
+        has_form = any(_has_form(root) for root in roots)
+        likeness = measure_likeness(
+            texts, outline, url=url, title=title, language=language, has_form=has_form
+        )
+        fields = frozenset((node.attributes["name"] or "").lower() for node in tree.css(_CHOSEN))
+        served = {"cited": _cited(tree, roots), "title": title, "texts": texts, "fields": fields}
+    likeness = likeness._replace(is_shell=_is_shell(tree, texts))
     # From here on the tree is cut down, so what needs the scripts comes first.
     stated = Statements(tree) if any(name != "links" for name in details) else None
     tree.strip_tags(["script", "style"])
@@ -131,7 +160,7 @@ def read_html(
         tuple(canonicals),
         base,
         noindex,
-        redirects,
+        refresh[1].strip() if refresh else None,
         article is not None and _is_login_form(article, title),
         declared_at,
         links,
@@ -139,7 +168,25 @@ def read_html(
         printed_at,
         misses_selector,
         bool(reading.ignored) and {*map(slot_of, outline.values)} <= {TITLE_SLOT, DATE_SLOT},
-    )
+        likeness,
+    )._replace(**served)
+
+
+def _has_form(root: LexborNode) -> bool:
+    """Whether it has one to fill in, as opposed to a search box or a button."""
+    return bool(root.css_first(f"textarea, {_PASSWORD}")) or len(root.css(_TYPED)) > 1
+
+
+def _cited(tree: LexborHTMLParser, roots: list[LexborNode]) -> frozenset[str]:
+    around = {node.mem_id for node in tree.css(":is(nav, aside, footer, body > header) a[href]")}
+    links = (node for root in roots for node in root.css("a[href]") if node.mem_id not in around)
+    return frozenset((node.attributes["href"] or "").partition("#")[0] for node in links)
+
+
+def _is_shell(tree: LexborHTMLParser, texts: Sequence[Text]) -> bool:
+    if len(texts) > _MAX_SHELL_CHARS or sum(len(one.text) for one in texts) > _MAX_SHELL_CHARS:
+        return False
+    return bool(tree.css_first("script") and (not texts or tree.css_first(_APP_ROOT)))
 
 
 def _is_login_form(article: LexborNode, title: str) -> bool:

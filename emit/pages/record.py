@@ -78,11 +78,20 @@ class PageRecord(NamedTuple):
     bad_since: int | None = None
     stand_in: str | None = None
     logged_error_at: int | None = None
+    text_key: str | None = None
+    gist: str | None = None
+    frame: str | None = None
+    prose: int | None = None
+    is_shell: bool | None = None
+    same_as: str | None = None
+    likeness: str | None = None
+    vouches: str | None = None
 
     @property
     def is_public(self) -> bool:
         """Whether it was a page in its own right at the last look."""
-        return bool(self.signature) and not self.finding and self.canonical in (None, self.url)
+        is_out = self.finding or self.same_as or self.likeness
+        return bool(self.signature) and not is_out and self.canonical in (None, self.url)
 
 
 class Sign(StrEnum):

@@ -3,8 +3,10 @@
 from dataclasses import dataclass
 
 from emit.core.catalog import Catalog
+from emit.pages.learned import Verdict, read_learned
 from emit.pages.model.marks import digest as digest_of
 from emit.pages.robots import Robots, read_robots
+from logpipe.rules.query import ParameterRule
 from logpipe.rules.site import SiteRules, load_rules
 from logpipe.settings.schema import Site
 
@@ -19,11 +21,23 @@ class RulesInForce:
 def rules_in_force(site: Site, catalog: Catalog) -> RulesInForce:
     robots = read_robots(site, catalog.robots)
     rules = load_rules(site, robots.texts, ignore_case=catalog.state.ignore_case)
+    learned = read_learned(catalog)
+    selecting = (one for one in learned.parameters if one.selects and not one.is_guess)
+    rules.query.learned, rules.action_folders = tuple(map(_rule, selecting)), (*learned.actions,)
     return RulesInForce(rules, robots, _digest(rules))
 
 
+def _rule(verdict: Verdict) -> ParameterRule:
+    scope, place = verdict.scope.lower(), f"learned ({verdict.line}): {verdict.because}"
+    is_folder = scope.endswith("/") and scope != "/"
+    return ParameterRule(scope, frozenset([verdict.name]), place, is_exact=not is_folder)
+
+
 def _digest(rules: SiteRules) -> str:
-    names = [(rule.prefix, sorted(rule.names)) for rule in rules.query.rules]
+    names = [
+        (rule.prefix, sorted(rule.names)) for rule in (*rules.query.rules, *rules.query.learned)
+    ]
+    names += [(folder, []) for folder in sorted(rules.action_folders)]
     # The file and the origin's copy may differ in our Sitemap line alone.
     robots = dict.fromkeys(_without_sitemaps(one.text) for one in rules.robots.values())
     texts = [*robots, rules.disallow.text, rules.includes.text, *map(ascii, rules.priorities)]

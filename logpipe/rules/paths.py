@@ -15,7 +15,7 @@ _SCOPES = {
         for name, scopes in _PATHS["reasons"].items()
         for word in scopes.get(scope, "").split()
     }
-    for scope in ("anywhere", "uncovered", "first", "last")
+    for scope in ("anywhere", "uncovered", "first", "last", "whole")
 }
 _ALL_WORDS = frozenset(word for words in _SCOPES.values() for word in words) | _IMAGE_SECTIONS
 # No lower-case path without reserved characters is excluded unless this is found in it.
@@ -42,6 +42,7 @@ def excluded_by_path(
             "uncovered": not covered,
             "first": index == 0 or (index == 1 and _LEAD_IN.fullmatch(previous)),
             "last": index == len(words) - 1 and previous not in _CONTENT_SECTIONS,
+            "whole": lowered[1:] == word,
         }
         for scope, reasons in _SCOPES.items():
             if word in reasons and applies[scope]:
@@ -52,6 +53,11 @@ def excluded_by_path(
             is_typed = True  # Asking again further down would only cost time.
         covered = covered or word in _CONTENT_SECTIONS
     return None
+
+
+def is_certain(path: str) -> bool:
+    """Whether it has a word that never names a public page."""
+    return not _SCOPES["anywhere"].keys().isdisjoint(map(_word, path.lower().split("/")))
 
 
 def _word(segment: str) -> str:

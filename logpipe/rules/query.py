@@ -24,6 +24,11 @@ class ParameterRule:
     prefix: str
     names: frozenset[str]
     place: str
+    is_exact: bool = False  # the prefix is the whole path
+
+    def covers(self, path: str) -> bool:
+        lowered = path.lower()
+        return lowered == self.prefix if self.is_exact else lowered.startswith(self.prefix)
 
 
 def parse_normalization(text: str, path: Path) -> tuple[ParameterRule, ...]:
@@ -63,11 +68,12 @@ class QueryRules:
 
     def __init__(self, rules: tuple[ParameterRule, ...] = ()) -> None:
         self.rules = rules
+        self.learned: tuple[ParameterRule, ...] = ()  # They never let a secret be stored.
         self.keeps_listed_names = any(n in REMOVED_NAMES for r in rules for n in r.names)
 
     def clean(self, path: str, query: str) -> list[str] | Reason:
         """The pairs worth storing, in a fixed order, or why the request is discarded."""
-        named = self._named(path)
+        named = _names(self.rules, path)
         kept = []
         for pair in split_pairs(query):
             name, equals, value = pair.partition("=")
@@ -81,7 +87,7 @@ class QueryRules:
         return in_stored_order(dict.fromkeys(kept))
 
     def significant(self, path: str, pairs: list[str]) -> list[str]:
-        named = self._named(path)
+        named = _names(self.rules, path) or _names(self.learned, path)
         if _EVERY_NAME in named:
             return pairs
         return [
@@ -90,11 +96,14 @@ class QueryRules:
             if name_of(pair) in named and pair.partition("=")[1:] != ("=", "")
         ]
 
-    def _named(self, path: str) -> frozenset[str]:
-        if not self.rules:
-            return frozenset()
-        path = path.lower()
-        return frozenset().union(*(r.names for r in self.rules if path.startswith(r.prefix)))
+    def has_owners_rule(self, path: str) -> bool:
+        return bool(_names(self.rules, path))
+
+
+def _names(rules: tuple[ParameterRule, ...], path: str) -> frozenset[str]:
+    if not rules:
+        return frozenset()
+    return frozenset().union(*(rule.names for rule in rules if rule.covers(path)))
 
 
 def _discarding(name: str, value: str) -> Reason | None:

@@ -17,6 +17,9 @@ _EMAIL = re.compile(
 _AT_SIGNS = ("@", "%40", "%2540", "--at--", "%5Bat", "(at)")
 _SHORTEST_TOKEN = 8
 _WORD = re.compile("[A-Z][a-z]{2,}|[a-z]{4,}")
+_SLUG_WORD = re.compile("[a-z]{0,20}|(?:[A-Z][a-z]{2,20}){1,6}")
+_SLUG_ID = re.compile("[a-z0-9]{1,12}|[A-Z0-9]{1,12}")
+_MAX_ID_CHARS = 20
 _VOWEL = re.compile("[aeiouAEIOU]")
 _SMALL_RUN = re.compile("[a-z]+")
 _JWT = re.compile(r"(?<![\w-])eyJ[\w-]{8,2000}+\.[\w-]{8}")
@@ -37,12 +40,24 @@ def secret_in_path(path: str) -> Reason | None:
         if len(segment) >= _SHORTEST_TOKEN:
             name = segment.partition(".")[0].replace("%3D", "").rstrip("=")
             before = {word.lower() for word in segments[max(0, index - 2) : index]}
+            if _is_slug(name, only_numbers=bool(before & _TOKEN_SECTIONS)):
+                continue
             if before & _TOKEN_SECTIONS:
                 if _UUID.fullmatch(name) or _looks_random(name, min_length=_SHORTEST_TOKEN):
                     return Reason.TOKEN
             elif not (before & _CATALOG_SECTIONS or _UUID.fullmatch(name)) and _looks_random(name):
                 return Reason.TOKEN
     return None
+
+
+def _is_slug(name: str, *, only_numbers: bool) -> bool:
+    """Whether it is words, with an id that is too short to be a key. A UUID counts as an id."""
+    parts = re.split("[-_+]", name if only_numbers else _UUID.sub("0", name))
+    ids = [part for part in parts if not _SLUG_WORD.fullmatch(part)]
+    has_word = any(len(part) > 3 and _VOWEL.search(part) for part in set(parts).difference(ids))
+    is_short = sum(map(len, ids)) <= (_MAX_ID_CHARS // 2 if only_numbers else _MAX_ID_CHARS)
+    shape = str.isdecimal if only_numbers else _SLUG_ID.fullmatch
+    return has_word and len(parts) > 1 and is_short and all(map(shape, ids))
 
 
 def secret_in_file_path(path: str) -> Reason | None:

@@ -4,9 +4,10 @@ from collections.abc import Mapping
 from dataclasses import replace
 
 from logpipe.files import read_typed_file
-from logpipe.reasons import Reason
+from logpipe.reasons import Reason, Trait
+from logpipe.rules.applications import is_tool
 from logpipe.rules.content import Kind, is_asset, is_document
-from logpipe.rules.paths import excluded_by_path
+from logpipe.rules.paths import excluded_by_path, is_certain
 from logpipe.rules.patterns import PriorityRule, parse_includes, parse_priorities
 from logpipe.rules.query import ParameterRule, QueryRules, join_url, parse_normalization
 from logpipe.rules.robots import DisallowFile, RobotsRules, parse_disallow
@@ -43,17 +44,25 @@ class SiteRules:
         self.is_allowed = RobotsRules(disallow.allowances, ignore_case=ignore_case).blocks
         self.includes = RobotsRules(includes, ignore_case=ignore_case)
         self.priorities = priorities
+        self.action_folders: tuple[str, ...] = ()  # learned
         self.has_allowances = bool(disallow.allowances)
         self.max_chars = MAX_LOC_CHARS - len(str(site.url))
 
-    def clean(self, target: str, kind: str = Kind.UNKNOWN) -> tuple[str, bool] | Reason:
-        """The URL to store and whether anything was removed from it, or why it is discarded."""
+    def clean(
+        self, target: str, kind: str = Kind.UNKNOWN, *, is_vouched: bool = False
+    ) -> tuple[str, bool] | Reason:
+        """The URL to store and whether anything was removed from it, or why it is discarded.
+
+        A URL that the site itself publishes `is_vouched`: no guess by its path discards it.
+        """
         if len(target) > _MAX_TARGET_CHARS:
             return Reason.TOO_LONG
         sent_path, _, query = target.partition("#")[0].partition("?")
         spelled = spell_path(sent_path)
         url = path = simplify_path(spelled)
         reason = Reason.ASSET if is_asset(path, kind) else secret_in_path(path)
+        if reason and is_vouched and Trait.GUESS in reason.traits:
+            reason = None
         if reason and not self.is_allowed(f"{path}?{query}" if query else path):
             return reason
         trimmed = path != spelled or "#" in target or target.endswith("?")
@@ -85,6 +94,13 @@ class SiteRules:
         reason = self._built_in(url, kind)
         return None if reason is None or self.is_allowed(url) else reason
 
+    def is_guess(self, url: str, kind: str = Kind.UNKNOWN) -> bool:
+        """Whether the URL is excluded, but only for how it looks."""
+        reason, path = self.exclusion(url, kind), url.partition("?")[0]
+        if reason is None or Trait.GUESS not in reason.traits or is_certain(path):
+            return False
+        return "/." not in path and secret_in_path(path) is not Reason.EMAIL
+
     def _built_in(self, url: str, kind: str) -> Reason | None:
         path, _, query = url.partition("?")
         if is_asset(path, kind):
@@ -98,7 +114,11 @@ class SiteRules:
             # Uploaded documents live among the assets.
             if found and found[0] is Reason.ASSET:
                 found = excluded_by_path(path.lower().replace(f"/{found[1]}/", "/"))
-        return found[0] if found else secret_in_path(path)
+        if reason := found[0] if found else secret_in_path(path):
+            return reason
+        if path.startswith(self.action_folders):
+            return Reason.ACTION
+        return Reason.TOOL if is_tool(url) else None
 
 
 def load_cleaning_rules(site: Site) -> SiteRules:

@@ -14,7 +14,9 @@ _PLAIN_PATH = re.compile(rf"(?:/(?![./])(?:[A-Za-z0-9._~!$&'*+,=:@-]++|{_GOOD_ES
 _LOG_ESCAPE = re.compile(r"\\(x[0-9A-Fa-f]{2}|.)")
 _LOG_CONTROLS = {"b": "\b", "n": "\n", "r": "\r", "t": "\t", "v": "\v"}
 # Java's and PHP's ;jsessionid=..., and ASP.NET's /(S(...))/.
-_PATH_SESSION = re.compile(r";(?:jsessionid|phpsessid|sessionid|sid)=[^/;]*", re.IGNORECASE)
+_PATH_SESSION = re.compile(
+    r"[;&](?:(?:jsessionid|phpsessid|sessionid|sid)=|s=(?=[0-9a-f]{16}))[^/;&]*", re.IGNORECASE
+)
 _COOKIELESS_SESSION = re.compile(r"/\((?:[A-Z]\([\w-]+\))+\)(?=/)", re.IGNORECASE)
 # Control characters, and U+FFFD, which only a wrong decoding puts in a URL.
 _MALFORMED = re.compile(r"%[01][0-9A-F]|%7F|%EF%BF%BD")
@@ -52,7 +54,7 @@ def spell_path(path: str) -> str:
 
 def simplify_path(path: str) -> str:
     """Remove session ids, dot segments and doubled slashes, which all three servers merge."""
-    if ";" in path or "(" in path:
+    if "=" in path or "(" in path:
         # Removing one kind of id can uncover the other.
         path = _COOKIELESS_SESSION.sub("", _PATH_SESSION.sub("", path))
     if "/." not in path and "//" not in path:

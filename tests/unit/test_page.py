@@ -65,9 +65,9 @@ def test_noindex_is_what_a_robots_tag_says(html, noindex):
 
 def test_only_an_instant_refresh_that_browsers_obey_is_a_redirect():
     refresh = '<meta http-equiv="Refresh" content="{}">'.format
-    assert read(refresh("0; URL=/b")).redirects
-    assert not read(refresh("300; url=/b")).redirects
-    assert not read(f"<head><noscript>{refresh('0; url=/no-script')}</noscript>").redirects
+    assert read(refresh("0; URL=/b")).refreshes_to
+    assert not read(refresh("300; url=/b")).refreshes_to
+    assert not read(f"<head><noscript>{refresh('0; url=/no-script')}</noscript>").refreshes_to
 
 
 def test_a_login_form_is_a_wall_only_where_there_is_little_else():

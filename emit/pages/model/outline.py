@@ -4,6 +4,7 @@ import re
 from collections import Counter, defaultdict
 from collections.abc import Collection, Sequence
 from functools import lru_cache
+from typing import NamedTuple
 from urllib.parse import unquote
 from zlib import crc32
 
@@ -42,6 +43,16 @@ _WORD = re.compile(r"\w+")
 _WORDS, _UNTIED = Measure.WORDS, (Measure.PRICE, Measure.AGE)
 
 
+class Text(NamedTuple):
+    """One block of a page, as it is written."""
+
+    slot: int
+    text: str
+    is_link: bool
+    is_heading: bool
+    is_minor: bool
+
+
 def outline_document(data: bytes) -> Outline:
     return Outline({make_key(DOCUMENT_SLOT, Measure.WORDS): crc32(data) % VALUES})
 
@@ -54,7 +65,7 @@ def outline_page(
     title: str,
     language: str,
     declared_at: int | None,
-) -> Outline:
+) -> tuple[Outline, list[Text]]:
     """Measure the content under `roots`, without the nodes whose `mem_id` is in `skipped`."""
     prices = {node.mem_id for root in roots for node in root.css("[class*=price i]")}
     meter = _Meter(url, language)
@@ -64,7 +75,7 @@ def outline_page(
     outline = meter.outline(is_whole_body=any(root.tag == "body" for root in roots))
     if declared_at:
         outline.values[DATE_KEY] = declared_at % VALUES
-    return outline
+    return outline, meter.texts(outline)
 
 
 @lru_cache(maxsize=8192)
@@ -102,6 +113,7 @@ class _Meter:
         self._parents: dict[int, int] = {}
         self._with_text: set[int] = set()  # the slots that hold more than links
         self._heading: int | None = None
+        self._blocks: list[tuple[int, str]] = []
 
     def walk(self, root: LexborNode, skipped: Collection[int], prices: Collection[int]) -> None:
         """Not recursive, since a page may nest deeper than Python can."""
@@ -167,6 +179,7 @@ class _Meter:
     def _add_text(self, slot: int, text: str, *, is_price: bool) -> None:
         if "  " in text or not text.isprintable():  # Of all white space, only " " is printable.
             text = " ".join(text.split())
+        self._blocks.append((slot, text))
         wording, numbers = split_numbers(self._without_echo(text), self._ages, is_price=is_price)
         value = crc32(wording.encode(errors="replace").translate(None, b" "))
         self._add(make_key(slot, _WORDS), value, len(text))
@@ -196,6 +209,7 @@ class _Meter:
         self._with_text.add(slot)
         # The folder and the query change with a CDN or a cache, while the picture stays.
         name = source.partition("?")[0].rpartition("/")[2]
+        self._blocks.append((slot, f"{_hash(name):x}"))
         self._add(make_key(slot, _WORDS), _hash(name), _MEDIA_WEIGHT)
 
     def _add(self, key: Key, value: int, weight: int) -> None:
@@ -222,6 +236,10 @@ class _Meter:
             and weights.get(make_key(slot_of(key), Measure.WORDS), 0) < little
         )
         return Outline({key: self._values[key] % VALUES for key in keys}, outside, minor)
+
+    def texts(self, outline: Outline) -> list[Text]:
+        minor, with_text, heading = {*map(slot_of, outline.minor)}, self._with_text, self._heading
+        return [Text(s, t, s not in with_text, s == heading, s in minor) for s, t in self._blocks]
 
     def _fold_contexts(self) -> None:
         groups = {key: (slot_of(key), measure_of(key)) for key in self._values if is_number(key)}

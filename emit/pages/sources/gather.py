@@ -11,7 +11,7 @@ from emit.core.workspace import Relation
 from emit.pages.lastmod import EARLIEST_CREDIBLE
 from emit.pages.locate import Locator
 from emit.pages.model.marks import digest as digest_of
-from emit.pages.sources.named import Named, PartsFailed, Source
+from emit.pages.sources.named import Named, PartsFailed, Source, SourceKind
 from emit.pages.sources.stored import as_traffic, is_damaged, save_list
 from logpipe.errors import Failure, describe, printable
 from logpipe.files import set_aside
@@ -107,13 +107,14 @@ def _cleaned(
 ) -> Iterator[str]:
     elsewhere: Named | None = None
     discarded = reading.discarded
+    is_vouched = source.kind >= SourceKind.SITEMAP and rules.site.origin is not None
     for named in _entries(source, reading):
         reading.entries += 1
         target = locator.resolve(named.loc, "/")
         if target is None or isinstance(target, Reason):
             elsewhere = elsewhere or named
             discarded[Reason.OTHER_HOST] += 1
-        elif isinstance(cleaned := rules.clean(target), Reason):
+        elif isinstance(cleaned := rules.clean(target, is_vouched=is_vouched), Reason):
             discarded[cleaned] += 1
         else:
             is_credible = EARLIEST_CREDIBLE <= (named.lastmod or 0) <= now

@@ -66,3 +66,9 @@ def is_newly_named(column: str) -> str:
 
 # Whoever lists a URL means its parameters. A link can lead into an endless space of them.
 IS_MEANT_WHOLE = f"named_by >= {2 * SourceKind.FOLDER}"
+# The site's own sitemap or feed names it, or the owner's list does.
+IS_PUBLISHED = f"named_by >= {2 * SourceKind.SITEMAP}"
+
+
+def is_owners_choice(column: str) -> str:
+    return f"coalesce({column} >= {2 * SourceKind.LIST}, false)"

@@ -11,6 +11,7 @@ from emit.core.workspace import side_workspace
 from emit.jobs.farm.roles import only_ships
 from emit.jobs.generation import check_sites
 from emit.output.summary import counted, why_no_visits
+from emit.pages.learned import read_learned
 from emit.tools.doctor.check import Check, failure, ok, warning
 from emit.tools.doctor.farm import check_farm
 from emit.tools.doctor.machine import acting_as, check_data_dir, check_disk, check_wwwroot
@@ -118,6 +119,7 @@ def _check_site(settings: Settings, data: DataDir, site: Site, now: Now) -> Iter
     clock = (state.generated_at if now == "latest" else now) or int(time.time())
     if not only_ships(settings):
         yield _generation(site, state, clock)
+    yield from (warning(f"{site.key} URLs", doubt) for doubt in read_learned(catalog).doubts)
     with side_workspace(settings) as work:
         visited = work.rows(f"""SELECT url FROM {catalog.latest_rows(work)} WHERE ok_at IS NOT NULL
             ORDER BY reason IS NULL DESC, visits DESC, url LIMIT {_SAMPLE_URLS}""")

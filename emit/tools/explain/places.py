@@ -4,6 +4,8 @@ import re
 from collections.abc import Callable
 from pathlib import Path
 
+from emit.decide.learning.uses import scope_of
+from emit.pages.learned import Learned
 from logpipe.files import read_typed_file
 from logpipe.reasons import Reason
 from logpipe.rules import lists
@@ -45,16 +47,33 @@ def rule_place(reason: str, url: str, rules: SiteRules, config: Path | None) -> 
             _listed("paths", found[1], below=f"[reasons.{found[0].name}]")
             or f"built in: {found[1]}"
         )
+    if reason == Reason.TOOL:
+        return str(lists.path_of("applications"))
     return "built in" if reason in (Reason.EMAIL, Reason.TOKEN, Reason.TOO_LONG) else None
 
 
 def parameter_places(url: str, rules: SiteRules) -> list[str]:
-    """The lines of normalization.txt that keep one of the URL's parameters."""
+    """The lines of normalization.txt, or the learned rules, that keep one of the URL's parameters."""
     path, _, query = url.partition("?")
     pairs = split_pairs(query)
-    return [
-        rule.place for rule in rules.query.rules if QueryRules((rule,)).significant(path, pairs)
-    ]
+    kept = rules.query.rules if rules.query.has_owners_rule(path) else rules.query.learned
+    return [rule.place for rule in kept if QueryRules((rule,)).significant(path, pairs)]
+
+
+def dropped_parameters(url: str, rules: SiteRules, learned: Learned) -> str:
+    """What has been learned of the URL's parameters that select nothing."""
+    path, _, query = url.partition("?")
+    names = () if rules.query.has_owners_rule(path) else {*map(name_of, split_pairs(query))}
+    return "; ".join(
+        f"{one.name} (learned: {one.because})"
+        for one in learned.parameters
+        if not one.selects and one.name in names and one.scope == scope_of(path)
+    )
+
+
+def action_place(url: str, learned: Learned) -> str | None:
+    found = (item for item in learned.actions.items() if url.startswith(item[0]))
+    return next((f"learned: {folder} mirrors {main}" for folder, main in found), None)
 
 
 def _robots_rule(reason: str, url: str, rules: SiteRules) -> str | None:

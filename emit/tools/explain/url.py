@@ -14,11 +14,12 @@ from emit.decide.extras import ChosenExtras
 from emit.output.publish.folder import PartKind
 from emit.output.publish.site import sitemap_folder
 from emit.pages.extras import Extras
+from emit.pages.learned import read_learned
 from emit.pages.rules import rules_in_force
 from emit.pages.sources.named import DESCRIPTIONS, source_of
 from emit.pages.store import read_inspected
 from emit.tools.explain.looks import NOINDEX_AFTER_EDIT, Row, moment, next_look, why_lastmod
-from emit.tools.explain.places import parameter_places, rule_place
+from emit.tools.explain.places import action_place, dropped_parameters, parameter_places, rule_place
 from emit.traffic.overview import Overview
 from emit.traffic.visits import stage_visits
 from logpipe.datadir import DataDir
@@ -91,7 +92,10 @@ class Explainer:
 
     def _look_up(self, target: str) -> tuple[str, Row | None]:
         # The log may have called it a page, whatever its extension.
-        as_page, cleaned = self._rules.clean(target, Kind.PAGE), self._rules.clean(target)
+        as_page, cleaned = (
+            self._rules.clean(target, Kind.PAGE, is_vouched=True),
+            self._rules.clean(target),
+        )
         row = None if isinstance(as_page, Reason) else self._row(as_page[0])
         return row["url"] if row else target if isinstance(cleaned, Reason) else cleaned[0], row
 
@@ -111,6 +115,10 @@ class Explainer:
             result.note("Rule", rule_place(result.reason, url, self._rules, config))
             result.facts.setdefault("To change", remedy(result.reason))
         result.note("Parameters kept by", ", ".join(parameter_places(url, self._rules)))
+        learned = read_learned(self._catalog)
+        result.note("Parameters dropped", dropped_parameters(url, self._rules, learned))
+        if result.reason == Reason.ACTION:
+            result.note("Rule", action_place(url, learned))
         self._compare_with_files(result, url)
         self._warn(result)
         return result
@@ -129,7 +137,11 @@ class Explainer:
     def _decided(self, result: Explanation, row: Row) -> None:
         url, site = row["url"], self._site
         # A rule that was written since the last generation will take a listed page out.
-        result.reason = row["reason"] or self._rules.exclusion(url, row["kind"])
+        is_vouched = not row["reason"] and site.origin and self._rules.is_guess(url, row["kind"])
+        result.reason = (
+            None if is_vouched else row["reason"] or self._rules.exclusion(url, row["kind"])
+        )
+        result.note("Vouched for", is_vouched and "the site publishes it, and a fetch confirmed it")
         status, alive_at = self._work.rows(f"""
             SELECT max({STATUS.number}) FILTER (url = {literal(url)}), max(ok_at)
             FROM (FROM {self._urls} WHERE url = {literal(url)}
@@ -157,6 +169,7 @@ class Explainer:
             source = source if site.origin else "its file was read"
             result.note("Inspected", f"{moment(looked['checked_at'])}: {source}")
             result.note("Canonical", looked["canonical"])
+            result.note("Same content as", looked["same_as"])
             result.note("Redirects to", looked["location"])
             if result.reason == Reason.NOINDEX and looked["noindex_with_edit"]:
                 result.note("To change", NOINDEX_AFTER_EDIT)

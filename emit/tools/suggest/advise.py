@@ -3,11 +3,10 @@
 from collections.abc import Iterator, Sequence
 
 from emit.core.catalog import Catalog
-from emit.core.progress import Progress
 from emit.core.workspace import side_workspace
+from emit.pages.learned import read_learned
 from emit.pages.rules import rules_in_force
 from emit.pages.store import read_inspected
-from emit.tools.suggest.looks import looking
 from emit.tools.suggest.parameters import suggest_parameters
 from emit.tools.suggest.spaces import suggest_spaces
 from emit.tools.suggest.suggestion import Suggestion
@@ -18,24 +17,20 @@ from logpipe.settings.schema import Settings, Site
 _EXAMPLE_CHARS = 90
 
 
-def advise(settings: Settings, data: DataDir, site: Site, progress: Progress) -> Iterator[str]:
+def advise(settings: Settings, data: DataDir, site: Site) -> Iterator[str]:
     catalog = Catalog(data.catalog(site.key))
     if not (catalog.urls.exists() or catalog.refused.exists()):
         raise Failure(
             f"{data.root} has no generation of {site.url}, which suggestions come from. "
             "With the same settings, run: traffic-sitemap emit, or traffic-sitemap build LOG"
         )
-    in_force = rules_in_force(site, catalog)
-    rules, robots = in_force.rules, in_force.robots
-    with (
-        side_workspace(settings) as work,
-        looking(settings, rules, catalog.state, robots, progress) as looks,
-    ):
+    rules = rules_in_force(site, catalog).rules
+    with side_workspace(settings) as work:
         # Copies, since the emitter may replace the files.
         urls = work.table("urls", f"FROM {catalog.latest_rows(work)}")
         inspected = work.table("inspected", f"FROM {read_inspected(work, catalog)}")
-        spaces, remaining = suggest_spaces(work, rules, urls, inspected)
-        parameters = suggest_parameters(work, rules, looks, urls, remaining, inspected)
+        spaces = suggest_spaces(work, rules, urls, inspected)
+    parameters = suggest_parameters(read_learned(catalog), rules)
     yield from _section(f"{site.normalization_file or 'normalization.txt'}", site, parameters)
     yield from _section(f"{site.disallow_file or 'disallow.txt'}", site, spaces)
 

@@ -130,8 +130,7 @@ class _Search(NamedTuple):
 
 def suggest_spaces(
     work: Workspace, rules: SiteRules, urls: Relation, inspected: Relation
-) -> tuple[list[Suggestion], Relation]:
-    """Return the lines, and those of `urls` that no line covers."""
+) -> list[Suggestion]:
     examined = work.table(
         "examined",
         f"""SELECT url, {PATH} AS path FROM {urls} WHERE {IS_LISTED} AND hash(url) %
@@ -152,7 +151,7 @@ def suggest_spaces(
                     # What the file blocks already is not proposed again.
                     if not all(map(rules.disallow.blocks, found.examples)):
                         suggestions.append(found)
-    return suggestions, work.view("remaining", f"FROM {urls} ANTI JOIN {taken} USING (url)")
+    return suggestions
 
 
 def _patterns(work: Workspace, detector: _Detector, suspects: Relation) -> Iterator[str]:

@@ -1,0 +1,57 @@
+"""The fetches for trying parameters. Nothing that they find is stored as an inspection."""
+
+import time
+
+from emit.core.run import SiteRun
+from emit.decide.learning.trial import Seen
+from emit.pages.fetcher import PageFetcher
+from emit.pages.judge import Judge
+from emit.pages.lastmod import Dater
+from emit.pages.model.site import SiteModel
+from emit.pages.origin import Origin, Unreachable
+from logpipe.rules.site import SiteRules
+from logpipe.settings.hosts import Hosts
+
+_MAX_FETCHES = 200  # in a generation
+_MAX_KEPT_PAGES = 16
+
+
+class OutOfFetches(Exception):
+    """There have been enough, or the origin is not well. The next generation goes on."""
+
+
+class TrialFetcher:
+    def __init__(self, job: SiteRun, rules: SiteRules, origin: Origin, deadline: float) -> None:
+        dater = Dater(SiteModel(), "", now=job.now, observed_at=None)
+        self._judge = Judge(rules, Hosts(job.run.settings), dater, now=job.now)
+        self._rules, self._fetcher = rules, PageFetcher(origin, rules, None)
+        self._deadline, self._left = deadline, _MAX_FETCHES
+        self._kept: dict[str, Seen | None] = {}
+        self._public: set[str] = set()
+
+    def was_public(self, url: str) -> bool:
+        return url in self._public
+
+    def fetch(self, url: str, anew: bool) -> Seen | None:
+        if anew or url not in self._kept:
+            if len(self._kept) >= _MAX_KEPT_PAGES:
+                del self._kept[next(iter(self._kept))]
+            self._kept[url] = None if self._rules.exclusion(url) else self._look(url)
+        return self._kept[url]
+
+    def _look(self, url: str) -> Seen | None:
+        if not self._left or time.monotonic() > self._deadline:
+            raise OutOfFetches
+        self._left -= 1
+        try:
+            seen = self._fetcher.whole(url)
+        except Unreachable as error:
+            raise OutOfFetches from error
+        # A 500 is some sites' answer to a missing or made-up value.
+        if seen.status != 500 and not self._judge.is_answer(url, seen):
+            raise OutOfFetches
+        if not (seen.page and self._judge.is_public(url, seen)):
+            return None
+        self._public.add(url)
+        canonical = self._judge.declared_canonical(url, seen, seen.page)
+        return Seen(seen.page, canonical)

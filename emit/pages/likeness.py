@@ -1,0 +1,93 @@
+"""Fingerprints by which a page is compared with other pages, rather than with its past. Pure."""
+
+import re
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from typing import NamedTuple
+from urllib.parse import unquote_plus
+
+from emit.pages.languages import calendar_words
+from emit.pages.model.marks import Measure, Outline, digest, measure_of, slot_of
+from emit.pages.model.outline import Text
+
+_WORD = re.compile(r"[^\W\d_]+|\d+")
+_LETTER = re.compile(r"[^\W\d_]")
+_YEAR = "(?:1[6-9]|2[0-9])[0-9]{2}"
+# A URL that ends in a date, or has one for a parameter.
+_DATED = re.compile(
+    rf"[/_-]{_YEAR}(?:[-/_]?[0-9]{{1,2}}){{0,2}}/?(?:\.\w+)?$|={_YEAR}(?![0-9]{{5}})"
+)
+_MIN_GIST_CHARS = 40
+_MIN_FRAME_CHARS = 20
+
+
+class Likeness(NamedTuple):
+    text: str  # all of its text. Equal for two copies
+    # Its heading and longest text. Equal for a page and its print view, or its review form.
+    gist: str | None = None
+    gist_slot: int = 0
+    # Its text without its name. Equal for pages that have only a name: forms, empty listings.
+    frame: str | None = None
+    prose: tuple[tuple[int, int], ...] = ()  # the slots with the most text, and its length
+    has_form: bool = False
+    is_shell: bool = False  # empty but for scripts, as a single-page app is
+
+
+def text_key(texts: Sequence[Text], title: str) -> str:
+    return _key([title, *(one.text for one in texts if not one.is_minor)])
+
+
+def measure_likeness(
+    texts: Sequence[Text], outline: Outline, *, url: str, title: str, language: str, has_form: bool
+) -> Likeness:
+    chars: Counter[int] = Counter()
+    for one in texts:
+        chars[one.slot] += 0 if one.is_link else len(one.text)
+    heading = next((one.text for one in texts if one.is_heading), title)
+    slot, length = max(chars.items(), key=lambda item: item[1], default=(0, 0))
+    main = (one.text for one in texts if one.slot == slot)
+    gist = _key([heading, *main]) if length >= _MIN_GIST_CHARS else None
+    outside = set(map(slot_of, outline.outside))
+    if _DATED.search(url):
+        frame = _calendar_frame(texts, url, language)
+    elif any(measure_of(k) == Measure.PRICE and slot_of(k) not in outside for k in outline.values):
+        frame = None  # A name and a price are a product.
+    else:
+        frame = _frame(texts, f"{title} {heading}", url if has_form else "")
+    return Likeness(
+        text_key(texts, title), gist, slot, frame, tuple(chars.most_common(8)), has_form
+    )
+
+
+def _frame(texts: Sequence[Text], names: str, url: str) -> str | None:
+    """A form may name its subject anywhere, so there the URL's words are left out too."""
+    kept = [one.text for one in texts if one.text not in names]
+    if url:
+        echoed = {*_words(unquote_plus(url)), *_words(names)}
+        kept = [" ".join(word for word in _words(text) if word not in echoed) for text in kept]
+    return _key(kept) if url or sum(map(len, kept)) >= _MIN_FRAME_CHARS else None
+
+
+def _calendar_frame(texts: Sequence[Text], url: str, language: str) -> str:
+    years = [int(year) for year in re.findall(_YEAR, url)]
+    dates = calendar_words(language) | {str(year + step) for year in years for step in (-1, 0, 1)}
+    words = (word for one in texts for word in _words(one.text) if word not in dates)
+    return _key({word for word in words if len(word) > 2 or not word.isdecimal()})
+
+
+def without_echo(texts: Sequence[Text], title: str, asked: str) -> list[str]:
+    """Return the wording of a page but for `asked`, which a soft 404 may repeat in any spelling."""
+    echo = " ".join(filter(_LETTER.match, _words(unquote_plus(asked))))
+    wordings = (
+        " ".join(filter(_LETTER.match, _words(text)))
+        for text in (title, *(one.text for one in texts if not one.is_minor))
+    )
+    return sorted(f" {one} ".replace(f" {echo} ", " * ") for one in wordings)
+
+
+def _words(text: str) -> list[str]:
+    return _WORD.findall(text.casefold())
+
+
+def _key(texts: Iterable[str]) -> str:
+    return digest("\n".join(sorted(texts)).encode(errors="replace"))[:16]

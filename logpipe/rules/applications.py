@@ -1,0 +1,26 @@
+"""The conventions of common applications. data/applications.toml has them, and explains each."""
+
+import re
+from urllib.parse import unquote
+
+from logpipe.rules import lists
+
+_DATA = lists.load("applications")
+SELECTING, NOT_SELECTING = (lists.NameList(_DATA[name]) for name in ("selecting", "not_selecting"))
+VIEWS, ACTIONS = (frozenset(_DATA[name].split()) for name in ("views", "actions"))
+_SCRIPTS = {script: frozenset(names.split()) for script, names in _DATA["scripts"].items()}
+_TOOL = re.compile(rf"(?:/|[?&]title=)(?:{'|'.join(_DATA['tool_namespaces'].split())}):")
+# For a lower-case path.
+ROOT_FILE = "^/(?:{})$".format(_DATA["root_files"].replace("\n", ""))
+_ROOT_FILE = re.compile(ROOT_FILE)
+
+
+def selects_by_convention(path: str, name: str) -> bool:
+    return name in _SCRIPTS.get(path.rpartition("/")[2].lower(), ())
+
+
+def is_tool(url: str) -> bool:
+    """Whether it is a part of the machinery, such as a wiki's Special:Log or /404.html."""
+    lowered = url.lower()
+    has_colon = ":" in lowered or "%3a" in lowered
+    return bool(_ROOT_FILE.match(lowered) or (has_colon and _TOOL.search(unquote(url).lower())))
