@@ -14,6 +14,7 @@ from tests.benchmark import report
 from tests.benchmark.logs import Logs
 from tests.benchmark.measure import BenchmarkError, compare
 from tests.benchmark.suites import PROGRAMS, SUITES
+from tests.simulation import command as simulation
 from tests.support.needs import CHECKOUT, find_program
 from tests.truth import command as truth
 
@@ -23,7 +24,8 @@ def parse_arguments(words):
     parser = argparse.ArgumentParser(
         prog="python -m tests.benchmark",
         description=__doc__,
-        epilog=f"suites:\n{listing}\n\n`truth --help` describes the scoring on real applications.",
+        epilog=f"suites:\n{listing}\n\n`truth --help` describes the scoring on real applications."
+        "\n`simulation --help` describes the months of faults on a model site.",
         formatter_class=argparse.RawDescriptionHelpFormatter,
     )
     option = parser.add_argument
@@ -51,6 +53,8 @@ def parse_arguments(words):
 def main(words):
     if words[:1] == ["truth"]:  # It scores and does not time, so it shares no option.
         return truth.main(words[1:])
+    if words[:1] == ["simulation"]:
+        return simulation.main(words[1:])
     arguments = parse_arguments(words)
     skipped = ["goaccess"] if arguments.no_goaccess else []
     if missing := [name for name in PROGRAMS if name not in skipped and not find_program(name)]:

@@ -1,0 +1,1 @@
+"""Runs the real emitter through a model site's bad days. See docs/internals/simulation.md."""

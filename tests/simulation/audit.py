@@ -1,0 +1,148 @@
+"""Compares what is published with the truth, after every step."""
+
+from collections import Counter
+from enum import Enum, auto
+
+from tests.simulation.limits import LIMIT_SEC
+from tests.simulation.published import Published, Violation
+from tests.support.logs import iso
+
+
+class Step(Enum):
+    REFRESH = auto()
+    GENERATION = auto()
+
+
+class Audit:
+    def __init__(self, website, clock):
+        self.last = Published()
+        # Until then an outage excuses news that is late. It never excuses a page that leaves.
+        self.troubled_until = 0
+        # Set for one step when the record of inspections is destroyed.
+        self.may_forget_dates = False
+        self.counts = Counter()
+        self._website, self._clock = website, clock
+        self._lastmods = {}  # the last one published for each page that was ever listed
+        self._shown_at = {}  # when each page's last change was published
+        self._shown_by_wrong_clock = set()
+        self._announcements = Counter()  # how many each page has earned and not had yet
+
+    @property
+    def is_calm(self) -> bool:
+        return self._clock.now >= self.troubled_until and not self._clock.ahead_sec
+
+    def check(self, published: Published, announced: list[str], step: Step):
+        """Raise Violation at the first broken promise."""
+        self._check_future(published)
+        self._check_unwanted(published, step)
+        self._check_missing(published)
+        for url, lastmod in published.lastmods.items():
+            self._check_lastmod(self._website.pages[url], lastmod)
+        self._check_delta(published)
+        self._check_announced(announced)
+        if step is Step.GENERATION and self.is_calm:
+            self._check_edits_shown(published)
+        self.last, self.may_forget_dates = published, False
+
+    def overdue(self) -> list[str]:
+        """The pages that are on the wrong side of the sitemap, whatever the excuse."""
+        now, listed = self._clock.now, self.last.lastmods
+        pages = self._website.pages.values()
+        return [p.url for p in pages if now >= (p.unlisted_by if p.url in listed else p.listed_by)]
+
+    def _check_future(self, published):
+        at, place = published.latest_date
+        if at > self._clock.machine:
+            raise Violation("future date", f"{iso(at)} for {place}")
+
+    def _check_unwanted(self, published, step):
+        for url in sorted(published.lastmods.keys() | published.delta):
+            if (page := self._website.pages.get(url)) is None:
+                raise Violation("not a page", f"{url} is listed, and has never existed")
+            is_late = self._clock.now >= page.unlisted_by and self.is_calm
+            if page.is_junk and is_late and step is Step.GENERATION:
+                raise Violation("junk stays", f"{url} is listed 30 days after its one visit")
+            if page.refusal and (is_late or url not in self.last.lastmods):
+                promise = "private page" if page.refusal in ("403", "login") else "dead page"
+                raise Violation(promise, f"{url} is listed, and answers {page.refusal}")
+
+    def _check_missing(self, published):
+        left, late = [], []
+        for url, page in self._website.pages.items():
+            if url in published.lastmods:
+                continue
+            was_listed = url in self.last.lastmods
+            if page.refusal or page.is_junk:
+                self._announcements[url] += was_listed
+                self.counts["withdrawals"] += was_listed and not page.is_junk
+            elif was_listed and not self._clock.ahead_sec:
+                left.append(url)
+            elif self._clock.now >= page.listed_by and self.is_calm:
+                late.append(url)
+        if left:
+            raise Violation("page lost", f"{_some(left)} left the sitemap")
+        if late:
+            raise Violation("page late", f"{_some(late)} should be listed by now")
+
+    def _check_lastmod(self, page, lastmod):
+        url, now = page.url, self._clock.now
+        is_first, before = url not in self._lastmods, self._lastmods.get(url)
+        self._lastmods[url] = lastmod
+        if url in self._shown_by_wrong_clock and not self._clock.ahead_sec:
+            # The change is dated again, or for the first time by a clock that is right.
+            self._shown_by_wrong_clock.remove(url)
+            self._shown_at[url] = now
+            if lastmod is not None and lastmod < page.modified_at and lastmod != before:
+                raise Violation("false lastmod", f"{url} has {iso(lastmod)}, before its edit")
+            if not page.unshown:
+                return
+        if is_first:
+            if lastmod is not None and lastmod != page.modified_at and not page.unshown:
+                raise Violation("false lastmod", f"{url} has {iso(lastmod)} from the start")
+        elif lastmod == before:
+            if self.may_forget_dates:  # Nothing is left to compare the page with.
+                page.unshown.clear()
+            return
+        elif lastmod is None:
+            if not self.may_forget_dates:
+                raise Violation("lastmod lost", f"{url} had {iso(before)}")
+            page.unshown.clear()
+            return
+        elif not page.unshown:
+            was = iso(before) if before else "none"
+            raise Violation("false lastmod", f"{url} went from {was} to {iso(lastmod)}, unedited")
+        if page.unshown:
+            self._note_shown(page, lastmod)
+
+    def _note_shown(self, page, lastmod):
+        if lastmod is not None and lastmod < page.unshown[0]:
+            raise Violation("false lastmod", f"{page.url} has {iso(lastmod)}, before its edit")
+        page.unshown.clear()
+        self._shown_at[page.url] = self._clock.now
+        self._announcements[page.url] += 1
+        self.counts["changes published"] += not page.is_junk
+        if self._clock.ahead_sec:
+            self._shown_by_wrong_clock.add(page.url)
+
+    def _check_delta(self, published):
+        # While the published state is held, the delta may be too.
+        urls = published.delta if self.is_calm else published.delta - self.last.delta
+        since = self._clock.now - LIMIT_SEC["delta"]
+        if stale := [url for url in urls if self._shown_at.get(url, 0) < since]:
+            raise Violation("false delta", f"{_some(stale)} in the delta, with no recent change")
+
+    def _check_announced(self, announced):
+        self._announcements.subtract(announced)
+        self.counts["announcements"] += len(announced)
+        if unearned := [url for url in announced if self._announcements[url] < 0]:
+            raise Violation("false announcement", f"{_some(unearned)} announced, with no change")
+
+    def _check_edits_shown(self, published):
+        """A generation looks at every page of a site this small."""
+        pages = (page for page in self._website.public() if page.url in published.lastmods)
+        if missed := [page.url for page in pages if page.unshown]:
+            raise Violation("edit missed", f"{_some(missed)} edited, with the old lastmod")
+
+
+def _some(urls) -> str:
+    return min(urls) + (f" and {len(urls) - 1} more" if len(urls) > 1 else "")

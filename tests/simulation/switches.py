@@ -1,0 +1,7 @@
+from contextlib import nullcontext
+
+SWITCHES = {}
+
+
+def without(principle):
+    return nullcontext()

@@ -1,0 +1,151 @@
+"""The site, its visitors and the real emitter, driven one step at a time."""
+
+import random
+import shutil
+from contextlib import ExitStack, contextmanager
+
+from emit.core.run import Run
+from emit.jobs.generation import generate
+from emit.jobs.refresh import refresh
+from logpipe.errors import Failure
+from logpipe.files import MIB
+from logpipe.ring.room import Room
+from logpipe.settings.load import Options, load_settings, require_data_dir
+from logpipe.sources.ingest import Ingest
+from tests.simulation.audit import Audit, Step
+from tests.simulation.clock import START, Clock
+from tests.simulation.limits import DAY
+from tests.simulation.published import read_published
+from tests.simulation.website import ROBOTS, Website
+from tests.support.clocked import Heard
+from tests.support.engines import Engines
+from tests.support.logs import HOST, tagged
+from tests.support.origin import Origin
+from tests.support.project import Project
+
+# Well within VisitTimeoutSec, even after the longest event.
+_MAX_QUIET_SEC = 20 * DAY
+
+
+class World:
+    """Nothing of the emitter is kept in memory between steps."""
+
+    def __init__(self, folder, seed, clock, origin, engines):
+        self.clock, self.log = clock, []
+        self.project = Project(
+            folder,
+            Origin=origin.url,
+            InspectionsPerSecond=0,
+            MergeCacheMemoryMB=256,  # One DuckDB thread, which is cheaper on tables this small.
+            WriteToRobots=1,
+            PingSearchEngines=1,
+            IndexNowEndpoint=f"{engines.url}/indexnow",
+        )
+        self.www, self.old_www = self.project.www, folder / "old-www"
+        (self.www / "robots.txt").write_text(ROBOTS)
+        self.website = Website(clock, self.www, random.Random(f"site {seed}"))
+        self.audit = Audit(self.website, clock)
+        origin.fallback = self.website.answer_emitter
+        self._origin, self._engines, self._lines = origin, engines, []
+        self._settings = load_settings(Options(config=self.project.config))
+        self._data = require_data_dir(self._settings)
+        self.catalog = self._data.catalog(HOST)
+        self._routine_at = 0
+
+    def note(self, text):
+        days, seconds = divmod(self.clock.now - START, DAY)
+        time = f"{seconds // 3600:02}:{seconds // 60 % 60:02}:{seconds % 60:02}"
+        self.log.append(f"day {days:2} {time}  {text}")
+
+    def open(self):
+        """Publish the backlog, and keep a copy for a deploy to roll back to."""
+        site = self.website
+        self.note(
+            f"{len(site.public())} pages {'with' if site.prints_dates else 'without'} dates; "
+            f"the web server has {'the same' if site.shares_clock else 'its own'} clock"
+        )
+        self.routine()
+        shutil.copytree(self.www, self.old_www)
+
+    def wait(self, seconds):
+        self.clock.advance(seconds)
+
+    def idle_until(self, at):
+        """Let time pass, with only as many generations as keep the pages from expiring."""
+        while at > self._routine_at + _MAX_QUIET_SEC:
+            self.wait(max(0, self._routine_at + _MAX_QUIET_SEC - self.clock.now))
+            self.routine()
+        self.wait(max(0, at - self.clock.now))
+
+    def routine(self):
+        """Every page is visited, private ones by members, and a generation follows."""
+        self._routine_at = self.clock.now
+        for page in self.website.pages.values():
+            if not page.refusal and not page.is_junk:
+                self.visit(page)
+            elif page.unlisted_by == 0:
+                self.visit(page, as_member=not page.lets_emitter_in)
+        self.step(Step.GENERATION)
+
+    def visit(self, *pages, as_member=False):
+        for page in pages:
+            answer = self.website.answer(page.url, is_trusted=as_member)
+            self.log_line(page.url, answer.status, size=len(answer.body))
+
+    def log_line(self, url, status, *, size=200, **fields):
+        self._lines.append(tagged(url, status, at=self.website.time, size=size, **fields))
+
+    def step(self, step=Step.REFRESH):
+        """Read the new log lines, run the emitter as `run` would, and check what is published."""
+        self.wait(1)
+        run = Run(self._settings, self._data, Heard())
+        self._ingest(run)
+        if step is Step.REFRESH and self._job("refresh", run, self._refresh):
+            step = Step.GENERATION
+        if step is Step.GENERATION:
+            self._job("generation", run, self._generate)
+        announced = [url for batch in self._engines.batches() for url in batch]
+        self._engines.requests.clear()
+        published = read_published(self.www)
+        self.log[-1] += f"; {len(published.lastmods)} listed, {len(announced)} announced"
+        self.audit.check(published, announced, step)
+        self.wait(1)
+
+    def _ingest(self, run):
+        if self._lines:
+            ingest = Ingest(Room(run.data, run.settings), tally_bytes=16 * MIB)
+            ingest.read([self.project.log(self._lines)])
+            ingest.close()
+            self._lines.clear()
+            self.clock.stamp_files(self.project.data)
+
+    def _job(self, name, run, job):
+        result, warnings = None, run.progress.warnings
+        try:
+            result = job(run)
+        except Failure as failure:  # The service prints it and goes on.
+            warnings.append(str(failure))
+        finally:
+            self.log += [f"{'':19}warning: {warning[:160]}" for warning in warnings]
+            self.note(f"  {name}: {len(self._origin.requests)} fetches")
+            self.audit.counts["steps"] += 1
+            warnings.clear()
+            self._origin.requests.clear()
+        self.clock.stamp_files(self.project.data)
+        return result
+
+    def _refresh(self, run) -> bool:
+        return refresh(run, run.settings.sites[0]).needs_generation
+
+    def _generate(self, run):
+        (result,) = generate(run).sites
+        if result.problem:
+            raise Failure(result.problem)
+
+
+@contextmanager
+def open_world(folder, seed):
+    with ExitStack() as stack:
+        origin = stack.enter_context(Origin())
+        engines = stack.enter_context(Engines(folder / "www"))
+        yield World(folder, seed, stack.enter_context(Clock().installed()), origin, engines)
