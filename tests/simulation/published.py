@@ -29,7 +29,7 @@ def read_published(wwwroot) -> Published:
     robots = wwwroot / "robots.txt"
     if not robots.exists() or f"Sitemap: {SITE}/{INDEX}" not in robots.read_text():
         raise Violation("broken files", "robots.txt does not name the index")
-    if robots.read_text().count("Disallow") and not robots.read_text().startswith(ROBOTS):
+    if not robots.read_text().startswith(ROBOTS):
         raise Violation("broken files", "the owner's lines in robots.txt have changed")
     found = Published()
     parts = _entries(wwwroot / INDEX, "sitemapindex", found)

@@ -15,7 +15,7 @@ from tests.simulation.limits import DAY, HOUR, MINUTE
 from tests.simulation.published import Violation
 from tests.simulation.world import open_world
 
-_DAYS_PER_EVENT = 10
+_DAYS_PER_EVENT = 12
 _USUAL = (changes.edit, changes.edit, changes.add_page)
 _NOISE = (changes.deploy, changes.deploy, changes.ban_scraper, changes.log_junk)
 _ANY = (*_USUAL, *_NOISE, changes.remove_page)

@@ -24,7 +24,7 @@ from tests.support.origin import Origin
 from tests.support.project import Project
 
 # Well within VisitTimeoutSec, even after the longest event.
-_MAX_QUIET_SEC = 20 * DAY
+_MAX_QUIET_SEC = 24 * DAY
 
 
 class World:
