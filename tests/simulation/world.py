@@ -98,7 +98,7 @@ class World:
     def step(self, step=Step.REFRESH):
         """Read the new log lines, run the emitter as `run` would, and check what is published."""
         self.wait(1)
-        run = Run(self._settings, self._data, Heard())
+        run = Run(self._settings, self._data, Heard(), is_service=True)
         self._ingest(run)
         if step is Step.REFRESH and self._job("refresh", run, self._refresh):
             step = Step.GENERATION
