@@ -12,7 +12,7 @@ from tests.simulation.limits import DAY, HOUR, LIMIT_SEC, MINUTE, REFRESH_SEC, p
 from tests.simulation.website import FOLDERS, OUTAGES, Outage
 
 # Fewer pages than this that fail together may be taken for single pages.
-MANY_PAGES = 5
+MANY_PAGES = 6
 
 
 def duration(random, shortest_sec, longest_sec) -> int:
@@ -33,7 +33,7 @@ def generation(world, random, meanwhile):
 def outage(world, random, meanwhile):
     site, kind = world.website, random.choice(list(OUTAGES))
     lasts_sec, folder = duration(random, 3 * MINUTE, 2 * DAY), random.choice(FOLDERS)
-    if random.random() < 0.75 or len(site.public(folder)) < MANY_PAGES + 1:
+    if random.random() < 0.75 or len(site.public(folder)) < MANY_PAGES:
         folder = "/"
     site.outage = Outage(kind, folder, covers_robots=random.random() < 0.3)
     pages, known = site.public(folder), set(site.pages)
@@ -49,7 +49,7 @@ def outage(world, random, meanwhile):
     world.step()
     site.outage = None
     world.note("the outage ends")
-    # The limit counts from a logged answer that is the page's own.
+    # The limits for a new or removed page count from a logged answer that is its own.
     world.visit(*(p for p in site.pages.values() if p.url not in known and not p.is_junk))
     world.visit(*(site.pages[url] for url in world.audit.overdue() if site.pages[url].refusal))
     _settle(world, world.clock.now + LIMIT_SEC["outage"])
