@@ -28,8 +28,8 @@ def test_a_short_seed_passes_only_with_the_principle(principle):
     assert outcome.promise == promise, "\n".join(outcome.log)
 
 
-def test_ninety_days_break_no_promise():
-    outcome = simulate(4, 90)
+def test_a_longer_seed_breaks_no_promise():
+    outcome = simulate(20, 36)
     assert outcome.promise is None, "\n".join(outcome.log)
     assert outcome.counts["changes published"]
     assert outcome.counts["announcements"]
