@@ -46,12 +46,15 @@ class State:
     # The published files by name, each with its size, its time in nanoseconds and its CRC-32.
     files: dict[str, list[int]] = field(default_factory=dict)
     has_robots_line: bool = False
+    is_closed: bool = False  # the server has withdrawn every page, so nothing may be published
     holds_rule: bool = False  # pages stay listed that a rule would hide
     robots_held_since: int | None = None  # the origin's rules have vanished, as in an outage
     # The time of the last run, roughly, and the longest recent step from one run to the next.
     clock_at: int = 0
     leap_from: int = 0
     leap_to: int = 0
+    went_back_from: int = 0  # the time before a step back that no such leap explains
+    doubted_at: int = 0  # when the clock last made a step that may be no time passing
 
     @property
     def open_incidents(self) -> list[Incident]:
@@ -85,7 +88,11 @@ class Catalog:
             if stored["version"] > VERSION:
                 raise NewerStore(self.state_file, stored["version"], VERSION)
             incidents = [from_stored(Incident, one) for one in stored.get("incidents", ())]
-            return from_stored(State, stored | {"incidents": incidents})
+            state, usual = from_stored(State, stored | {"incidents": incidents}), asdict(State())
+            for name, default in usual.items():
+                if default is not None and not isinstance(getattr(state, name), type(default)):
+                    raise TypeError(name)
+            return state
         except FileNotFoundError:
             return State()
         except DAMAGE:

@@ -11,10 +11,13 @@ from emit.core.incident import FOLDER, in_scope, is_many
 from emit.core.run import SiteRun
 from emit.core.slices import by_slice
 from emit.core.workspace import Relation
+from emit.decide.routing import WITHDRAWN
 from logpipe.reasons import Reason
 from logpipe.ring.rows import DAY_SEC
 
 _ERRORS = f"('{Reason.GONE}', '{Reason.DENIED}', '{Reason.NOINDEX}')"
+# A page that a rule hides is not fetched, so the log's word on it must do.
+_CAUSE = f"if(reason IS NULL, NULL, coalesce({WITHDRAWN}, reason))"
 # Errors reach a refresh a few at a time. Those within this time count as together.
 _TOGETHER_SEC = 3600
 # For a smaller site, losing half of its pages can be normal.
@@ -62,7 +65,7 @@ def hold_losses(
 
 def _find_lost(job: SiteRun, previous: Relation, urls: Relation, inspected: Relation) -> Relation:
     olds = by_slice(f"FROM {previous} WHERE {LISTED}", urls.cuts)
-    news = by_slice(f"SELECT url, reason FROM {urls}", urls.cuts)
+    news = by_slice(f"SELECT url, {_CAUSE} AS reason FROM {urls}", urls.cuts)
     lost = job.work.on_disk(
         "lost",
         (

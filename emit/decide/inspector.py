@@ -72,7 +72,7 @@ class Inspector:
         self._model: SiteModel | None = None
         self._memory = read_hint_memory(job.catalog)
         self._looked = job.work.load("looked", "url VARCHAR")
-        believe_lasting_incidents(job)
+        believe_lasting_incidents(job, rules)
         signs = dict.fromkeys(job.run.rechecks, Sign.RECHECK)
         signs |= dict.fromkeys(budget.probes, Sign.PROBE)
         asked_for = (f"{url}\t{sign}\n" for url, sign in signs.items())

@@ -21,18 +21,26 @@ from emit.pages.model.compare import replacement_of
 from emit.pages.record import Look, Sign, Task
 from logpipe.reasons import Reason
 from logpipe.ring.rows import DAY_SEC
+from logpipe.rules.site import SiteRules
 
 # So many are asked first, and the rest only if there are more bad pages.
-_FIRST_WITNESSES, _WITNESSES = 3, 12
-_MAX_WITNESS_LOOKS = 36  # for a batch
+_FIRST_WITNESSES, _WITNESSES, _MOST_WITNESSES = 3, 12, 32
+_MAX_WITNESS_LOOKS = 48  # for a batch
 _MAX_EXAMPLES = 12
 _BELIEF_SEC = 30 * DAY_SEC
 
 
-def believe_lasting_incidents(job: SiteRun) -> None:
-    """Believe those that have lasted IncidentHoldSec, or all if the owner says so."""
+def believe_lasting_incidents(job: SiteRun, rules: SiteRules) -> None:
+    """Believe those that have lasted IncidentHoldSec, or all if the owner says so.
+
+    One whose probes a rule now hides is dropped. If it lasts, it is found again.
+    """
     now, kept = job.now, []
     for one in job.catalog.state.incidents:
+        if one.believed_at is None and all(
+            rules.exclusion(url) and not rules.is_guess(url) for url in one.probes
+        ):
+            continue
         if one.believed_at is None and (
             job.run.force or now - one.since >= job.site.incident_hold_sec
         ):
@@ -187,9 +195,11 @@ class Triage:
     ) -> _Sample:
         """Hear enough of the pages inside the folder, or of those outside it."""
         sample = self._sample(looks, trouble, folder, is_inside=is_inside)
-        for enough in (_FIRST_WITNESSES, _WITNESSES):
+        steps = ((_FIRST_WITNESSES, 0), (_WITNESSES, 2), (_MOST_WITNESSES, _WITNESSES))
+        for enough, least_bad in steps:
             count = min(enough - sample.fair, limit - len(looks))
-            if count > 0 and (enough == _FIRST_WITNESSES or sample.fair_bad):
+            is_clear = sample.fair_bad == sample.fair >= _WITNESSES
+            if count > 0 and len(sample.bad) >= least_bad and not is_clear:
                 chosen = self._witnesses.choose_listed(where, count, {one.url for one in looks})
                 looks.extend(self._look([Task(record, record.file_stamp) for record in chosen]))
                 sample = self._sample(looks, trouble, folder, is_inside=is_inside)

@@ -25,10 +25,9 @@ def has_gone_back(job: SiteRun) -> bool:
 
 
 def has_leapt(job: SiteRun) -> bool:
-    """Whether so much time seems to have passed, just lately, that the clock may be wrong."""
-    state = job.catalog.state
-    is_recent = job.now - state.leap_to < job.site.incident_hold_sec
-    return is_recent and state.leap_to - state.leap_from > 2 * job.site.visit_timeout_sec
+    """Whether the clock has lately made a step that may be no time passing."""
+    doubted_at = job.catalog.state.doubted_at
+    return doubted_at > 0 and 0 <= job.now - doubted_at < job.site.incident_hold_sec
 
 
 def follow_clock(job: SiteRun) -> None:
@@ -36,19 +35,21 @@ def follow_clock(job: SiteRun) -> None:
     catalog, state, now = job.catalog, job.catalog.state, job.now
     last = state.clock_at or state.generated_at or now
     if has_gone_back(job):
-        _rewind(job)
+        _rewind(job, last)
     elif job.run.now != "latest" and (now - last >= _STEP_SEC or not state.clock_at):
         if now - last >= state.leap_to - state.leap_from or last - state.leap_to > _LEAP_MEMORY_SEC:
             catalog.update(leap_from=last, leap_to=now)
         catalog.update(clock_at=now)
-        if state.leap_to != now and has_leapt(job) and catalog.state.leap_to == now:
-            catalog.update(incidents=[replace(one, since=now) for one in state.incidents])
+        is_set_right = 0 < state.went_back_from <= now + _STEP_SEC
+        if is_set_right or now - last > 2 * job.site.visit_timeout_sec:
+            incidents = [replace(one, since=now) for one in state.incidents]
+            catalog.update(incidents=incidents, doubted_at=now, went_back_from=0)
 
 
-def _rewind(job: SiteRun) -> None:
+def _rewind(job: SiteRun, last: int) -> None:
     catalog, state, now = job.catalog, job.catalog.state, job.now
     # Otherwise it may be this clock that is behind, and the stored dates are kept for later.
-    was_ahead = 0 < state.leap_from <= now
+    was_ahead = state.leap_from > 0 and now >= state.leap_from + last - state.leap_to
     job.run.progress.warn(
         f"The clock has gone back since the last run on {job.site.url}. "
         "No date after the present is published. Keep the clock set by NTP."
@@ -65,6 +66,7 @@ def _rewind(job: SiteRun) -> None:
         clock_at=now,
         leap_from=0,
         leap_to=0,
+        went_back_from=0 if was_ahead else last,
         generated_at=state.generated_at and min(now, state.generated_at),
         backlog_until=state.backlog_until and min(now, state.backlog_until),
         since={name: min(now, at) for name, at in state.since.items()},

@@ -4,7 +4,13 @@ from emit.core.columns import LISTED
 from emit.core.run import SiteRun
 from emit.output.notify.announce import published_key
 from emit.output.publish.manifest import disturbed_files
-from emit.output.publish.site import keep_in_robots, publish, sitemap_folder, sitemap_path
+from emit.output.publish.site import (
+    keep_in_robots,
+    publish,
+    sitemap_folder,
+    sitemap_path,
+    unpublish,
+)
 from emit.pages.rules import rules_in_force
 from emit.pages.store import read_inspected
 
@@ -12,6 +18,8 @@ from emit.pages.store import read_inspected
 def repair_wwwroot(job: SiteRun) -> None:
     """This decides nothing and fetches nothing, so it works whatever else is wrong."""
     run, work, site, catalog = job.run, job.work, job.site, job.catalog
+    if catalog.state.is_closed:  # A rollback may have brought old sitemaps back.
+        unpublish(job, sitemap_folder(run.data, site))
     if not (disturbed := disturbed_files(catalog, site, sitemap_path(run.data, site))):
         return
     urls = catalog.current_rows(work)

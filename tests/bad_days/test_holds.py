@@ -91,3 +91,12 @@ def test_a_generation_that_keeps_being_refused_fetches_only_what_is_due(make_sit
     site.origin.requests.clear()
     generate(replace(site.context(), is_service=True))
     assert site.origin.asked() == []
+
+
+def test_a_page_that_turns_private_goes_while_a_rule_is_held(make_site):
+    site = make_site(120).open()
+    (site.www / "robots.txt").write_text("User-agent: *\nDisallow: /\n")
+    site.generate()
+    site.visit(site.urls[0], status=403)
+    site.step()
+    assert site.paths() == sorted(site.urls[1:])

@@ -166,3 +166,34 @@ def test_a_url_that_was_refused_and_never_published_is_not_fetched(make_site):
     site.visit(url, status=403)
     site.generate()
     assert url not in site.paths() + site.origin.asked()
+
+
+def test_a_third_of_a_site_that_fails_here_and_there_is_an_incident(make_site):
+    site = make_site(300).open()
+    site.fail("404", *site.urls[::3])
+    site.visit(*site.urls[::3], status=404)
+    assert site.generate().holds
+    assert site.is_untouched()
+
+
+def test_a_rollback_does_not_bring_back_the_sitemap_of_a_closed_site(make_site):
+    site = make_site().open()
+    old = {path: path.read_bytes() for path in site.www.glob("*.xml")}
+    site.fail("403")
+    generate(replace(site.context(), force=True))
+    for path, content in old.items():
+        path.write_bytes(content)
+    site.step()
+    assert not list(site.www.glob("*.xml"))
+
+
+def test_a_clock_that_is_behind_for_a_run_ends_no_hold_and_moves_no_lastmod(make_site):
+    site = make_site().open()
+    site.generate(after=2 * DAY)
+    site.rewrite(site.urls[0])
+    site.generate(after=2 * DAY)
+    published = site.lastmods()
+    site.fail("403")
+    for step in (1, -3 * DAY, 3 * DAY + 600):
+        assert site.generate(after=step).holds
+    assert site.lastmods() == published

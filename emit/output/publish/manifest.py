@@ -18,7 +18,7 @@ def note_published(catalog: Catalog, site: Site, folder: Path) -> None:
         old, stat = known.get(path.name), path.stat()
         stamp = [stat.st_size, stat.st_mtime_ns]
         files[path.name] = old if old and old[:2] == stamp else [*stamp, _checksum(path)]
-    catalog.update(files=files)
+    catalog.update(files=files, is_closed=False)
 
 
 def disturbed_files(catalog: Catalog, site: Site, folder: Path) -> list[Path]:

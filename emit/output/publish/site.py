@@ -93,7 +93,7 @@ def publish(
 
 def unpublish(job: SiteRun, folder: SitemapFolder) -> None:
     """Remove the sitemaps, the index first. The protocol has no empty ones."""
-    job.catalog.update(files={})
+    job.catalog.update(files={}, is_closed=True)
     for path in reversed(published_files(folder)):
         path.unlink(missing_ok=True)
 
