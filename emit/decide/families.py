@@ -15,6 +15,9 @@ FAMILY = r"""CASE WHEN regexp_matches(url, '^/[^/?]+/[^?]+/[^/?0-9]+/?$')
     ELSE regexp_replace(url, '[0-9]+', '#', 'g') END"""
 _SAMPLE = 12
 _JUNK_SHARE = 0.8
+# A form can be found to repeat its product only once the products have been fetched.
+_AWAITS_PARENTS = """contains(family, '/*/') AND count(*) FILTER (
+    NOT contains(family, '/*/') AND NOT is_junk) OVER (PARTITION BY split_part(url, '/', 2)) > 0"""
 _IS_JUNK = f"""same_as IS NOT NULL OR likeness IS NOT NULL
     OR finding IN ('{Reason.CATCH_ALL}', '{Reason.NO_CONTENT}')"""
 
@@ -47,7 +50,7 @@ def sample_families(
         WHERE is_junk OR family IN (
             SELECT family FROM doubtful GROUP BY family HAVING count(*) > {_SAMPLE})
         QUALIFY row_number() OVER (PARTITION BY family ORDER BY hits DESC, hash(url))
-            > if(is_junk, {spot_checks}, {_SAMPLE})""",
+            > CASE WHEN is_junk THEN {spot_checks} WHEN {_AWAITS_PARENTS} THEN 0 ELSE {_SAMPLE} END""",
     )
     work.drop(untried)
     if not work.count(passed_over, "is_junk"):

@@ -44,7 +44,7 @@ def measure_404s(
     # Whatever its user agent, a scanner gives itself away by the probes that it sends.
     scans = work.rows(f"""SELECT gone_at // 60 AS minute FROM {resolved}
         WHERE ok_at IS NULL AND gone_at IS NOT NULL GROUP BY minute
-        HAVING count(*) FILTER (reason IN {_PROBES}) >= {_MIN_PROBES}
+        HAVING count(*) FILTER (reason IN {_PROBES} OR starts_with(url, '/.')) >= {_MIN_PROBES}
             OR count(*) FILTER (person_at IS NOT NULL) >= {_MIN_BURST}
         ORDER BY minute DESC LIMIT {_MAX_SCANS}""")
     extensions, minutes = ([value for (value,) in rows] for rows in (used, scans))

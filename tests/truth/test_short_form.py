@@ -16,7 +16,7 @@ FEEDS = {
 
 @pytest.fixture(scope="module", params=FEEDS)
 def result(request):
-    return play(request.param, FEEDS[request.param], SHORT, explained=1)
+    return play(request.param, FEEDS[request.param], SHORT, explained=1, rules=False)
 
 
 def test_every_visited_page_is_listed_and_stays_listed(result):
@@ -29,9 +29,7 @@ def test_no_private_url_is_listed(result):
     assert not result.listing.private, report.faults(result)
 
 
-def test_only_pages_are_listed(result, request):
-    if result.application == "oscar":
-        request.applymarker(pytest.mark.xfail(reason="its review forms are listed", strict=True))
+def test_only_pages_are_listed(result):
     assert not result.listing.wrong, report.faults(result)
 
 

@@ -53,7 +53,7 @@ def rule_place(reason: str, url: str, rules: SiteRules, config: Path | None) -> 
 
 
 def parameter_places(url: str, rules: SiteRules) -> list[str]:
-    """The lines of normalization.txt, or the learned rules, that keep one of the URL's parameters."""
+    """The lines of normalization.txt, or the learned rules, that keep one of its parameters."""
     path, _, query = url.partition("?")
     pairs = split_pairs(query)
     kept = rules.query.rules if rules.query.has_owners_rule(path) else rules.query.learned
