@@ -60,6 +60,7 @@ class Reason(StrEnum):
     CART = "cart", _ALLOW
     ACCOUNT = "account", _ALLOW
     SEARCH = "search results", _ALLOW
+    OUTSIDE = "outside SiteUrl's path", "Only URLs that begin with SiteUrl are listed. Check it."
     ROBOTS = "robots.txt", "Check the site's robots.txt."
     DISALLOW = "disallow.txt", "Check disallow.txt."
     NOT_INCLUDED = "not in include.txt", "Add a pattern for it to include.txt."

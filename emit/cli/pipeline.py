@@ -209,7 +209,7 @@ def _ship(run: Run) -> bool:
     report_round(done)
     for site in run.settings.sites:
         if site.publish and site not in done.copied and not done.failures:
-            say(f"{site.url}: the merger has no sitemaps ready in the store.")
+            say(f"{site.base_url}: the merger has no sitemaps ready in the store.")
     return not done.failures
 
 
@@ -217,7 +217,7 @@ def report_round(done: "Round") -> None:
     for site, pulled in done.copied.items():
         if pulled.written or pulled.removed:
             files = summary.counted(pulled.written, "file")
-            say(f"{site.url}: {files} copied from the store, {pulled.removed:,} removed")
+            say(f"{site.base_url}: {files} copied from the store, {pulled.removed:,} removed")
 
 
 def _dry_run(settings: Settings, now: Now, *, force: bool) -> bool:
@@ -231,7 +231,7 @@ def _dry_run(settings: Settings, now: Now, *, force: bool) -> bool:
         for line in chain(difference.lines, summary.site_summary(result)):
             say(line)
         counts = ", ".join(f"{number:,} {change}" for change, number in difference.counts.items())
-        say(f"Dry run for {result.site.url}: {counts}. Nothing was touched.")
+        say(f"Dry run for {result.site.base_url}: {counts}. Nothing was touched.")
         if result.problem or not result.listed:
             cause = result.problem or summary.why_empty(result, difference.ring, None)
             complain(f"None of that would be published. {cause}")
@@ -259,4 +259,4 @@ def report_generation(generation: "Generation", ingested: "Ingest | None" = None
                 cause = "The log is empty, or has no line that ends in a newline."
             if result.is_unpublished:
                 cause += " The old sitemaps were removed."
-            complain(f"Nothing published for {result.site.url}. {cause}")
+            complain(f"Nothing published for {result.site.base_url}. {cause}")

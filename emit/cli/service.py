@@ -76,16 +76,16 @@ class _GenerationLog:
 
 def _report_start(site: Site, left_sec: float) -> None:
     at = time.strftime("at %Y-%m-%d %H:%M", time.localtime(time.time() + min(left_sec, 1e9)))
-    say(f"{site.url}: running; the next generation is {at if left_sec else 'now'}")
+    say(f"{site.base_url}: running; the next generation is {at if left_sec else 'now'}")
 
 
 def _report_node_start(site: Site, _left_sec: float) -> None:
-    say(f"{site.url}: running; visits go to the store, and the sitemaps come from there")
+    say(f"{site.base_url}: running; visits go to the store, and the sitemaps come from there")
 
 
 def _report_refresh(site: Site, done: "Refreshed") -> None:
     if done.changed or done.removed or done.notified:
         say(
-            f"{site.url}: {done.changed:,} new or changed, {done.removed:,} removed, "
+            f"{site.base_url}: {done.changed:,} new or changed, {done.removed:,} removed, "
             f"{done.notified:,} sent to IndexNow"
         )

@@ -98,6 +98,6 @@ def _changes(*, dry_run: bool) -> "Changes":
 
 def _address(url: str) -> values.Address:
     try:
-        return values.address(url)
+        return values.site_address(url)
     except ValueError as error:
         raise UsageError(f"--site is '{printable(url, 200)}', {error}.") from None

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from emit.core.reasons import reasons_with
-from emit.core.sql import INDEX_FILE, PATH, QUERY, folded
+from emit.core.sql import INDEX_FILE, PATH, QUERY, folded, literal
 from emit.core.workspace import Relation, Workspace
 from emit.decide.links import ONWARD
 from logpipe.reasons import Reason, Trait
@@ -25,7 +25,7 @@ class LinkGraph:
 
 
 def link_graph(
-    work: Workspace, urls: Relation, inspected: Relation, *, ignore_case: bool
+    work: Workspace, urls: Relation, inspected: Relation, *, ignore_case: bool, base_path: str = "/"
 ) -> LinkGraph:
     """Make the graph of the public pages among `urls`, which has url, page and reason."""
     holders = f"""SELECT url, {ONWARD} AS onward FROM {inspected}
@@ -33,8 +33,11 @@ def link_graph(
         WHERE finding IS DISTINCT FROM '{Reason.REDIRECT}'"""
     each = "unnest(string_split(onward, ' ')) AS written"
     links = work.table("links", f"SELECT DISTINCT written FROM (SELECT {each} FROM ({holders}))")
-    forwards = _find_forwards(work, urls, inspected, links, ignore_case=ignore_case)
-    home = work.value(f"SELECT coalesce(any_value(next), '/') FROM {forwards} WHERE url = '/'")
+    forwards = _find_forwards(work, urls, inspected, links, base_path, ignore_case=ignore_case)
+    base = literal(base_path)
+    home = work.value(
+        f"SELECT coalesce(any_value(next), {base}) FROM {forwards} WHERE url = {base}"
+    )
     ends = work.table(
         "ends",
         f"""SELECT written, coalesce(next, written) AS target
@@ -65,7 +68,13 @@ def link_graph(
 
 
 def _find_forwards(
-    work: Workspace, urls: Relation, inspected: Relation, links: Relation, *, ignore_case: bool
+    work: Workspace,
+    urls: Relation,
+    inspected: Relation,
+    links: Relation,
+    base_path: str,
+    *,
+    ignore_case: bool,
 ) -> Relation:
     """Return (url, next) for the URLs that stand for another."""
     # /item?id=9 may be gone while /item is not.
@@ -90,7 +99,8 @@ def _find_forwards(
             WHERE next <> url""")
     work.run(f"""INSERT INTO {forwards}
         WITH open AS (
-            SELECT url, {PATH} AS path, {stem} AS stem FROM ({targets} UNION SELECT '/')
+            SELECT url, {PATH} AS path, {stem} AS stem
+            FROM ({targets} UNION SELECT {literal(base_path)})
             ANTI JOIN {forwards} USING (url)
             ANTI JOIN (
                 FROM {urls} WHERE reason IS DISTINCT FROM '{Reason.REDIRECT}' OR contains(url, '?')
@@ -115,12 +125,17 @@ def _find_forwards(
 
 
 def measure_depths(
-    work: Workspace, resolved: Relation, inspected: Relation, *, ignore_case: bool
+    work: Workspace,
+    resolved: Relation,
+    inspected: Relation,
+    *,
+    ignore_case: bool,
+    base_path: str = "/",
 ) -> Relation:
     """Return (url, depth): the fewest clicks from the home page to each page."""
     start = work.checkpoint()
     urls = work.table("urls", f"SELECT url, page, reason FROM {resolved}")
-    graph = link_graph(work, urls, inspected, ignore_case=ignore_case)
+    graph = link_graph(work, urls, inspected, ignore_case=ignore_case, base_path=base_path)
     reached = work.table("reached", "SELECT hash(?::VARCHAR) AS id, 0 AS depth", graph.home)
     for depth in range(_MAX_DEPTH):
         if not work.value(f"""INSERT INTO {reached}

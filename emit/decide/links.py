@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from emit.core.run import SiteRun
-from emit.core.sql import url_key
+from emit.core.sql import literal, url_key
 from emit.core.workspace import Relation
 from emit.pages.sources.named import SourceKind, named_by
 from emit.pages.static import StaticFiles
@@ -23,13 +23,15 @@ class Crawl:
         self._work, self._rules, self._progress = job.work, rules, job.run.progress
         self._is_new = f"edited_at >= {job.catalog.state.backlog_until or 'NULL'}"
         self._steps_left, self._room = site.link_depth, site.max_linked_urls
-        self._files = StaticFiles(site.wwwhost) if site.wwwhost and not site.origin else None
+        folder = None if site.origin else site.wwwhost
+        self._files = StaticFiles(folder, base_path=site.base_path) if folder else None
         self._followed = job.work.load("followed", "url VARCHAR")
 
     def start(self) -> list[Relation]:
         """Return the home page as traffic, since it needs no visit."""
-        home = f"SELECT '/' AS url, {named_by(SourceKind.LINK, 'false')} AS named_by"
-        return [self._work.view("home", home)] if self._can_confirm("/") else []
+        url = self._rules.site.base_path
+        home = f"SELECT {literal(url)} AS url, {named_by(SourceKind.LINK, 'false')} AS named_by"
+        return [self._work.view("home", home)] if self._can_confirm(url) else []
 
     def step(self, resolved: Relation, inspected: Relation) -> Relation | None:
         """Return as traffic the new URLs that the pages link to, or None when there are none."""
@@ -66,7 +68,7 @@ class Crawl:
                 continue
             if not self._room:
                 self._progress.warn(
-                    f"{rules.site.url} links to more than MaxLinkedUrls="
+                    f"{rules.site.base_url} links to more than MaxLinkedUrls="
                     f"{rules.site.max_linked_urls} unvisited URLs. Raise it, or run suggest."
                 )
                 return

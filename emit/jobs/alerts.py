@@ -35,7 +35,7 @@ def find_alerts(
     """Return the machine's alerts, then those of `sites`."""
     alerts = list(_machine_alerts(work, data, overview, now))
     for site in () if only_ships(work.settings) else sites:
-        alerts += (replace(one, site=str(site.url)) for one in _site_alerts(work, data, site, now))
+        alerts += (replace(one, site=site.base_url) for one in _site_alerts(work, data, site, now))
     return alerts
 
 

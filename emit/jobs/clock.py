@@ -50,7 +50,7 @@ def _rewind(job: SiteRun) -> None:
     # Otherwise it may be this clock that is behind, and the stored dates are kept for later.
     was_ahead = 0 < state.leap_from <= now
     job.run.progress.warn(
-        f"The clock has gone back since the last run on {job.site.url}. "
+        f"The clock has gone back since the last run on {job.site.base_url}. "
         "No date after the present is published. Keep the clock set by NTP."
     )
     _rewind_inspections(job, was_ahead=was_ahead)

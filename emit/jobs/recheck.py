@@ -18,7 +18,7 @@ from logpipe.settings.schema import Site
 def recheck(run: Run, site: Site, urls: Collection[str]) -> set[str]:
     """Return those of the URLs that were looked at. They are spelled as in the catalog."""
     if not (site.origin or site.wwwhost):
-        raise UsageError(f"{site.url} has neither Origin nor wwwhost, so no page can be read.")
+        raise UsageError(f"{site.base_url} has neither Origin nor wwwhost, so no page can be read.")
     catalog, started = Catalog(run.data.catalog(site.key)), time.time()
     now = (catalog.state.generated_at or None) if run.now == "latest" else run.now
     run = replace(run, now=now, rechecks=frozenset(urls))

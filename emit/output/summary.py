@@ -32,7 +32,7 @@ def lines_summary(title: str, total: int, discarded: Counter[str]) -> Iterator[s
 def site_summary(result: "SiteResult") -> Iterator[str]:
     gone = f", {result.gone:,} in the 404 sitemap" if result.gone else ""
     delta = f", {result.in_delta:,} in the delta" if result.in_delta else ""
-    yield f"{result.site.url}: {counted(result.listed, 'URL')} listed{delta}{gone}"
+    yield f"{result.site.base_url}: {counted(result.listed, 'URL')} listed{delta}{gone}"
     if result.inspected:
         yield f"  Pages inspected: {result.inspected:,}"
     if result.uploaded:

@@ -49,12 +49,19 @@ class Addresses:
             root, target = self._located(href, base) or ("", "")
             if root:
                 address = self._public(href, base)
+            elif target and self._is_another_sites(target):
+                path = self._public(href, base)
+                address = path and f"{self._rules.site.url}{path}"
             else:
                 cleaned = self._rules.clean(target, Kind.PAGE) if target else None
                 address = cleaned[0] if isinstance(cleaned, tuple) else ""
             if address:
                 taken.add(code.lower())
                 yield code, address
+
+    def _is_another_sites(self, target: str) -> bool:
+        """Whether it is on the site's host but outside its path, as /fr/ is for the site /en/."""
+        return self._rules.exclusion(self._rules.site.with_home_slash(target)) is Reason.OUTSIDE
 
     def _videos(self, videos: Iterable[Video], base: str | None) -> Iterator[Video]:
         taken: set[str] = set()
@@ -74,7 +81,8 @@ class Addresses:
             return ""
         root, target = located
         path, _, query = target.partition("?")
-        if (secret_in_file_path if is_asset(path, Kind.UNKNOWN) else secret_in_path)(path):
+        own_part = path if root else self._rules.own_part(path)
+        if (secret_in_file_path if is_asset(path, Kind.UNKNOWN) else secret_in_path)(own_part):
             return ""
         if query:
             kept = _QUERY_RULES.clean(path, query)

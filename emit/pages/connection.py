@@ -38,7 +38,9 @@ def connected(job: SiteRun, *, robots_max_age_sec: int) -> Iterator["Origin | No
             if age_sec >= robots_max_age_sec:
                 since = min(job.now, catalog.state.robots_held_since or job.now)
                 may_hold = job.now - since < site.incident_hold_sec and not job.run.force
-                is_held = fetch_robots(origin, cache, job.run.progress, may_hold=may_hold)
+                is_held = fetch_robots(
+                    origin, cache, job.run.progress, may_hold=may_hold, home=site.base_path
+                )
                 catalog.update(robots_held_since=since if is_held else None)
         except Unreachable as error:
             problem = f"{_UNREACHABLE} ({error})"

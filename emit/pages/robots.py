@@ -1,4 +1,7 @@
-"""The site's robots.txt: the file in wwwroot, and what the origin answers."""
+"""The site's robots.txt: the file in wwwroot, and what the origin answers.
+
+For a site below a path only the origin's counts, since wwwroot is not the host's root.
+"""
 
 import re
 from codecs import BOM_UTF8
@@ -27,7 +30,7 @@ class Robots(NamedTuple):
 
 def read_robots(site: Site, cache: Path) -> Robots:
     """`cache` holds the origin's last answer, which stands while the origin is down."""
-    folders = [folder for folder in (site.wwwroot, site.wwwhost) if folder]
+    folders = [folder for folder in (site.wwwroot, site.wwwhost) if folder and site.owns_robots]
     file = next((f / "robots.txt" for f in folders if (f / "robots.txt").is_file()), None)
     texts = {str(file): read_typed_file(file, errors="replace")} if file else {}
     if site.origin is None:
@@ -42,7 +45,7 @@ def read_robots(site: Site, cache: Path) -> Robots:
 
 
 def fetch_robots(
-    origin: "Origin", cache: Path, progress: Progress, *, may_hold: bool = False
+    origin: "Origin", cache: Path, progress: Progress, *, may_hold: bool = False, home: str = "/"
 ) -> bool:
     """Return whether the answer has no rules, but looks like part of an outage.
 
@@ -68,7 +71,7 @@ def fetch_robots(
             replace_file(cache, [_NO_RULES])
     elif status == 200 and body is not None and not _is_page(body):
         replace_file(cache, [body or _NO_RULES])
-    elif may_hold and _has_rules(cache) and (status == 200 or origin.get("/").status >= 400):
+    elif may_hold and _has_rules(cache) and (status == 200 or origin.get(home).status >= 400):
         progress.warn(
             f"{origin.address} answers with an error or a page for robots.txt. Its last rules "
             "stand for now. To drop them at once, serve an empty robots.txt."

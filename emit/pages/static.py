@@ -33,18 +33,22 @@ def spell_name(name: str) -> str:
 
 class StaticFiles:
     # Paths are strings here: pathlib would cost as much as reading the page.
-    def __init__(self, folder: Path, reading: Reading | None = None) -> None:
+    def __init__(self, folder: Path, reading: Reading | None = None, base_path: str = "/") -> None:
+        """`base_path` is where the folder is served."""
+        self._base = base_path
         self._reading = reading or Reading()
         self._root = str(folder.resolve()).rstrip(os.sep)
 
     def top_names(self) -> list[str]:
         """The first segments that a static page's URL can have, in lower case."""
+        if self._base != "/":
+            return [self._base.split("/")[1].lower()]
         return ["", *(spell_name(path.name).lower() for path in Path(self._root).iterdir())]
 
     def urls_of(self, file: Path) -> list[str]:
         if not file.is_relative_to(self._root) or not _is_static(file.name):
             return []
-        url = "/" + spell_name(file.relative_to(self._root).as_posix())
+        url = self._base + spell_name(file.relative_to(self._root).as_posix())
         return [url, url.removesuffix(file.name)] if file.name.lower() in INDEX_FILES else [url]
 
     def stamp(self, url: str) -> str | None:
@@ -55,6 +59,10 @@ class StaticFiles:
     def find(self, url: str) -> tuple[str, os.stat_result] | None:
         if "?" in url or "%2F" in url or not (url.endswith("/") or _is_static(url)):
             return None
+        # As the file system treats the rest of the path.
+        if os.path.normcase(url[: len(self._base)]) != os.path.normcase(self._base):
+            return None
+        url = url[len(self._base) - 1 :]
         try:
             path = os.fsdecode(unquote_to_bytes(url)) if "%" in url else url
         except UnicodeDecodeError:

@@ -4,7 +4,7 @@ import re
 import zlib
 from collections.abc import Iterable, Mapping, Sequence
 from itertools import compress, count
-from operator import not_
+from operator import methodcaller, not_
 from typing import NamedTuple
 
 from logpipe.collect import writes
@@ -101,6 +101,10 @@ class Screen:
         )
         if _kind_for_cleaning(outcome) not in (Kind.UNKNOWN, Kind.OTHER) or rules.has_allowances:
             assets = [False] * len(requests)
+        if bare := rules.site.base_path[:-1]:  # /project needs its slash, which `clean` adds.
+            starts = (f"GET {bare} ", f"GET {bare}?")
+            for index in compress(count(), map(methodcaller("startswith", starts), requests)):
+                urls[index], assets[index] = None, False
         rest = (index for index in compress(count(), map(not_, urls)) if not assets[index])
         return urls, assets, [(index, self.url(requests[index], outcome)) for index in rest]
 

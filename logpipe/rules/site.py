@@ -52,8 +52,8 @@ class SiteRules:
             return Reason.TOO_LONG
         sent_path, _, query = target.partition("#")[0].partition("?")
         spelled = spell_path(sent_path)
-        url = path = simplify_path(spelled)
-        reason = Reason.ASSET if is_asset(path, kind) else secret_in_path(path)
+        url = path = self.site.with_home_slash(simplify_path(spelled))
+        reason = Reason.ASSET if is_asset(path, kind) else secret_in_path(self.own_part(path))
         if reason and not self.is_allowed(f"{path}?{query}" if query else path):
             return reason
         trimmed = path != spelled or "#" in target or target.endswith("?")
@@ -73,8 +73,14 @@ class SiteRules:
         path, _, query = url.partition("?")
         return join_url(path, self.query.significant(path, query.split("&"))) if query else path
 
+    def own_part(self, url: str) -> str:
+        """What the built-in words are looked for in: the URL without the site's base path."""
+        return self.site.path_within(url, ignore_case=self.ignore_case) or url
+
     def exclusion(self, url: str, kind: str = Kind.UNKNOWN) -> Reason | None:
         """Why this exact URL may not be published or fetched."""
+        if self.site.path_within(url, ignore_case=self.ignore_case) is None:
+            return Reason.OUTSIDE
         for robots in self.robots.values():
             if robots.blocks(url):
                 return Reason.ROBOTS
@@ -82,7 +88,7 @@ class SiteRules:
             return Reason.DISALLOW
         if self.includes.text and not self.includes.blocks(url):
             return Reason.NOT_INCLUDED
-        reason = self._built_in(url, kind)
+        reason = self._built_in(self.own_part(url), kind)
         return None if reason is None or self.is_allowed(url) else reason
 
     def _built_in(self, url: str, kind: str) -> Reason | None:

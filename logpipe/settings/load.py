@@ -94,12 +94,15 @@ def _default_config(wanted: Entry | None) -> Path | None:
 
 
 def is_section_of(entries: Section, site: Site) -> bool:
-    return _is_for(entries, Entry("SiteUrl", str(site.url), "", Path()))
+    return _is_for(entries, Entry("SiteUrl", f"{site.base_url}/", "", Path()))
 
 
 def _is_for(entries: Section, wanted: Entry) -> bool:
     own, setting = entries.get("siteurl"), _SITE_FIELDS["siteurl"]
-    return bool(own and _parse(own, setting).authority == _parse(wanted, setting).authority)
+    if not own:
+        return False
+    one, other = _parse(own, setting), _parse(wanted, setting)
+    return (one.authority, values.path_of(one)) == (other.authority, values.path_of(other))
 
 
 def _overrides(options: Options) -> Section:
@@ -212,7 +215,12 @@ def _check_overlaps(settings: Settings) -> None:
                 "Choose a folder outside."
             )
     for one, other in combinations(settings.all_sites, 2):
-        both = f"{settings.config_file}: {one.url} and {other.url} both"
+        both = f"{settings.config_file}: {one.base_url} and {other.base_url} both"
+        if one.key == other.key and one.base_path != other.base_path:
+            raise UsageError(
+                f"{both} use the host {one.key}, and a DataDir holds one site for each host. "
+                "Give each its own config.ini and DataDir; they may read the same log."
+            )
         if shared := _claimed_hosts(one) & _claimed_hosts(other):
             raise UsageError(f"{both} claim the host {shared.pop()[0]}. Give it to one site.")
         if one.wwwroot and (one.wwwroot, one.sitemap_name) == (other.wwwroot, other.sitemap_name):

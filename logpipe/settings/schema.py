@@ -20,7 +20,7 @@ def _setting(name: str, parse: Callable[[str], object], default: object = MISSIN
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Site:
-    url: Address = _setting("SiteUrl", values.address)
+    url: Address = _setting("SiteUrl", values.site_address)
     aliases: tuple[tuple[str, int | None], ...] = _setting("Aliases", values.hosts, ())
     wwwroot: Path | None = _setting("wwwroot", Path, None)
     wwwhost: Path | None = _setting("wwwhost", Path, None)
@@ -82,6 +82,33 @@ class Site:
     def key(self) -> str:
         """The site's name in the ring. It outlives a move to HTTPS or a renamed section."""
         return self.url.authority
+
+    @property
+    def base_path(self) -> str:
+        """The folder that the site is in: "/", or like "/project/". Its URLs begin with this."""
+        return values.path_of(self.url)
+
+    @property
+    def base_url(self) -> str:
+        """SiteUrl without its last slash. A stored URL has the path already, and follows `url`."""
+        return values.with_path(self.url)
+
+    @property
+    def owns_robots(self) -> bool:
+        """Crawlers read only the robots.txt at the host's root."""
+        return self.base_path == "/"
+
+    def path_within(self, url: str, *, ignore_case: bool = False) -> str | None:
+        """/project/page as /page. None for a URL that is outside the site."""
+        base = self.base_path
+        if url.startswith(base) or (ignore_case and url.lower().startswith(base.lower())):
+            return url[len(base) - 1 :]
+        return None
+
+    def with_home_slash(self, url: str) -> str:
+        """/project as /project/, since a sitemap in that folder may not name the former."""
+        path, mark, query = url.partition("?")
+        return f"{path}/{mark}{query}" if path and f"{path}/" == self.base_path else url
 
     @property
     def stylesheet_name(self) -> str:

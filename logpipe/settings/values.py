@@ -7,8 +7,12 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from urllib.parse import urlsplit
 
+from logpipe.rules import spelling
+
 _DEFAULT_PORTS = {"http": 80, "https": 443}
 _HOST = re.compile(r"[a-z0-9_-]+(\.[a-z0-9_-]+)*|[0-9a-f:.]*:[0-9a-f:.]*")
+_PAGE_NAME = re.compile(r"/[^/]*\.(?:[sx]?html?|php|aspx?|jsp|xml)/$", re.IGNORECASE)
+_MAX_PATH_CHARS = 1000
 
 
 class HoldsSecret(ValueError):
@@ -33,6 +37,22 @@ class Address:
 
 
 @dataclass(frozen=True, slots=True)
+class AddressWithPath(Address):
+    """Where a site below a path is. As text it is still only the scheme, host and port."""
+
+    path: str  # spelled as URLs are stored, with both slashes: /project/
+
+
+def path_of(url: Address) -> str:
+    return url.path if isinstance(url, AddressWithPath) else "/"
+
+
+def with_path(url: Address) -> str:
+    """The whole URL, without its last slash."""
+    return f"{url}{path_of(url)[:-1]}"
+
+
+@dataclass(frozen=True, slots=True)
 class Selector:
     """CSS selectors. The emitter checks them, since the consumer must not load an HTML parser."""
 
@@ -53,16 +73,33 @@ def split_host(text: str) -> tuple[str, int | None]:
     return host, parts.port
 
 
-def address(text: str) -> Address:
+def _server(text: str) -> Address:
     try:
-        parts = urlsplit(text)
-        host, port = split_host(text)
-        parsed = Address(parts.scheme, host, port or _DEFAULT_PORTS[parts.scheme])
+        scheme, (host, port) = urlsplit(text).scheme, split_host(text)
+        default_port = _DEFAULT_PORTS[scheme]
     except (KeyError, ValueError):
         raise ValueError("not a URL. Write it like https://www.example.com") from None
+    return Address(scheme, host, port or default_port)
+
+
+def address(text: str) -> Address:
+    server, parts = _server(text), urlsplit(text)
     if parts.path.strip("/") or parts.query or parts.fragment:
-        raise ValueError(f"more than a scheme, host and port. Write {parsed}")
-    return parsed
+        raise ValueError(f"more than a scheme, host and port. Write {server}")
+    return server
+
+
+def site_address(text: str) -> Address:
+    """An address, and the folder that the site is in unless that is the root."""
+    server, parts = _server(text), urlsplit(text)
+    path = spelling.simplify_path(spelling.spell_escapes(spelling.encode_text(f"{parts.path}/")))
+    if spelling.is_malformed(path) or len(path) > _MAX_PATH_CHARS:
+        raise ValueError(f"not a usable path. Write it like {server}/project/")
+    if page := _PAGE_NAME.search("" if parts.path.endswith("/") else path):
+        raise ValueError(f"a page, not a folder. Write {server}{path[: page.start()]}/")
+    if parts.query or parts.fragment:
+        raise ValueError(f"more than a scheme, host, port and path. Write {server}{path}")
+    return server if path == "/" else AddressWithPath(server.scheme, server.host, server.port, path)
 
 
 def endpoints(text: str) -> tuple[str, ...]:

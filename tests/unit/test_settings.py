@@ -93,7 +93,11 @@ def test_a_mistake_is_named_with_its_file_and_line(tmp_path, mistake):
     [
         ("wwwroot=www", "no SiteUrl"),
         ("SiteUrl=www.example.com", "not a URL"),
-        (f"SiteUrl={SITE}/blog", "more than a scheme"),
+        (f"SiteUrl={SITE}/blog?page=1", "more than a scheme"),
+        (f"SiteUrl={SITE}/blog/index.html", f"a page, not a folder. Write {SITE}/blog/"),
+        (f"SiteUrl={SITE}/a%00b/", "not a usable path"),
+        (f"SiteUrl={SITE}/blog\nOrigin=http://127.0.0.1/blog", "more than a scheme"),
+        (f"[a]\nSiteUrl={SITE}/a\n[b]\nSiteUrl={SITE}/b", "its own config.ini and DataDir"),
         (f"SiteUrl={SITE}\nwwwroot=www\nDataDir=other/../www/data", "inside wwwroot"),
         (f"[a]\nSiteUrl={SITE}\n[b]\nSiteUrl=http://b.example\nAliases={SITE}", "claim the host"),
         (f"[a]\nSiteUrl={SITE}\n[b]\nSiteUrl=http://b.example\nDataDir=b", "differs between"),

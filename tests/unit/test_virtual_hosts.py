@@ -9,7 +9,7 @@ from emit.tools.install.hosts import choose_sites, read_hosts
 from emit.tools.install.texts import config_ini, with_disallowed, with_settings
 from logpipe.errors import UsageError
 from logpipe.settings.load import Options, load_settings
-from logpipe.settings.values import address
+from logpipe.settings.values import site_address
 
 RED_HAT = r"""
 Listen 80
@@ -46,7 +46,7 @@ DEBIAN_DEFAULT = "Listen 80\n<VirtualHost *:80>\n  DocumentRoot /var/www/html\n<
 
 
 def sites(dump, *wanted):
-    return choose_sites(read_hosts(parse_dump(dump)), [address(url) for url in wanted])
+    return choose_sites(read_hosts(parse_dump(dump)), [site_address(url) for url in wanted])
 
 
 def test_a_name_gets_one_site_with_https_preferred(tmp_path):
@@ -128,3 +128,14 @@ def test_no_site_is_guessed(dump, wanted):
 )
 def test_a_setting_takes_the_place_of_its_line(before, after):
     assert with_settings(before, {"User": "x"}) == after
+
+
+def test_a_site_below_a_path_gets_its_folder_of_the_document_root(tmp_path):
+    dump = DEBIAN_DEFAULT.replace("/var/www/html", tmp_path.as_posix())
+    with pytest.raises(UsageError, match="is not a folder"):
+        sites(dump, "https://www.example.com/project")
+    (tmp_path / "project").mkdir()
+    chosen, _ = sites(dump, "https://www.example.com/project")
+    (tmp_path / "config.ini").write_text(config_ini(chosen))
+    (site,) = load_settings(Options(tmp_path / "config.ini")).sites
+    assert (site.base_path, site.wwwroot) == ("/project/", tmp_path / "project")

@@ -26,7 +26,8 @@ def push_site(run: Run, store: Store, site: Site, now: int) -> bool:
     robots = read_robots(site, catalog.robots)
     # If a robots.txt file exists, perhaps ours, the origin serves it and no script generates one.
     generated = robots.may_be_generated and not (folder.folder / "robots.txt").exists()
-    named = generated and any(_index_url(site) in text for text in robots.texts.values())
+    is_named = any(_index_url(site) in text for text in robots.texts.values())
+    named = is_named and (generated or not site.owns_robots)
     notes = {_MAY_BE_GENERATED: generated, _NAMES_INDEX: named}
     store.set_aside_damaged_manifest(site.key, now)
     mirror.push(files, store.remote, sitemaps_of(site.key), MANIFEST, notes)
@@ -46,4 +47,4 @@ def pull_site(run: Run, work: Workspace, remote: Remote, site: Site) -> mirror.P
 
 
 def _index_url(site: Site) -> str:
-    return f"{site.url}/{site.sitemap_name}.xml"
+    return f"{site.base_url}/{site.sitemap_name}.xml"

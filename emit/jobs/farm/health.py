@@ -55,7 +55,7 @@ def farm_problems(settings: Settings, record: FarmRecord, now: int) -> Iterator[
     elif not record.failures:
         for site in settings.sites:
             if site.publish and now - record.copied_at.get(site.key, 0) > _max_lag_sec(settings):
-                yield f"The store has no complete sitemaps of {site.url}. Check the merger."
+                yield f"The store has no complete sitemaps of {site.base_url}. Check the merger."
 
 
 def node_warnings(settings: Settings, record: FarmRecord) -> Iterator[str]:

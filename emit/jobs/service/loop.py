@@ -73,7 +73,7 @@ class Service:
             changed = watcher.wait(_POLL_SEC)
             for site in sites:
                 if changed and site.wwwhost:
-                    files = StaticFiles(site.wwwhost)
+                    files = StaticFiles(site.wwwhost, base_path=site.base_path)
                     urls = [url for path in changed for url in files.urls_of(path)]
                     self._schedules[site.key].touch(urls, time.monotonic())
             time.sleep(0.2 if changed else 0)  # A busy folder must not make this spin.

@@ -10,7 +10,8 @@ from logpipe.settings.schema import Site
 def edited_urls(run: Run, site: Site) -> list[str]:
     if site.wwwhost is None:
         return []
-    files, catalog = StaticFiles(site.wwwhost), Catalog(run.data.catalog(site.key))
+    files = StaticFiles(site.wwwhost, base_path=site.base_path)
+    catalog = Catalog(run.data.catalog(site.key))
     with locked_workspace(run) as work:
         inspected, urls = read_inspected(work, catalog), catalog.current_rows(work)
         known = work.stream(f"""SELECT url, file_stamp FROM {inspected} JOIN {urls} USING (url)

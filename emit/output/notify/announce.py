@@ -82,7 +82,7 @@ def deliver(run: Run, site: Site, catalog: Catalog, now: int, *, is_uploaded: bo
         return False
 
     sent = 0
-    index_url = f"{site.url}/{site.sitemap_name}.xml"
+    index_url = f"{site.base_url}/{site.sitemap_name}.xml"
     with _warning_only(run), open_outbox(catalog.outbox) as outbox:
         for target in map(outbox.target, _index_targets(site)):
             send = partial(engines.ping, target.name, index_url, now)

@@ -31,10 +31,13 @@ class Refused(Exception):
 
 
 def submit_urls(site: Site, endpoint: str, key: str, urls: Sequence[str], now: int) -> None:
+    # What was queued under an earlier SiteUrl would get the whole batch refused.
+    if not (urls := [url for url in urls if site.path_within(url)]):
+        return
     body = {
         "host": site.url.authority,
         "key": key,
-        "keyLocation": f"{site.url}/{key}.txt",
+        "keyLocation": f"{site.base_url}/{key}.txt",
         "urlList": [f"{site.url}{url}" for url in urls],
     }
     headers = {"Content-Type": "application/json; charset=utf-8"}
@@ -48,7 +51,7 @@ def ping(address: str, index_url: str, now: int) -> None:
 
 
 def submit_to_search_console(site: Site, key_file: Path, index_url: str, now: int) -> None:
-    property_id = quote(site.search_console_property or f"{site.url}/", safe="")
+    property_id = quote(site.search_console_property or f"{site.base_url}/", safe="")
     _send(
         "PUT",
         f"{SEARCH_CONSOLE_API}/sites/{property_id}/sitemaps/{quote(index_url, safe='')}",

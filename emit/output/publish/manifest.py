@@ -25,14 +25,16 @@ def disturbed_files(catalog: Catalog, site: Site, folder: Path) -> list[Path]:
     """Return the files that are no longer as they were published."""
     files = catalog.state.files
     found = [folder / name for name, stamp in files.items() if not _is_same(folder / name, *stamp)]
-    if files and catalog.state.has_robots_line and site.write_to_robots:
+    if files and catalog.state.has_robots_line and site.write_to_robots and site.owns_robots:
         found += [] if has_robots_line(site, folder) else [folder / ROBOTS]
     return found
 
 
 def has_robots_line(site: Site, folder: Path) -> bool:
+    if not site.owns_robots:
+        return False
     with suppress(OSError):
-        return f"{site.url}/{site.sitemap_name}.xml".encode() in (folder / ROBOTS).read_bytes()
+        return f"{site.base_url}/{site.sitemap_name}.xml".encode() in (folder / ROBOTS).read_bytes()
     return False
 
 

@@ -144,7 +144,7 @@ class Publisher:
         return self._folder.part_path(kind, number, compress=self._site.compress)
 
     def _loc(self, path: Path) -> str:
-        return f"{self._site.url}/{path.name}"
+        return f"{self._site.base_url}/{path.name}"
 
 
 @contextmanager

@@ -115,8 +115,16 @@ def name_in_robots(
 ) -> None:
     if not (site.publish and site.write_to_robots):
         return
-    path, url = folder.folder / ROBOTS, f"{site.url}/{folder.index.name}"
-    if not (was_a_file or path.exists()) and any(url in text for text in robots.texts.values()):
+    path, url = folder.folder / ROBOTS, f"{site.base_url}/{folder.index.name}"
+    is_named = any(url in text for text in robots.texts.values())
+    if not site.owns_robots:
+        if not is_named:
+            progress.warn(
+                f"Crawlers read only {site.url}/{ROBOTS}, which is outside wwwroot. "
+                f"Add this line to it yourself: Sitemap: {url}"
+            )
+        return
+    if is_named and not (was_a_file or path.exists()):
         return  # The program that generates it names the index already.
     hosts = [site.url.host, *(host for host, _ in site.aliases)]
     is_generated = robots.may_be_generated and not was_a_file

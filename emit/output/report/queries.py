@@ -60,11 +60,13 @@ def top_pages(table: Sequence[tuple[Any, ...]]) -> list[Page]:
     return [Page(url, visits) for url, kind, visits, *_ in first if kind == "listed" and visits]
 
 
-def sections(work: Workspace, urls: Relation, *, pages: int, visits: int) -> list[Section]:
+def sections(
+    work: Workspace, urls: Relation, *, pages: int, visits: int, base_path: str = "/"
+) -> list[Section]:
     """The largest folders, then the rest of the listed pages as one without a name."""
-    found = _folders(work, urls, "/")
+    found = _folders(work, urls, base_path)
     # One folder that holds most of the site, such as /en/, says more when opened.
-    if found and found[0].name != "/" and 3 * found[0].pages > 2 * pages:
+    if found and found[0].name != base_path and 3 * found[0].pages > 2 * pages:
         opened, others = found[0], found[1:]
         inside = _folders(work, urls, opened.name, without_own_page=True)
         # Unless it falls into crumbs, as /item/ID/name does.

@@ -43,7 +43,9 @@ def render(
 ) -> str:
     """Return the page for `urls`, which `result` has counted."""
     left_out, totals = result.left_out.total(), queries.totals(work, urls)
-    sections = queries.sections(work, urls, pages=result.listed, visits=totals.visits)
+    sections = queries.sections(
+        work, urls, pages=result.listed, visits=totals.visits, base_path=result.site.base_path
+    )
     rows = queries.table_rows(work, urls, listed=result.listed, left_out=left_out)
     boxes = charts.treemap([section.pages for section in sections])
     template = _environment().get_template("report.html")

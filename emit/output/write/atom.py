@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from emit.output.write import xml
-from logpipe.settings.values import Address
+from logpipe.settings.values import Address, with_path
 
 _MAX_ENTRIES = 1000
 # The time of writing would change the bytes at every refresh.
@@ -19,7 +19,8 @@ def entries_sql(rows: str) -> str:
 
 def feed(site: Address, name: str, entries: Sequence[tuple[str, str]]) -> bytes:
     """`entries` are URLs with their times, the newest first."""
-    own, host = xml.escaped(f"{site}/{name}"), xml.escaped(site.authority)
+    base = with_path(site)
+    own, host = xml.escaped(f"{base}/{name}"), xml.escaped(base.partition("://")[2])
     lines = [
         '<feed xmlns="http://www.w3.org/2005/Atom">',
         f'<id>{own}</id><link rel="self" href="{own}"/>',

@@ -16,7 +16,7 @@ if TYPE_CHECKING:
 def sources_of(job: SiteRun, origin: "Origin | None") -> Iterator[Source]:
     site = job.site
     if folder := site.source_folder:
-        yield Source(SourceKind.FOLDER, str(folder), partial(read_folder, folder))
+        yield Source(SourceKind.FOLDER, str(folder), partial(read_folder, folder, site.base_path))
     if listing := site.url_list:
         yield Source(SourceKind.LIST, str(listing), partial(read_list, listing))
     # These readers take long to import.

@@ -14,10 +14,10 @@ from logpipe.rules.content import INDEX_FILES, STATIC_PAGE_EXTENSIONS, Kind, ext
 _MAX_HTACCESS_CHARS = 1_000_000
 
 
-def read_folder(root: Path) -> Iterator[Named]:
+def read_folder(root: Path, base_path: str = "/") -> Iterator[Named]:
     """Yield the pages, without lastmods. Skip hidden names and links that lead outside."""
     real_root = root.resolve()
-    pending: list[tuple[Path, str, list[re.Pattern[str]]]] = [(real_root, "/", [])]
+    pending: list[tuple[Path, str, list[re.Pattern[str]]]] = [(real_root, base_path, [])]
     while pending:
         folder, url, inherited = pending.pop()
         restricted = inherited + _restricted_in(folder)
@@ -27,11 +27,11 @@ def read_folder(root: Path) -> Iterator[Named]:
             with os.scandir(folder) as listing:
                 entries = sorted(listing, key=lambda entry: entry.name)
         except PermissionError:
-            if url == "/":
+            if url == base_path:
                 raise
             continue  # A folder that this user cannot read is not public.
         except (FileNotFoundError, NotADirectoryError):
-            if url == "/":
+            if url == base_path:
                 raise Failure(f"{root}: no such folder. Check SourceFolder.") from None
             continue
         has_index_page = False

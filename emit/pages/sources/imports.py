@@ -67,7 +67,7 @@ class _Import:
             raise Failure(
                 f"{shown(indexes[0])}: leads to over {MAX_FILES:,} files{through}. Split the index."
             )
-        children = list(_beside(place, urls) if isinstance(place, Path) else urls)
+        children = list(_beside(place, urls, self._site) if isinstance(place, Path) else urls)
         if again := next((child for child in children if child in indexes), None):
             self.problems.append(
                 f"{shown(place)}: the index loops back to {shown(again)}. Remove that entry."
@@ -95,7 +95,7 @@ class _Import:
     def _open(self, place: Place, index: Place | None) -> _Document:
         if isinstance(place, Path):
             with place.open("rb") as raw, spooled(chunks_of(raw), shown(place), self._scratch) as f:
-                return _parse(f, shown(place), f"{self._site.url}/", ())
+                return _parse(f, shown(place), f"{self._site.base_url}/", ())
         with self._fetcher.get(place, shown(index or place)) as answer:
             answer.require_ok(is_part=index is not None)
             return _parse(answer.body, shown(answer.url), answer.url, answer.clocks)
@@ -128,12 +128,15 @@ def _held(entries: Iterable[Named], place: str) -> list[Named]:
     return held
 
 
-def _beside(index: Path, urls: list[str]) -> Iterator[Place]:
+def _beside(index: Path, urls: list[str], site: Site) -> Iterator[Place]:
     """For each URL, its file in the index's folder, or else the URL."""
     paths = {url: _segments(url) for url in urls}
     names = Counter(path[-1] for path in paths.values() if path)
+    base = unquote(site.base_path).split("/")[1:-1]
     for url, path in paths.items():
         files = [index.parent.joinpath(*path)] if path else []
+        if base and path[: len(base)] == base:
+            files.insert(0, index.parent.joinpath(*path[len(base) :]))
         # /en/sitemap.xml and /fr/sitemap.xml are not both the sitemap.xml here.
         if path and names[path[-1]] == 1 and path[-1] != index.name:
             files.append(index.parent / path[-1])

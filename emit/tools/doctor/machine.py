@@ -90,12 +90,19 @@ def _unwritable_paths(data: DataDir) -> Iterator[Path]:
                 yield path
 
 
+def served_folder(site: Site) -> str:
+    """What wwwroot has to be, in words."""
+    if site.base_path == "/":
+        return "the site's document root"
+    return f"the folder that is served at {site.base_path}"
+
+
 def check_wwwroot(site: Site, account: Account) -> Iterator[Check]:
     subject, folder = f"{site.key} wwwroot", site.wwwroot
     if not site.publish:
         yield ok(subject, "not written to, with PublishSitemap=0")
     elif folder is None or not folder.is_dir():
-        yield failure(subject, "not a folder. Set wwwroot to the site's document root.")
+        yield failure(subject, f"not a folder. Set wwwroot to {served_folder(site)}.")
     elif os.access(folder, _TO_WRITE):
         yield ok(subject, f"{account.name} may write to {folder}")
     else:

@@ -19,6 +19,7 @@ from emit.pages.origin import Fetched, Origin, Unreachable
 from emit.pages.robots import fetch_robots, read_robots
 from emit.pages.static import MAX_PAGE_BYTES
 from emit.tools.doctor.check import Check, failure, ok, warning
+from emit.tools.doctor.machine import served_folder
 from logpipe.datadir import DataDir
 from logpipe.errors import Failure, printable
 from logpipe.rules.agents import OWN_NAME
@@ -58,7 +59,7 @@ def check_served(
         return
     with closing(Origin(site, site.origin)) as origin:
         try:
-            home = origin.get("/")
+            home = origin.get(site.base_path)
         except Unreachable as error:
             yield _unreachable(subject, origin, error)
             yield from check_files(None)
@@ -77,20 +78,23 @@ def _unreachable(subject: str, origin: Origin, error: Unreachable) -> Check:
 
 def _home(site: Site, origin: Origin, home: Fetched) -> Check:
     subject, status = f"{site.key} origin", home.status
-    text = f"{origin.address} {_answer(home)} for /"
+    text = f"{origin.address} {_answer(home)} for {site.base_path}"
     if status == 0 or status >= 500:
         return failure(subject, f"{text}. Check the scheme and port, and the server's error log.")
     if 300 <= status < 400:
         try:
-            target = urlsplit(urljoin(f"{site.url}/", home.headers.get("location", "")))
+            target = urlsplit(urljoin(f"{site.base_url}/", home.headers.get("location", "")))
         except ValueError:
             return failure(subject, f"{text}, which is not a URL. Correct the redirect.")
         there = f"{target.scheme}://{target.netloc}".lower()
         if there not in (str(site.url), str(origin.address)):
             return failure(subject, f"{text}. If that is where the site is, make it SiteUrl.")
-        if target.path in ("", "/") and not target.query:
+        if (target.path or "/") == site.base_path and not target.query:
             remedy = "Set Origin to the server's final address, such as its HTTPS port."
             return failure(subject, f"{text}. {remedy}")
+        if not site.path_within(target.path or "/", ignore_case=True):
+            remedy = "Check SiteUrl, or have the server answer there."
+            return warning(subject, f"{text}, which is outside the site and not listed. {remedy}")
     elif status != 200:
         remedy = f"Check that it serves {site.key}, and lets in the user agent {OWN_NAME}."
         return warning(subject, f"{text}. {remedy}")
@@ -117,26 +121,29 @@ def _index(site: Site, folder: SitemapFolder, origin: Origin | None) -> Check:
         return warning(subject, _NOT_ASKED)
     # A rule that spares the index may still hide its parts.
     for path in (folder.index, *(part.path for part in folder.parts(PartKind.PAGES)[:1])):
-        if fault := _not_served(origin, path):
+        if fault := _not_served(site, origin, path):
             return failure(subject, fault)
-    return ok(subject, f"{site.url}/{folder.index.name} is served as written")
+    return ok(subject, f"{site.base_url}/{folder.index.name} is served as written")
 
 
-def _not_served(origin: Origin, path: Path) -> str | None:
-    before = _contents(path)
-    fetched = origin.get(f"/{path.name}")
+def _not_served(site: Site, origin: Origin, path: Path) -> str | None:
+    before, url = _contents(path), site.base_path + path.name
+    fetched = origin.get(url)
     # The emitter may have replaced the file meanwhile.
     if fetched.status == 200 and fetched.body in (*before, *_contents(path)):
         return None
     answer = "answers with other bytes than the file's" if fetched.status == 200 else None
+    stem = path.name.partition("-pages-")[0].rsplit(".", 1)[0]
+    # A rule sees the whole path in the server's configuration, and only the name in an .htaccess.
+    folder = "" if site.base_path == "/" else "(.*/)?"
     remedy = (
         "Let everyone read it: check the file's mode and the server's access rules."
         if fetched.status in (401, 403)
-        else f"Check that {path.parent} is the site's document root, and that no rewrite rule or "
+        else f"Check that {path.parent} is {served_folder(site)}, and that no rewrite rule or "
         "cache takes the request. In Apache, put this before the other rules: "
-        f"RewriteRule ^/?{path.name.partition('-pages-')[0].rsplit('.', 1)[0]} - [END]"
+        f"RewriteRule ^/?{folder}{stem} - [END]"
     )
-    return f"{origin.address} {answer or _answer(fetched)} for /{path.name}. {remedy}"
+    return f"{origin.address} {answer or _answer(fetched)} for {url}. {remedy}"
 
 
 def _contents(path: Path) -> list[bytes]:
@@ -168,17 +175,18 @@ def _robots(
         served = [cache.read_text("utf-8-sig", "replace")] if is_current else [*texts.values()]
     for text in heard.warnings:
         yield warning(subject, text)
+    yield from _below_a_path(subject, site)
 
-    index, ignore_case = f"/{folder.index.name}", catalog.state.ignore_case
+    index, ignore_case = site.base_path + folder.index.name, catalog.state.ignore_case
     faults = (
-        _blocking(subject, source, text, index, visited, ignore_case=ignore_case)
+        _blocking(subject, source, text, site.base_path, index, visited, ignore_case=ignore_case)
         for source, text in texts.items()
     )
     if found := [*filter(None, faults)]:
         yield from found
     elif texts or is_current:
         yield ok(subject, "blocks neither the home page nor the index")
-    if not site.publish:
+    if not site.publish or not (site.owns_robots or texts or is_current):
         return
     url = f"{site.url}{index}"
     if any(url in Protego.parse(text).sitemaps for text in served):
@@ -186,22 +194,50 @@ def _robots(
     else:
         # Without WriteToRobots, the engines may have been told in another way.
         verdict = failure if site.write_to_robots and folder.has_index and is_current else warning
-        how = "Add" if site.write_to_robots else "Set WriteToRobots=1, or add"
+        how = (
+            "Add" if site.write_to_robots or not site.owns_robots else "Set WriteToRobots=1, or add"
+        )
         yield verdict(subject, f"does not name the index. {how} this line: Sitemap: {url}")
 
 
+def _below_a_path(subject: str, site: Site) -> Iterator[Check]:
+    """Warn of a robots.txt that no crawler reads, and of the host's being unknown."""
+    if site.owns_robots:
+        return
+    hosts = f"{site.url}/robots.txt"
+    if site.wwwroot and (stray := site.wwwroot / "robots.txt").is_file():
+        remedy = "Move its rules there, or to disallow.txt."
+        yield warning(subject, f"{stray} has no effect: crawlers read only {hosts}. {remedy}")
+    if site.origin is None:
+        yield warning(
+            subject,
+            f"{hosts} is not read without Origin. Copy its rules to disallow.txt, and check that "
+            f"it has this line: Sitemap: {site.base_url}/{site.sitemap_name}.xml",
+        )
+
+
 def _blocking(
-    subject: str, source: str, text: str, index: str, visited: Sequence[str], *, ignore_case: bool
+    subject: str,
+    source: str,
+    text: str,
+    home: str,
+    index: str,
+    visited: Sequence[str],
+    *,
+    ignore_case: bool,
 ) -> Check | None:
     blocks = RobotsRules(text, ignore_case=ignore_case).blocks
-    if all(map(blocks, ("/", index, *(url for url in visited if url != "/robots.txt")))):
-        return failure(subject, f"{source} blocks everything. Remove its line 'Disallow: /'.")
+    if all(map(blocks, (home, index, *(url for url in visited if url != "/robots.txt")))):
+        remedy = (
+            "Remove its line 'Disallow: /'." if home == "/" else f"Add this line: Allow: {home}"
+        )
+        return failure(subject, f"{source} blocks everything. {remedy}")
     if blocks(index):
         stem = index.removesuffix(".xml")
         return failure(subject, f"{source} blocks the index. Add this line: Allow: {stem}")
-    if blocks("/"):
-        return warning(subject, f"{source} blocks the home page. To list it, add: Allow: /$")
-    if RobotsRules(text, is_ours=True, ignore_case=ignore_case).blocks("/"):
+    if blocks(home):
+        return warning(subject, f"{source} blocks the home page. To list it, add: Allow: {home}$")
+    if RobotsRules(text, is_ours=True, ignore_case=ignore_case).blocks(home):
         remedy = "Check the groups for *, Googlebot and Bingbot."
         return warning(subject, f"{source} shuts some crawlers out of the home page. {remedy}")
     return None
@@ -218,5 +254,5 @@ def _key(site: Site, catalog: Catalog, origin: Origin | None) -> Check:
         return failure(subject, f"{path} is missing. To restore it, run: traffic-sitemap emit")
     if origin is None:
         return warning(subject, _NOT_ASKED)
-    fault = _not_served(origin, path)
+    fault = _not_served(site, origin, path)
     return failure(subject, fault) if fault else ok(subject, "served as written")

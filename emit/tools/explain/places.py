@@ -30,6 +30,8 @@ def rule_place(reason: str, url: str, rules: SiteRules, config: Path | None) -> 
     }
     if reason in settings:
         return _setting(config, site, *settings[Reason(reason)])
+    if reason == Reason.OUTSIDE:
+        return f"SiteUrl={site.base_url}/"
     if reason == Reason.NOT_INCLUDED:
         return f"{site.include_file}: no pattern matches"
     if reason in (Reason.ROBOTS, Reason.DISALLOW):
@@ -37,7 +39,7 @@ def rule_place(reason: str, url: str, rules: SiteRules, config: Path | None) -> 
     for pair in split_pairs(spell_escapes(query)):
         if rules.query.clean(path, pair) == reason:
             return _listed("parameters", name_of(pair)) or f"built in: the value of {name_of(pair)}"
-    found = excluded_by_path(path, query)
+    found = excluded_by_path(rules.own_part(path), query)
     if reason == Reason.ASSET and (place := _listed("files", extension(path))):
         return place
     if found and found[0] == reason:

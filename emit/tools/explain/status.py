@@ -83,10 +83,10 @@ def _site_status(
     catalog = Catalog(data.catalog(site.key))
     if only_ships(work.settings) or damaged_files(work, catalog):
         listed = sitemap_folder(data, site).count_pages()
-        return SiteStatus(str(site.url), overview.newest_visit(site), listed, None, None, 0)
+        return SiteStatus(site.base_url, overview.newest_visit(site), listed, None, None, 0)
     state, period_sec = catalog.state, int(site.period_hours * 3600)
     status = SiteStatus(
-        url=str(site.url),
+        url=site.base_url,
         last_visit_at=overview.newest_visit(site),
         listed=work.count(catalog.current_rows(work), "reason IS NULL"),
         generated_at=state.generated_at,

@@ -213,6 +213,10 @@ class Explainer:
             self._stands_for(result, page)
         elif (row := self._row(near)) and row["reason"] is None:
             result.note("Similar", f"{near} is listed")
+        elif not self._site.path_within(url):
+            inside = self._site.base_path + url[1:]
+            if (row := self._row(inside)) and row["reason"] is None:
+                result.note("Similar", f"{inside} is listed")
         result.reason = self._rules.exclusion(url)
         if hits := self._unread_hits(url):
             result.reason = result.reason or WAITING

@@ -92,7 +92,7 @@ def install(request: Request, changes: Changes) -> None:
     if not changes.count:
         changes.say("Already installed. Nothing to change.")
     for site in plan.settings.sites:
-        changes.say(f"Sitemap of {site.url}: {site.url}/{site.sitemap_name}.xml")
+        changes.say(f"Sitemap of {site.base_url}: {site.base_url}/{site.sitemap_name}.xml")
 
 
 def _prepare_account(plan: Plan, changes: Changes) -> None:

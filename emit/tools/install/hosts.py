@@ -4,13 +4,13 @@ from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
-from urllib.parse import quote
+from urllib.parse import quote, unquote
 
 from emit.tools.install.dump import Directive
 from logpipe.errors import UsageError
 from logpipe.formats.template import checked_template
 from logpipe.settings.schema import Site
-from logpipe.settings.values import Address, address, split_host
+from logpipe.settings.values import Address, address, path_of, split_host, with_path
 
 _ANY_ADDRESS = ("", "*", "_default_", "0.0.0.0", "[::]")
 _BY_ADDRESS = ("local", "ip", "host", "forward-dns")
@@ -46,7 +46,10 @@ def read_hosts(config: Directive) -> list[Host]:
 
 def hosts_of(site: Site, hosts: Sequence[Host]) -> list[Host]:
     named = [host for host in hosts if site.url.host in host.names]
-    return named or [host for host in hosts if host.wwwroot == site.wwwroot]
+    folder = unquote(site.base_path[1:])
+    return named or [
+        host for host in hosts if (host.wwwroot and host.wwwroot / folder) == site.wwwroot
+    ]
 
 
 def choose_sites(hosts: Sequence[Host], wanted: Sequence[Address]) -> tuple[list[Host], list[str]]:
@@ -63,7 +66,13 @@ def choose_sites(hosts: Sequence[Host], wanted: Sequence[Address]) -> tuple[list
         )
         if not found or found[0].wwwroot is None:
             raise UsageError(f"--site {url}: no virtual host of that name has a DocumentRoot.")
-        chosen.append(replace(found[0], url=url, aliases=found[0].names))
+        wwwroot = found[0].wwwroot / unquote(path_of(url)[1:])
+        if path_of(url) != "/" and not wwwroot.is_dir():
+            raise UsageError(
+                f"--site {with_path(url)}: {wwwroot} is not a folder. If the site is served from "
+                "another, write config.ini with its SiteUrl and wwwroot, then install again."
+            )
+        chosen.append(replace(found[0], url=url, aliases=found[0].names, wwwroot=wwwroot))
     for host in () if wanted else by_preference:
         if host.url is None:
             notes.append("A host has no ServerName. To include it, pass --site with its URL.")

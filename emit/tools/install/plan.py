@@ -162,12 +162,13 @@ def _grants(
             host.uses_suexec and host.wwwroot == site.wwwroot for host in hosts
         ):
             notes.append(
-                f"{site.url} cannot be published: write access to {folder} would upset suEXEC or "
-                "SSH. Install with --user naming its owner, or set PublishSitemap=0."
+                f"{site.base_url} cannot be published: write access to {folder} would upset "
+                "suEXEC or SSH. Install with --user naming its owner, or set PublishSitemap=0."
             )
             continue
         wanted = dict.fromkeys(folder.parents, ENTER) | wanted | {folder: READ | WRITE | ENTER}
         robots = folder / "robots.txt"
-        if robots.is_file() and not robots.is_symlink() and robots.stat().st_nlink == 1:
+        is_read = site.owns_robots and robots.is_file()
+        if is_read and not robots.is_symlink() and robots.stat().st_nlink == 1:
             wanted[robots] = READ | WRITE * site.write_to_robots
     return {p: rights for p, rights in wanted.items() if not has_rights(p, user, rights)}, notes

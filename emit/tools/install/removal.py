@@ -103,8 +103,10 @@ def _remove_programs(prefix: Path, changes: Changes) -> None:
 def remove_published(data: DataDir, sites: Sequence[Site]) -> None:
     for site in sites:
         folder = sitemap_folder(data, site)
-        if site.write_to_robots:
-            remove_sitemap_line(folder.folder / "robots.txt", f"{site.url}/{folder.index.name}")
+        if site.write_to_robots and site.owns_robots:
+            remove_sitemap_line(
+                folder.folder / "robots.txt", f"{site.base_url}/{folder.index.name}"
+            )
         files = [folder.index] if folder.has_index else []
         files += [*own_extras(folder), *(part.path for part in folder.ours)]
         if (key := Catalog(data.catalog(site.key)).state.indexnow_key) and key.isalnum():

@@ -7,6 +7,7 @@ from pathlib import Path
 from string import Template
 
 from emit.tools.install.hosts import Host
+from logpipe.settings.values import path_of
 
 _PACKAGE = Path(__file__).resolve().parents[2]
 
@@ -33,7 +34,8 @@ def with_settings(config: str, values: Mapping[str, object]) -> str:
 def config_ini(sites: Sequence[Host]) -> str:
     text = shipped("conf/config.ini").partition("[example]")[0]
     for index, site in enumerate(sites):
-        text += f"[{site.names[0]}]\nSiteUrl={site.url}\n"
+        path = path_of(site.url) if site.url else "/"
+        text += f"[{site.names[0]}]\nSiteUrl={site.url}{'' if path == '/' else path}\n"
         text += f"Aliases={', '.join(site.aliases)}\n" if site.aliases else ""
         text += f"wwwroot={site.wwwroot}\nOrigin={site.origin}\n"
         if any(other.wwwroot == site.wwwroot for other in sites[:index]):

@@ -44,7 +44,9 @@ class LinkMap(NamedTuple):
 
 def map_site(work: Workspace, catalog: Catalog, site: Site, urls: Relation) -> LinkMap:
     inspected = read_inspected(work, catalog)
-    graph = link_graph(work, urls, inspected, ignore_case=catalog.state.ignore_case)
+    graph = link_graph(
+        work, urls, inspected, ignore_case=catalog.state.ignore_case, base_path=site.base_path
+    )
     fileless = work.load("fileless", "written VARCHAR", _fileless(work, site, urls, graph.ends))
     broken = work.table(
         "broken",
@@ -74,7 +76,7 @@ def _fileless(work: Workspace, site: Site, urls: Relation, ends: Relation) -> It
     """Links to HTML files that are missing, unless the server has shown that it has an answer."""
     if site.origin or not site.wwwhost:
         return
-    files = StaticFiles(site.wwwhost)
+    files = StaticFiles(site.wwwhost, base_path=site.base_path)
     # `find` passes over hidden names and encoded slashes, so it cannot tell of those.
     query = f"""SELECT written, path
         FROM (SELECT written, split_part(written, '?', 1) AS path FROM {ends})
@@ -84,7 +86,7 @@ def _fileless(work: Workspace, site: Site, urls: Relation, ends: Relation) -> It
         ) USING (path)
         WHERE regexp_matches(path, '(?i)[.]html?$') AND NOT regexp_matches(path, '/[.]|%2F')"""
     for written, path in work.stream(query):
-        if not files.find(path):
+        if site.path_within(path) and not files.find(path):
             yield f"{written}\n"
 
 
