@@ -65,6 +65,7 @@ class Reason(StrEnum):
     BROKEN_LINK = "a script's broken link", _ALLOW, Trait.GUESS
     TOOL = "part of the application", _ALLOW
     ACTION = "action on another page", _ALLOW
+    OUTSIDE = "outside SiteUrl's path", "Only URLs that begin with SiteUrl are listed. Check it."
     ROBOTS = "robots.txt", "Check the site's robots.txt."
     DISALLOW = "disallow.txt", "Check disallow.txt."
     NOT_INCLUDED = "not in include.txt", "Add a pattern for it to include.txt."

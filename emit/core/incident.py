@@ -7,8 +7,6 @@ from dataclasses import dataclass, field
 from emit.core.sql import literal
 
 WHOLE_SITE = ""
-_FOLDER = "^/[^/?]+/"
-FOLDER = f"regexp_extract(url, '{_FOLDER}')"  # SQL for `folder_of`
 _MIN_SHARE = 0.25  # of the folder or the site
 _WHOLE_FOLDER_SHARE, _MIN_WHOLE_FOLDER = 0.75, 8
 _FIRST_PROBE_SEC, _MAX_PROBE_SEC = 60, 900
@@ -38,9 +36,18 @@ class Incident:
         return abs(now - self.probed_at) >= pause
 
 
-def folder_of(url: str) -> str:
-    found = re.match(_FOLDER, url)
+def _folder_pattern(base_path: str) -> str:
+    return "^/" + "[^/?]+/" * base_path.count("/")
+
+
+def folder_of(url: str, base_path: str) -> str:
+    found = re.match(_folder_pattern(base_path), url)
     return found[0] if found else WHOLE_SITE
+
+
+def folder_sql(base_path: str) -> str:
+    """Return SQL for `folder_of`."""
+    return f"regexp_extract(url, '{_folder_pattern(base_path)}')"
 
 
 def in_scope(incidents: Iterable[Incident]) -> str:

@@ -77,7 +77,9 @@ def decide(
     if facts is None:
         facts = measure_404s(work, resolved, gone, measure_popularity(work, site, resolved))
         if site.keeps_links:
-            depths = measure_depths(work, resolved, inspected, ignore_case=rules.ignore_case)
+            depths = measure_depths(
+                work, resolved, inspected, ignore_case=rules.ignore_case, base_path=site.base_path
+            )
     concluded = conclude(
         work,
         found.routed,

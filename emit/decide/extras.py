@@ -87,7 +87,7 @@ class ChosenExtras:
             return address
         if any(one.blocks(address) for one in (*rules.robots.values(), rules.disallow)):
             return ""
-        found = excluded_by_path(address.partition("?")[0], is_typed=True)
+        found = excluded_by_path(rules.own_part(address).partition("?")[0], is_typed=True)
         return "" if found and found[0] in _PRIVATE and not rules.is_allowed(address) else address
 
 

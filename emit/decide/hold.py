@@ -7,9 +7,10 @@ origin to ask, visits that have stopped arriving, a robots.txt from the staging 
 from dataclasses import dataclass
 
 from emit.core.columns import LISTED, TRAFFIC, URLS
-from emit.core.incident import FOLDER, in_scope, is_many
+from emit.core.incident import folder_sql, in_scope, is_many
 from emit.core.run import SiteRun
 from emit.core.slices import by_slice
+from emit.core.sql import literal
 from emit.core.workspace import Relation
 from emit.decide.routing import WITHDRAWN
 from logpipe.reasons import Reason
@@ -58,7 +59,8 @@ def hold_losses(
         "held",
         f"""SELECT url, cause, coalesce(held_since, {now}) AS since,
             if({restarts} OR held_until IS NULL, {now + site.incident_hold_sec}, held_until) AS ends
-        FROM {lost} WHERE ends > {now} AND (({is_new}) OR ({waits}))""",
+        FROM {lost} WHERE ends > {now} AND cause <> {literal(Reason.OUTSIDE)}
+            AND (({is_new}) OR ({waits}))""",
     )
     return _put_back(job, previous, urls, held) if work.count(held) else None
 
@@ -87,13 +89,13 @@ def _find_lost(job: SiteRun, previous: Relation, urls: Relation, inspected: Rela
 
 def _is_outage(job: SiteRun, current: Relation, lost: Relation) -> str:
     """Return SQL for a lost page whose logged error is one of many, in its folder or the site."""
-    work = job.work
+    work, folder = job.work, folder_sql(job.site.base_path)
     if not work.count(lost, f"cause IN {_ERRORS}"):
         return "false"
     is_recent = f"ok_at > 0 AND greatest(gone_at, denied_at) > {job.now - _TOGETHER_SEC}"
     pages = work.view(
         "pages",
-        f"""SELECT {FOLDER} AS folder, coalesce(cause, held_as, reason) AS trouble
+        f"""SELECT {folder} AS folder, coalesce(cause, held_as, reason) AS trouble
         FROM {current} LEFT JOIN (SELECT url, cause FROM {lost}) USING (url)
         WHERE {LISTED} OR (reason IN {_ERRORS} AND {is_recent})""",
     )
@@ -105,7 +107,7 @@ def _is_outage(job: SiteRun, current: Relation, lost: Relation) -> str:
         ) WHERE trouble IN {_ERRORS} AND folder IS DISTINCT FROM ''""")
     lines = (f"{g[0]}\t{g[1] or ''}\n" for g in groups if is_many(g[2], g[3], total))
     many = work.load("many", "trouble VARCHAR, folder VARCHAR", lines)
-    return f"EXISTS (FROM {many} WHERE trouble = cause AND coalesce(folder = {FOLDER}, true))"
+    return f"EXISTS (FROM {many} WHERE trouble = cause AND coalesce(folder = {folder}, true))"
 
 
 def _is_collapse(

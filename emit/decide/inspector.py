@@ -65,7 +65,7 @@ class Inspector:
         self.is_out_of_time = False
         self._job, self._rules, self._origin, self._budget = job, rules, origin, budget
         site, reading = job.site, reading_of(job.site)
-        self._files = StaticFiles(site.wwwhost, reading) if site.wwwhost else None
+        self._files = StaticFiles(site.wwwhost, reading, site.base_path) if site.wwwhost else None
         self._stamp = method_stamp(reading, by_origin=site.origin is not None)
         self._deadline = time.monotonic() + budget.seconds
         self._fetcher: PageFetcher | None = None

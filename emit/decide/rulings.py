@@ -41,7 +41,8 @@ def worth_asking(rules: SiteRules) -> str:
     words = "|".join([paths.SUSPECT, applications.ROOT_FILE, *map(re.escape, sorted(required))])
     if rules.includes.text or len(words) > _MAX_EXPRESSION_CHARS:
         return "true"
-    return f"""kind NOT IN ('', '{Kind.PAGE}') OR NOT regexp_full_match(url, {literal(plain)})
+    return f"""NOT starts_with(url, {literal(rules.site.base_path)})
+        OR kind NOT IN ('', '{Kind.PAGE}') OR NOT regexp_full_match(url, {literal(plain)})
         OR regexp_matches(lower(url), {literal(words)})
         OR regexp_matches(url, {literal(secrets.SUSPECT)})"""
 

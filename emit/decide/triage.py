@@ -11,7 +11,7 @@ from functools import cached_property
 from typing import NamedTuple
 
 from emit.core.columns import LISTED
-from emit.core.incident import FOLDER, WHOLE_SITE, Incident, folder_of, is_many
+from emit.core.incident import WHOLE_SITE, Incident, folder_of, folder_sql, is_many
 from emit.core.run import SiteRun
 from emit.core.sql import literal
 from emit.decide.examiner import Looker
@@ -88,13 +88,14 @@ class Triage:
     def screen(self, looks: list[Look], *, may_look: bool = True) -> None:
         """Add the witnesses' looks, and remove those that an incident holds."""
         limit = len(looks) + _MAX_WITNESS_LOOKS * may_look
+        base = self._job.site.base_path
         self._review(looks)
         while doubts := self._doubts(looks):
-            groups = Counter((trouble, folder_of(url)) for url, trouble in doubts.items())
+            groups = Counter((trouble, folder_of(url, base)) for url, trouble in doubts.items())
             (trouble, folder), _ = groups.most_common(1)[0]
             self._investigate(looks, trouble, folder, limit)
             self._cleared.update(
-                url for url in doubts if (doubts[url], folder_of(url)) == (trouble, folder)
+                url for url in doubts if (doubts[url], folder_of(url, base)) == (trouble, folder)
             )
         troubles = self._troubles(looks)
         looks[:] = [
@@ -226,7 +227,8 @@ class Triage:
         """How many pages each top folder has in the sitemap."""
         work = self._job.work
         rows = self._job.catalog.current_rows(work)
-        query = f"SELECT {FOLDER}, count(*) FROM {rows} WHERE {LISTED} GROUP BY ALL"
+        folder = folder_sql(self._job.site.base_path)
+        query = f"SELECT {folder}, count(*) FROM {rows} WHERE {LISTED} GROUP BY ALL"
         return Counter(dict(work.rows(query)))
 
     def _open(self, scope: str, trouble: str, pages: float, bad: Collection[str]) -> None:

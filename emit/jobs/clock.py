@@ -51,7 +51,7 @@ def _rewind(job: SiteRun, last: int) -> None:
     # Otherwise it may be this clock that is behind, and the stored dates are kept for later.
     was_ahead = state.leap_from > 0 and now >= state.leap_from + last - state.leap_to
     job.run.progress.warn(
-        f"The clock has gone back since the last run on {job.site.url}. "
+        f"The clock has gone back since the last run on {job.site.base_url}. "
         "No date after the present is published. Keep the clock set by NTP."
     )
     _rewind_inspections(job, was_ahead=was_ahead)

@@ -136,7 +136,8 @@ def _made_up_urls(url: str, rules: SiteRules) -> list[tuple[str, str]]:
     """Return each with the part of `url` that the made-up name stands in for."""
     path, _, query = url.partition("?")
     name = path.rstrip("/").rpartition("/")[2]
-    urls = [(folder + PROBE_NAME, name) for folder in _fallback_folders(url)]
+    base, folders = rules.site.base_path[:-1], _fallback_folders(rules.own_part(url))
+    urls = [(base + folder + PROBE_NAME, name) for folder in folders]
     # A wiki answers any title. An id that is no number only gets an error, or the first page.
     if len(pairs := rules.query.significant(path, split_pairs(query))) == 1:
         key, _, value = pairs[0].partition("=")

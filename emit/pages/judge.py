@@ -153,7 +153,11 @@ class Judge:
         if not (found := page.likeness):
             return new
         likeness = known.likeness if new.changed_at == known.changed_at else None
-        if self._by_origin and known.url != "/" and self.dater.is_all_template(page):
+        if (
+            self._by_origin
+            and known.url != self._rules.site.base_path
+            and self.dater.is_all_template(page)
+        ):
             likeness = Reason.NO_CONTENT
         return new._replace(
             text_key=found.text,
@@ -174,7 +178,7 @@ class Judge:
         if status in (401, 403, 407):
             return Reason.DENIED
         if 300 <= status < 400:
-            if _is_login_url(seen.location or ""):
+            if _is_login_url((seen.location or "").replace(self._rules.site.base_path, "/", 1)):
                 return Reason.LOGIN_WALL
             was_public = known.by_origin and known.finding is None
             is_first = status in _TEMPORARY_REDIRECTS and known.status not in _TEMPORARY_REDIRECTS
@@ -218,6 +222,7 @@ class Judge:
     def declared_canonical(self, url: str, seen: Sighting, page: Page) -> str | Reason | None:
         named = {self._resolve(href, url) for href in seen.header_canonicals}
         named |= {self._resolve(href, url, page.base) for href in page.canonicals if href.strip()}
+        named = {one and self._rules.site.with_home_slash(one) for one in named}
         named.discard(None)
         # Engines ignore canonicals that contradict each other.
         canonical = named.pop() if len(named) == 1 else None

@@ -23,13 +23,16 @@ def rules_in_force(site: Site, catalog: Catalog) -> RulesInForce:
     rules = load_rules(site, robots.texts, ignore_case=catalog.state.ignore_case)
     learned = read_learned(catalog)
     selecting = (one for one in learned.parameters if one.selects and not one.is_guess)
-    rules.query.learned, rules.action_folders = tuple(map(_rule, selecting)), (*learned.actions,)
+    rules.query.learned, rules.action_folders = (
+        tuple(_rule(one, site) for one in selecting),
+        (*learned.actions,),
+    )
     return RulesInForce(rules, robots, _digest(rules))
 
 
-def _rule(verdict: Verdict) -> ParameterRule:
+def _rule(verdict: Verdict, site: Site) -> ParameterRule:
     scope, place = verdict.scope.lower(), f"learned ({verdict.line}): {verdict.because}"
-    is_folder = scope.endswith("/") and scope != "/"
+    is_folder = scope.endswith("/") and scope != site.base_path.lower()
     return ParameterRule(scope, frozenset([verdict.name]), place, is_exact=not is_folder)
 
 

@@ -10,8 +10,8 @@ SELECTING, NOT_SELECTING = (lists.NameList(_DATA[name]) for name in ("selecting"
 VIEWS, ACTIONS = (frozenset(_DATA[name].split()) for name in ("views", "actions"))
 _SCRIPTS = {script: frozenset(names.split()) for script, names in _DATA["scripts"].items()}
 _TOOL = re.compile(rf"(?:/|[?&]title=)(?:{'|'.join(_DATA['tool_namespaces'].split())}):")
-# For a lower-case path.
-ROOT_FILE = "^/(?:{})$".format(_DATA["root_files"].replace("\n", ""))
+# For the end of a lower-case path.
+ROOT_FILE = "/(?:{})$".format(_DATA["root_files"].replace("\n", ""))
 _ROOT_FILE = re.compile(ROOT_FILE)
 
 

@@ -59,8 +59,8 @@ class SiteRules:
             return Reason.TOO_LONG
         sent_path, _, query = target.partition("#")[0].partition("?")
         spelled = spell_path(sent_path)
-        url = path = simplify_path(spelled)
-        reason = Reason.ASSET if is_asset(path, kind) else secret_in_path(path)
+        url = path = self.site.with_home_slash(simplify_path(spelled))
+        reason = Reason.ASSET if is_asset(path, kind) else secret_in_path(self.own_part(path))
         if reason and is_vouched and Trait.GUESS in reason.traits:
             reason = None
         if reason and not self.is_allowed(f"{path}?{query}" if query else path):
@@ -82,8 +82,14 @@ class SiteRules:
         path, _, query = url.partition("?")
         return join_url(path, self.query.significant(path, query.split("&"))) if query else path
 
+    def own_part(self, url: str) -> str:
+        """What the built-in words are looked for in: the URL without the site's base path."""
+        return self.site.path_within(url, ignore_case=self.ignore_case) or url
+
     def exclusion(self, url: str, kind: str = Kind.UNKNOWN) -> Reason | None:
         """Why this exact URL may not be published or fetched."""
+        if self.site.path_within(url, ignore_case=self.ignore_case) is None:
+            return Reason.OUTSIDE
         for robots in self.robots.values():
             if robots.blocks(url):
                 return Reason.ROBOTS
@@ -91,12 +97,12 @@ class SiteRules:
             return Reason.DISALLOW
         if self.includes.text and not self.includes.blocks(url):
             return Reason.NOT_INCLUDED
-        reason = self._built_in(url, kind)
+        reason = self._built_in(self.own_part(url), kind)
         return None if reason is None or self.is_allowed(url) else reason
 
     def is_guess(self, url: str, kind: str = Kind.UNKNOWN) -> bool:
         """Whether the URL is excluded, but only for how it looks."""
-        reason, path = self.exclusion(url, kind), url.partition("?")[0]
+        reason, path = self.exclusion(url, kind), self.own_part(url).partition("?")[0]
         if reason is None or Trait.GUESS not in reason.traits or is_certain(path):
             return False
         return "/." not in path and secret_in_path(path) is not Reason.EMAIL
@@ -116,7 +122,7 @@ class SiteRules:
                 found = excluded_by_path(path.lower().replace(f"/{found[1]}/", "/"))
         if reason := found[0] if found else secret_in_path(path):
             return reason
-        if path.startswith(self.action_folders):
+        if (self.site.base_path[:-1] + path).startswith(self.action_folders):
             return Reason.ACTION
         return Reason.TOOL if is_tool(url) else None
 

@@ -58,7 +58,7 @@ def _try_all(job: SiteRun, rules: SiteRules, origin: "Origin", uses: list[Use]) 
     fetcher, verdicts = TrialFetcher(job, rules, origin, deadline), []
     for use in uses:
         try:
-            selects, because = try_parameter(use, fetcher.fetch, "/")
+            selects, because = try_parameter(use, fetcher.fetch, job.site.base_path)
         except OutOfFetches:
             break
         examples = [url for url in use.examples if fetcher.was_public(url)]

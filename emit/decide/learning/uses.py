@@ -52,14 +52,16 @@ def find_uses(work: Workspace, rules: SiteRules, traffic: Relation, since: int) 
             totals[path] += hits
             for pair in split_pairs(query):
                 if _NAME.fullmatch(name := name_of(pair)) and (value := pair.partition("=")[2]):
-                    seen[scope_of(path), name].append((path, value, url, hits))
+                    seen[scope_of(path, rules.site.base_path), name].append(
+                        (path, value, url, hits)
+                    )
     uses = (_use(*key, found, totals) for key, found in seen.items() if _SCOPE.fullmatch(key[0]))
     return sorted(uses, key=lambda use: (-use.requests, use.scope, use.name))[:_MAX_USES]
 
 
-def scope_of(path: str) -> str:
+def scope_of(path: str, base_path: str) -> str:
     """A script is an application by itself."""
-    return path if "." in path.rpartition("/")[2] else folder_of(path) or path
+    return path if "." in path.rpartition("/")[2] else folder_of(path, base_path) or path
 
 
 def _use(
