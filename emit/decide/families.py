@@ -13,7 +13,7 @@ from logpipe.reasons import Reason
 FAMILY = r"""CASE WHEN regexp_matches(url, '^/[^/?]+/[^?]+/[^/?0-9]+/?$')
     THEN regexp_replace(url, '^(/[^/]+/).+(/[^/]+/?)$', '\1*\2')
     ELSE regexp_replace(url, '[0-9]+', '#', 'g') END"""
-_SAMPLE = 12
+_SAMPLE, _MOST_VISITED = 12, 3  # The rest of a sample is random, or it could all be alike.
 _JUNK_SHARE = 0.8
 # A form can be found to repeat its product only once the products have been fetched.
 _AWAITS_PARENTS = """contains(family, '/*/') AND count(*) FILTER (
@@ -35,13 +35,16 @@ def sample_families(
         FROM {resolved} SEMI JOIN {wanted} USING (url)
         WHERE checked_at IS NULL AND ({IS_MEANT_WHOLE}) IS NOT true""",
     )
+    if not work.count(untried):
+        return resolved, wanted, untried
     passed_over = work.table(
         "passed_over",
         f"""WITH families AS (
             SELECT {FAMILY} AS family, count(*) AS tried, count(*) FILTER ({_IS_JUNK}) AS junk
-            FROM {inspected} WHERE EXISTS (FROM {untried}) GROUP BY family
+            FROM {inspected} GROUP BY family
         ), doubtful AS (
-            SELECT url, family, hits,
+            SELECT url, family, {_MOST_VISITED} >= row_number()
+                    OVER (PARTITION BY family ORDER BY hits DESC, hash(url)) AS is_popular,
                 coalesce(junk >= {_SAMPLE - 2} AND junk >= {_JUNK_SHARE} * tried, false) AS is_junk
             FROM {untried} LEFT JOIN families USING (family)
             WHERE coalesce(tried < {_SAMPLE} OR 2 * junk > tried, true)
@@ -49,8 +52,9 @@ def sample_families(
         SELECT url, is_junk FROM doubtful
         WHERE is_junk OR family IN (
             SELECT family FROM doubtful GROUP BY family HAVING count(*) > {_SAMPLE})
-        QUALIFY row_number() OVER (PARTITION BY family ORDER BY hits DESC, hash(url))
-            > CASE WHEN is_junk THEN {spot_checks} WHEN {_AWAITS_PARENTS} THEN 0 ELSE {_SAMPLE} END""",
+        QUALIFY row_number() OVER (PARTITION BY family ORDER BY NOT is_popular, hash(url))
+            > CASE WHEN is_junk THEN {spot_checks} WHEN {_AWAITS_PARENTS} THEN 0
+                ELSE {_SAMPLE} END""",
     )
     work.drop(untried)
     if not work.count(passed_over, "is_junk"):

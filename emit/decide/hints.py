@@ -17,6 +17,7 @@ _SECOND_OPINION_SEC = 300
 _FREE_ALARMS = 8
 _FIRST_PAUSE_SEC = 30
 _MAX_PAUSE_SEC = 900
+_COLUMNS = "url VARCHAR, sign VARCHAR, strength BIGINT, gap BIGINT, ready_at BIGINT"
 
 
 def latest_writes(
@@ -39,7 +40,7 @@ def find_hints(
     writes = work.load("writes", "path VARCHAR, at_sec BIGINT", lines)
     pause = f"""if(false_alarms < {_FREE_ALARMS}, 0, least({_MAX_PAUSE_SEC},
         {_FIRST_PAUSE_SEC} << least(false_alarms - {_FREE_ALARMS}, 10)))"""
-    pages = work.view(
+    pages = work.table(
         "hintable",
         f"""SELECT url, ok_at, latest_status, latest_validator, {SIZE.number} AS size, sizes,
             finding, checked_at, interval_sec, logged_validator, false_alarms,
@@ -55,8 +56,11 @@ def find_hints(
         Sign.SIZE: _new_sizes(pages, memory.jitter_at(now)),
         Sign.WRITE: _reads_after_writes(pages, writes),
     }
-    queries = (f"SELECT *, '{sign}' AS sign FROM ({query})" for sign, query in by_sign.items())
-    return work.table("hints", " UNION ALL BY NAME ".join(queries))
+    hints = work.load("hints", _COLUMNS)
+    for sign, query in by_sign.items():  # One by one, or their joins would all take memory at once.
+        work.run(f"INSERT INTO {hints} BY NAME SELECT *, '{sign}' AS sign FROM ({query})")
+    work.drop(pages, writes)
+    return hints
 
 
 def _new_statuses(pages: Relation) -> str:

@@ -12,6 +12,7 @@ from typing import Any, NamedTuple
 
 from emit.core.columns import LISTED
 from emit.core.run import SiteRun
+from emit.core.sql import literal
 from emit.core.workspace import Relation
 from emit.pages.record import PageRecord
 from emit.pages.store import INSPECTIONS
@@ -47,7 +48,8 @@ def compare_pages(
     work.run(f"UPDATE {pages} SET same_as = NULL, likeness = NULL WHERE url IN (FROM {free})")
     for url, fields in _copies(job, pages, resolved, can_be_listed):
         edits.setdefault(url, {}).update(fields)
-    for (url,) in work.rows(f"""SELECT url FROM {pages} WHERE likeness IS NULL AND url <> '/'
+    for (url,) in work.rows(f"""SELECT url FROM {pages} WHERE likeness IS NULL
+            AND url <> {literal(job.site.base_path)}
             AND frame IN (SELECT frame FROM {pages} WHERE same_as IS NULL GROUP BY frame
                 HAVING count(DISTINCT text_key) >= {_MIN_SHARING_A_FRAME})"""):
         edits.setdefault(url, {})["likeness"] = Reason.NO_CONTENT
@@ -85,13 +87,17 @@ def _reconsider(job: SiteRun, pages: Relation, can_be_listed: Callable[[str], bo
 def _copies(
     job: SiteRun, pages: Relation, resolved: Relation, can_be_listed: Callable[[str], bool]
 ) -> Iterator[tuple[str, dict[str, Any]]]:
-    taken: set[str] = set()
+    taken, home = set[str](), job.site.base_path
     for key in ("text_key", "gist"):
         for group in _groups(job, pages, resolved, key):
             members = {m.url: m for m in group if m.url not in taken and can_be_listed(m.url)}
-            stems = {url: _stem_among(url, members) for url in members}
+            stems = {url: _stem_among(url, members, len(home)) for url in members}
             rest = [one for one in members.values() if not stems[one.url]]
-            best = min(rest, key=_preference).url if rest and key == "text_key" else None
+            best = (
+                min(rest, key=lambda m: (m.url != home, _preference(m))).url
+                if rest and key == "text_key"
+                else None
+            )
             for url, member in members.items():
                 if (original := best or stems[url]) and original != url:
                     taken.add(url)
@@ -120,9 +126,9 @@ def _groups(job: SiteRun, pages: Relation, resolved: Relation, key: str) -> Iter
         yield [_Member(*row[1:]) for row in group]
 
 
-def _stem_among(url: str, members: dict[str, _Member]) -> str | None:
+def _stem_among(url: str, members: dict[str, _Member], start: int) -> str | None:
     """Return the shortest member that the URL only adds to, as /page/anything does to /page."""
-    cuts = (found.start() + extra for found in _BOUNDARY.finditer(url, 1) for extra in (0, 1))
+    cuts = (found.start() + extra for found in _BOUNDARY.finditer(url, start) for extra in (0, 1))
     return next((url[:cut] for cut in cuts if cut < len(url) and url[:cut] in members), None)
 
 
@@ -130,7 +136,6 @@ def _preference(one: _Member) -> tuple[object, ...]:
     """What is listed stays listed, or two copies would take turns as their visits change."""
     is_plain = "?" not in one.url
     return (
-        one.url != "/",
         not one.is_named,
         not one.is_listed,
         not is_plain,

@@ -17,6 +17,7 @@ _YEAR = "(?:1[6-9]|2[0-9])[0-9]{2}"
 _DATED = re.compile(
     rf"[/_-]{_YEAR}(?:[-/_]?[0-9]{{1,2}}){{0,2}}/?(?:\.\w+)?$|={_YEAR}(?![0-9]{{5}})"
 )
+_TIMING = re.compile(r"[0-9](?:\.[0-9]+\s?m?s(?:ec[a-z]*)?|[0-9]{0,3}\s?ms)\b")
 _MIN_GIST_CHARS = 40
 _MIN_FRAME_CHARS = 20
 
@@ -71,8 +72,11 @@ def _frame(texts: Sequence[Text], names: str, url: str) -> str | None:
 def _calendar_frame(texts: Sequence[Text], url: str, language: str) -> str:
     years = [int(year) for year in re.findall(_YEAR, url)]
     dates = calendar_words(language) | {str(year + step) for year in years for step in (-1, 0, 1)}
-    words = (word for one in texts for word in _words(one.text) if word not in dates)
-    return _key({word for word in words if len(word) > 2 or not word.isdecimal()})
+    words = {word.lstrip("0") for one in texts for word in _words(one.text)}
+    asked = [int(number) for number in re.findall("(?<![0-9])[0-9]{1,2}(?![0-9])", url)]
+    dates |= {str(number + step) for number in asked for step in (-1, 0, 1)}
+    days = [str(day) for day in range(1, 32)]
+    return _key(words - dates - (set(days) if words.issuperset(days[:28]) else set()))
 
 
 def without_echo(texts: Sequence[Text], title: str, asked: str) -> list[str]:
@@ -85,9 +89,20 @@ def without_echo(texts: Sequence[Text], title: str, asked: str) -> list[str]:
     return sorted(f" {one} ".replace(f" {echo} ", " * ") for one in wordings)
 
 
+def repeats(text: str, asked: str) -> bool:
+    """Whether the text has the words of a part of a URL, in any spelling."""
+    return f" {' '.join(_words(unquote_plus(asked)))} " in f" {' '.join(_words(text))} "
+
+
 def _words(text: str) -> list[str]:
     return _WORD.findall(text.casefold())
 
 
 def _key(texts: Iterable[str]) -> str:
-    return digest("\n".join(sorted(texts)).encode(errors="replace"))[:16]
+    lines = without_timings("\n".join(texts)).split("\n")
+    return digest("\n".join(sorted(lines)).encode(errors="replace"))[:16]
+
+
+def without_timings(text: str) -> str:
+    """Leave out how long the page took to make."""
+    return _TIMING.sub("", text)

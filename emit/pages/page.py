@@ -199,7 +199,9 @@ def _links(tree: LexborHTMLParser) -> tuple[str, ...]:
     found: dict[str, None] = {}
     for node in tree.css(_LINKS):
         attributes = node.attributes
-        if "nofollow" not in (attributes.get("rel") or "").lower():
+        if {"nofollow", "ugc"}.isdisjoint(
+            re.findall("[a-z]+", (attributes.get("rel") or "").lower())
+        ):
             found[(attributes.get("href") or attributes.get("src") or "").partition("#")[0]] = None
     return tuple(filter(None, found))[:_MAX_LINKS]
 

@@ -7,6 +7,7 @@ from logpipe.rules import lists
 
 _DATA = lists.load("applications")
 SELECTING, NOT_SELECTING = (lists.NameList(_DATA[name]) for name in ("selecting", "not_selecting"))
+PAGING = lists.NameList(_DATA["paging"])
 VIEWS, ACTIONS = (frozenset(_DATA[name].split()) for name in ("views", "actions"))
 _SCRIPTS = {script: frozenset(names.split()) for script, names in _DATA["scripts"].items()}
 _TOOL = re.compile(rf"(?:/|[?&]title=)(?:{'|'.join(_DATA['tool_namespaces'].split())}):")

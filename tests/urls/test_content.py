@@ -37,6 +37,14 @@ def test_copies_stay_one_through_an_edit_and_part_when_they_differ(serve):
     assert site.paths() == ["/", "/one", "/two"]
 
 
+def test_a_render_time_hides_no_copy_and_a_years_figures_are_content(serve):
+    pages = {f"/copy-{n}": article("a", f"<div>Made in 0.00{n}s</div>") for n in (1, 2)}
+    years = {f"/league/{2020 + n}": framed("Table", f"<p>Elms {40 + n}</p>") for n in range(4)}
+    site = serve(pages | years)
+    site.generate([*pages, *years])
+    assert site.paths() == ["/copy-1", *years]
+
+
 def test_a_copy_takes_the_place_of_an_original_that_has_gone(serve):
     site = serve({"/old": article("a"), "/": article("home")})
     site.generate(["/", "/old"])

@@ -30,9 +30,10 @@ def test_what_the_site_names_is_listed_and_the_rest_is_not_fetched(serve, tmp_pa
     assert ": listed" in said and "Vouched for" in said
 
 
-def test_a_link_on_a_page_that_is_not_public_vouches_for_nothing(serve):
+def test_a_visitors_link_or_one_on_a_page_that_is_not_public_vouches_for_nothing(serve):
     hidden = article("x", links(*NAMED), '<meta name="robots" content="noindex">')
-    site = serve({url: article(url) for url in ("/", *NAMED)} | {"/w/Draft": hidden})
+    home = article("home", links(*NAMED).replace("<a ", '<a rel="ugc" '))
+    site = serve({url: article(url) for url in NAMED} | {"/": home, "/w/Draft": hidden})
     site.generate(["/", "/w/Draft", *NAMED])
     assert site.paths() == ["/"]
 

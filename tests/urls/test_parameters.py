@@ -6,6 +6,7 @@ from tests.support import in_process
 from tests.support.articles import article, framed, links, parts
 from tests.support.in_process import QuickProject
 from tests.support.logs import DAY, NOON, SITE, line
+from tests.support.model_site import prose
 from tests.support.origin import reply
 
 NAMES = ["Amber", "Birch", "Cedar", "Dune", "Elm"]
@@ -53,16 +54,29 @@ def test_the_owners_line_wins(serve):
     assert site.paths() == ["/", "/liste", "/liste?folge=ab"]
 
 
-def test_a_wiki_that_answers_any_title_has_only_its_articles_listed(serve):
+@pytest.mark.parametrize("when_empty", [reply(404), framed("Nothing", "")])
+def test_a_search_with_no_form_and_a_wikis_parameter_publishes_no_visitors_text(serve, when_empty):
+    def search(request):
+        text = parts(request)[1].get("title", "")
+        found = "".join(f"<p>{prose(name, 60)}</p>" for name in NAMES if name in text)
+        return framed(f"Results for {text}", found) if found else when_empty
+
+    site = serve({"/": article("home")}, search)
+    site.generate(["/", *(f"/find?title={text}" for text in (*NAMES, "Elm+cheap+pills"))])
+    assert [url for url in site.paths() if "?" in url] == []
+
+
+@pytest.mark.parametrize("key", ["title", "lemma"])
+def test_a_wiki_that_answers_any_title_has_only_its_articles_listed(serve, key):
     def wiki(request):
         path, asked = parts(request)
-        title = asked.get("title", NAMES[0])
+        title = asked.get(key, NAMES[0])
         missing = framed(title, f"<p>There is no article called {title} yet.</p>")
         return reply(404) if path != "/w" else article(title) if title in NAMES else missing
 
     site = serve({}, wiki)
-    site.generate([f"/w?title={title}" for title in (*NAMES, "Cheap_pills")])
-    assert site.paths() == [f"/w?title={name}" for name in NAMES]
+    site.generate([f"/w?{key}={title}" for title in (*NAMES, "Cheap_pills")])
+    assert site.paths() == [f"/w?{key}={name}" for name in NAMES]
 
 
 def test_from_the_log_alone_a_known_script_has_its_pages_but_not_its_tools(tmp_path):

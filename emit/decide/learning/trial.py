@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 from emit.decide.learning.uses import Use
 from emit.pages.fetcher import PROBE_NAME
+from emit.pages.likeness import repeats, without_timings
 from emit.pages.model.outline import Text
 from emit.pages.page import Page
 from logpipe.rules.applications import NOT_SELECTING, SELECTING
@@ -66,12 +67,8 @@ def _objection(
     pages = [seen.page for pair in pairs for seen in pair[1:] if seen]
     is_retitled = any(not p.without or _names(p.without) != _names(p.shown) for p in pairs)
     is_field = any(use.name in page.fields for page in pages)
-    made_up = fetch(_with_value(pairs[0].url, use.name, PROBE_NAME), False)
-    if made_up and _repeats_probe(made_up.page):
-        # A wiki may do that too, for an article that is yet to be written.
-        prose = max(sum(len(one.text) for one in texts if not one.is_link) for texts in own)
-        if is_field or use.name not in SELECTING or prose < _MIN_ARTICLE_CHARS:
-            return "it shows whatever a visitor types"
+    if _takes_any_text(use, pairs[0].url, own, fetch, is_field=is_field):
+        return "it shows whatever a visitor types"
     if 2 * sum(items.shared_with_bare(pair) >= _MIN_SHARED_ITEMS for pair in pairs) > len(pairs):
         return "it only sorts or filters the same items"
     if use.name in SELECTING:
@@ -84,7 +81,29 @@ def _objection(
     is_numbered = all(_value(pair.url, use.name).isdecimal() for pair in pairs)
     if is_listing and not (is_retitled or is_numbered):
         return "it changes a list, under the same heading"
+    if not is_retitled and use.values < (2 if is_numbered else 3):
+        return "it is a switch, under the same heading"
     return None
+
+
+def _takes_any_text(
+    use: Use, url: str, own: list[set[Text]], fetch: Fetch, *, is_field: bool
+) -> bool:
+    """A search finds the same for a word said twice. A wiki shows any title, but no article."""
+    value = _value(url, use.name)
+    twice = fetch(_with_value(url, use.name, f"{value}+{value}"), False)
+    if twice and _repeats(twice.page, f"{value}+{value}"):
+        if _texts(twice) & {one for one in own[0] if not one.is_heading}:
+            return True
+    elif not (
+        (made_up := fetch(_with_value(url, use.name, PROBE_NAME), False))
+        and _repeats(made_up.page, PROBE_NAME)
+    ):
+        return False
+    prose = max(sum(len(one.text) for one in texts if not one.is_link) for texts in own)
+    has_results = all(sum(one.is_link for one in texts) > 1 for texts in own)
+    is_doubtful = use.name in NOT_SELECTING or (has_results and use.name not in SELECTING)
+    return is_field or is_doubtful or prose < _MIN_ARTICLE_CHARS
 
 
 class _Items:
@@ -123,16 +142,16 @@ def _is_new_heading(text: Text, pair: _Pair) -> bool:
 
 
 def _texts(seen: Seen | None) -> set[Text]:
-    return set(seen.page.texts) if seen else set()
+    texts = seen.page.texts if seen else ()
+    return {one._replace(text=without_timings(one.text)) for one in texts}
 
 
 def _names(seen: Seen) -> list[str]:
     return [seen.page.title, *(one.text for one in seen.page.texts if one.is_heading)]
 
 
-def _repeats_probe(page: Page) -> bool:
-    texts = (page.title, *(one.text for one in page.texts))
-    return any(PROBE_NAME in "-".join(text.casefold().split()) for text in texts)
+def _repeats(page: Page, asked: str) -> bool:
+    return any(repeats(text, asked) for text in (page.title, *(one.text for one in page.texts)))
 
 
 def _pairs_of(url: str) -> list[str]:

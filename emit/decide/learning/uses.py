@@ -7,7 +7,7 @@ from typing import NamedTuple
 from emit.core.incident import folder_of
 from emit.core.workspace import Relation, Workspace
 from emit.pages.learned import Verdict
-from logpipe.rules.applications import NOT_SELECTING, SELECTING, selects_by_convention
+from logpipe.rules.applications import NOT_SELECTING, PAGING, SELECTING, selects_by_convention
 from logpipe.rules.query import name_of, split_pairs
 from logpipe.rules.site import SiteRules
 
@@ -84,7 +84,7 @@ def judge_by_traffic(use: Use) -> Verdict | None:
     is_known = selects_by_convention(use.path, use.name) and use.scope == use.path
     if is_known:
         because = f"it names the page in {use.path.rpartition('/')[2]}"
-    elif use.name in NOT_SELECTING or use.share < _REQUIRED_SHARE:
+    elif use.name in NOT_SELECTING or use.share < _REQUIRED_SHARE or (use.name in PAGING and re.search(rf"(?i)[?&]{use.name}=[0-9]+(&|$)", use.examples[0])):
         return None
     elif use.name in SELECTING or use.requests > use.values:
         because = "its page is seldom asked for without it"
