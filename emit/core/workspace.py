@@ -26,6 +26,7 @@ _OUTSIDE_DUCKDB_MB = 110
 _DUCKDB_SHARE = 0.62
 _MB_PER_THREAD = 110
 _BATCH_ROWS = 8192
+SMALL_ROWS = 2000
 
 
 @dataclass(frozen=True, slots=True)
@@ -67,6 +68,10 @@ class Workspace:
         if owns:
             self._held[name] = owns
         return Relation(name, tuple(cuts))
+
+    def table_if(self, is_small: bool, hint: str, query: str) -> Relation:
+        """A view is planned anew at each use, which on a small site is most of the cost."""
+        return self.table(hint, query) if is_small else self.view(hint, query)
 
     def on_disk(self, hint: str, queries: Iterable[str], *, cuts: Sequence[str] = ()) -> Relation:
         """Like `table`, but in scratch files, which leaves the memory to the joins."""

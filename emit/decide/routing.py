@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 
 from emit.core.columns import KIND, STATUS, TRAFFIC
 from emit.core.sql import INDEX_FILE
-from emit.core.workspace import Relation, Workspace
+from emit.core.workspace import SMALL_ROWS, Relation, Workspace
 from emit.decide.rulings import apply_rules
 from emit.pages.sources.named import is_owners_choice
 from logpipe.reasons import Reason
@@ -61,8 +61,11 @@ def route(
     urls = work.view("known", f"FROM {traffic} UNION ALL BY NAME SELECT url FROM {unvisited}")
     known = (urls, ruled, variants, credits, inspected)
     candidates = judge_alone(work, *known, now=now, has_origin=rules.site.origin is not None)
+    is_small = not traffic.cuts and work.count(traffic) <= SMALL_ROWS
+    candidates = work.table_if(is_small, "candidates", f"FROM {candidates}")
     hops = follow_canonicals(work, candidates, since=since)
     resolved = resolve(work, rules.site, candidates, hops, since=since)
+    resolved = work.table_if(is_small, "resolved", f"FROM {resolved}")
     return Routed(replace(resolved, cuts=traffic.cuts), hops)
 
 

@@ -36,8 +36,10 @@ def read_inspected(work: Workspace, catalog: Catalog) -> Relation:
     """Return the latest record of each inspected URL."""
     has_table = catalog.inspections.exists()
     table = INSPECTIONS.read(catalog.inspections) if has_table else INSPECTIONS.read()
+    files = (path for path in (catalog.inspections, catalog.journal) if path.exists())
+    is_small = sum(path.stat().st_size for path in files) < MIB // 2
     if not catalog.journal.exists():
-        return work.view("inspected", table)
+        return work.table_if(is_small, "inspected", table)
     types = {column.name: column.type for column in INSPECTIONS.columns} | {"serial": "BIGINT"}
     # A line torn by a crash reads as NULLs.
     lines = f"""read_json({literal(catalog.journal)}, columns = {types},
@@ -48,7 +50,7 @@ def read_inspected(work: Workspace, catalog: Catalog) -> Relation:
         USING (url, serial)"""
     journal = work.on_disk("journal", [latest])
     older = f" UNION ALL FROM ({table}) ANTI JOIN {journal} USING (url)" if has_table else ""
-    return work.view("inspected", f"FROM {journal}{older}")
+    return work.table_if(is_small, "inspected", f"FROM {journal}{older}")
 
 
 @contextmanager

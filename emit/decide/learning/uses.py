@@ -84,10 +84,15 @@ def judge_by_traffic(use: Use) -> Verdict | None:
     is_known = selects_by_convention(use.path, use.name) and use.scope == use.path
     if is_known:
         because = f"it names the page in {use.path.rpartition('/')[2]}"
-    elif use.name in NOT_SELECTING or use.share < _REQUIRED_SHARE or (use.name in PAGING and re.search(rf"(?i)[?&]{use.name}=[0-9]+(&|$)", use.examples[0])):
+    elif use.name in NOT_SELECTING or use.share < _REQUIRED_SHARE or _is_paging(use):
         return None
     elif use.name in SELECTING or use.requests > use.values:
         because = "its page is seldom asked for without it"
     else:
         return None
     return Verdict(use.scope, use.name, True, because, 0, use.values, not is_known, use.examples)
+
+
+def _is_paging(use: Use) -> bool:
+    is_number = re.search(rf"(?i)[?&]{re.escape(use.name)}=[0-9]+(&|$)", use.examples[0])
+    return use.name in PAGING and is_number is not None
