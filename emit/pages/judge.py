@@ -155,6 +155,7 @@ class Judge:
         likeness = known.likeness if new.changed_at == known.changed_at else None
         if (
             self._by_origin
+            and not found.has_unmeasured
             and known.url != self._rules.site.base_path
             and self.dater.is_all_template(page)
         ):

@@ -34,6 +34,7 @@ class Learned:
     # Folders that act on the pages of another, each with that one.
     actions: dict[str, str] = field(default_factory=dict)
     doubts: list[str] = field(default_factory=list)  # why the sitemap is probably wrong
+    has_numbered_files: bool = False  # at its root, so that /404.html is one more of them
 
 
 def read_learned(catalog: Catalog) -> Learned:

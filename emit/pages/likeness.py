@@ -18,6 +18,7 @@ _DATED = re.compile(
     rf"[/_-]{_YEAR}(?:[-/_]?[0-9]{{1,2}}){{0,2}}/?(?:\.\w+)?$|={_YEAR}(?![0-9]{{5}})"
 )
 _TIMING = re.compile(r"[0-9](?:\.[0-9]+\s?m?s(?:ec[a-z]*)?|[0-9]{0,3}\s?ms)\b")
+_ID = re.compile("[0-9][0-9a-f]{3}")
 _MIN_GIST_CHARS = 40
 _MIN_FRAME_CHARS = 20
 
@@ -31,6 +32,7 @@ class Likeness(NamedTuple):
     frame: str | None = None
     prose: tuple[tuple[int, int], ...] = ()  # the slots with the most text, and its length
     has_form: bool = False
+    has_unmeasured: bool = False  # text that its outline leaves out: its URL, a date or an id
     is_shell: bool = False  # empty but for scripts, as a single-page app is
 
 
@@ -55,9 +57,9 @@ def measure_likeness(
         frame = None  # A name and a price are a product.
     else:
         frame = _frame(texts, f"{title} {heading}", url if has_form else "")
-    return Likeness(
-        text_key(texts, title), gist, slot, frame, tuple(chars.most_common(8)), has_form
-    )
+    prose, path = tuple(chars.most_common(8)), url.partition("?")[0]
+    unmeasured = any(path in one.text or _ID.search(one.text) for one in texts if not one.is_link)
+    return Likeness(text_key(texts, title), gist, slot, frame, prose, has_form, unmeasured)
 
 
 def _frame(texts: Sequence[Text], names: str, url: str) -> str | None:

@@ -27,6 +27,7 @@ def rules_in_force(site: Site, catalog: Catalog) -> RulesInForce:
         tuple(_rule(one, site) for one in selecting),
         (*learned.actions,),
     )
+    rules.has_numbered_files = learned.has_numbered_files
     return RulesInForce(rules, robots, _digest(rules))
 
 

@@ -20,8 +20,9 @@ def selects_by_convention(path: str, name: str) -> bool:
     return name in _SCRIPTS.get(path.rpartition("/")[2].lower(), ())
 
 
-def is_tool(url: str) -> bool:
+def is_tool(url: str, *, has_numbered_files: bool) -> bool:
     """Whether it is a part of the machinery, such as a wiki's Special:Log or /404.html."""
     lowered = url.lower()
     has_colon = ":" in lowered or "%3a" in lowered
-    return bool(_ROOT_FILE.match(lowered) or (has_colon and _TOOL.search(unquote(url).lower())))
+    is_root_file = _ROOT_FILE.match(lowered) and not (has_numbered_files and url[1].isdecimal())
+    return bool(is_root_file or (has_colon and _TOOL.search(unquote(url).lower())))

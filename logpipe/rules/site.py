@@ -44,7 +44,9 @@ class SiteRules:
         self.is_allowed = RobotsRules(disallow.allowances, ignore_case=ignore_case).blocks
         self.includes = RobotsRules(includes, ignore_case=ignore_case)
         self.priorities = priorities
-        self.action_folders: tuple[str, ...] = ()  # learned
+        # These two are learned.
+        self.action_folders: tuple[str, ...] = ()
+        self.has_numbered_files = False
         self.has_allowances = bool(disallow.allowances)
         self.max_chars = MAX_LOC_CHARS - len(str(site.url))
 
@@ -124,7 +126,7 @@ class SiteRules:
             return reason
         if (self.site.base_path[:-1] + path).startswith(self.action_folders):
             return Reason.ACTION
-        return Reason.TOOL if is_tool(url) else None
+        return Reason.TOOL if is_tool(url, has_numbered_files=self.has_numbered_files) else None
 
 
 def load_cleaning_rules(site: Site) -> SiteRules:

@@ -6,7 +6,6 @@ from urllib.parse import parse_qs, urlsplit
 
 import pytest
 
-from emit.pages.fetcher import PROBE_NAME
 from tests.support import in_process, needs
 from tests.support.logs import line
 from tests.support.origin import Origin, page, reply
@@ -129,11 +128,9 @@ def test_the_one_significant_parameter_among_five_is_found(tmp_path, visited):
         (tmp_path / "disallow.txt").write_text("Disallow: /*private\n")
         origin.requests.clear()
         normalization, disallow = suggest(project)
-        assert {request.target for request in origin.requests} <= {*visited, f"/{PROBE_NAME}"}
-        assert rules(normalization) == ["/show k"]
-        assert "GUESS" not in normalization
-        (tmp_path / "normalization.txt").write_text(normalization)
-        run(project, "emit", "--now", "latest")
+        assert not origin.requests
+        assert rules(normalization) == []
+        assert re.findall(r"(\w) in /show is kept", normalization) == ["k"]
     assert {"/show?k=1", "/show?k=2"} <= {*project.paths()}
     assert rules(disallow) == []
 

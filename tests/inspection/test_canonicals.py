@@ -1,16 +1,19 @@
 """rel=canonical, and the query variants that it makes into pages. One site holds all the cases."""
 
+import itertools
+
 import pytest
 
 from tests.support.inspected import Inspected
 from tests.support.logs import DAY, NOON, SITE
 from tests.support.origin import Origin, page, redirect, reply
 
+SERIALS = itertools.count()
 DUPLICATE, OUT = "listed under another URL", "canonical is left out"
 
 
 def naming(canonical=None, **more):
-    return page("Text", canonical=canonical, **more)
+    return page(f"Text {next(SERIALS)}", canonical=canonical, **more)
 
 
 # A visited URL: its answer, its reason, and the URL that is listed in its place.
@@ -92,7 +95,7 @@ def test_variants_are_sampled_and_inspected_whole_only_where_they_select_content
     echoes = [f"/plain?ref={number}" for number in range(10)]
     pages = {"/": naming("/"), "/list": naming("/list"), "/plain": naming()}
     pages |= {url: naming(SITE + url) for url in [*posts, "/?p=20"]}
-    pages |= dict.fromkeys(sorts, naming("/list")) | dict.fromkeys(echoes, naming())
+    pages |= dict.fromkeys(sorts, naming("/list")) | dict.fromkeys(echoes, pages["/plain"])
     pages["/?from=mail&p=10"] = naming("/?p=10")
     with Origin(pages) as origin:
         site = Inspected(tmp_path, origin)
@@ -100,7 +103,7 @@ def test_variants_are_sampled_and_inspected_whole_only_where_they_select_content
         site.generate(["/", *posts, *drafts * 5, *sorts, *echoes, "/?p=10&from=mail"])
         assert site.paths() == sorted(["/", "/list", "/plain", *posts])
         assert site.paths("404") == []
-        assert [len(set(urls) & set(origin.asked())) for urls in (sorts, echoes)] == [3, 3]
+        assert [len(set(urls) & set(origin.asked())) for urls in (sorts, echoes)] == [4, 4]
         visits = site.column("page_visits")
         assert [visits[url] for url in ("/", "/list", "/plain", "/?p=10")] == [1, 10, 10, 2]
 

@@ -87,10 +87,18 @@ CASES = {
 EDITED = [url for url in CASES if url.startswith("/edit-")]
 
 
+def titled(url, answer):
+    """Give the page a title of its own, or it would be a copy of the others."""
+    if callable(answer):
+        return lambda request: titled(url, answer(request))
+    title = "Site" if url == "/file.html" else url.strip("/")
+    return answer._replace(body=answer.body.replace(b"<title>Site", f"<title>{title}".encode()))
+
+
 @pytest.fixture(scope="module")
 def runs(tmp_path_factory):
     """The lastmods and the delta after each of four generations."""
-    with Origin({url: case[0] for url, case in CASES.items()}) as origin:
+    with Origin({url: titled(url, case[0]) for url, case in CASES.items()}) as origin:
         site = Inspected(tmp_path_factory.mktemp("lastmod"), origin, DeltaWindowSec=3600)
         for name in ("file.html", "not-the-file.html"):
             (site.www / name).write_text(html("Text"))
@@ -102,8 +110,9 @@ def runs(tmp_path_factory):
 
         origin.pages["/slow-to-confirm"] = reply(503)
         first = generate([*CASES, "/slow-to-confirm"], NOON)
-        origin.pages |= {url: case[2] for url, case in CASES.items() if case[2]}
-        origin.pages |= dict.fromkeys(["/new", "/in-older-log", "/slow-to-confirm"], page("Text"))
+        origin.pages |= {url: titled(url, case[2]) for url, case in CASES.items() if case[2]}
+        for url in ("/new", "/in-older-log", "/slow-to-confirm"):
+            origin.pages[url] = titled(url, page("Text"))
         second = generate([*CASES, "/new", line("/in-older-log", at=NOON - DAY)], LATER)
         return first, second, generate([], LATER + 3600), generate([], LATER + 3601)
 

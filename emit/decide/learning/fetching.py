@@ -13,6 +13,7 @@ from logpipe.rules.site import SiteRules
 from logpipe.settings.hosts import Hosts
 
 _MAX_FETCHES = 200  # in a generation
+_MAX_CRASHES = 2
 _MAX_KEPT_PAGES = 16
 
 
@@ -25,7 +26,7 @@ class TrialFetcher:
         dater = Dater(SiteModel(), "", now=job.now, observed_at=None)
         self._judge = Judge(rules, Hosts(job.run.settings), dater, now=job.now)
         self._rules, self._fetcher = rules, PageFetcher(origin, rules, None)
-        self._deadline, self._left = deadline, _MAX_FETCHES
+        self._deadline, self._left, self._failures = deadline, _MAX_FETCHES, 0
         self._kept: dict[str, Seen | None] = {}
         self._public: set[str] = set()
 
@@ -47,8 +48,9 @@ class TrialFetcher:
             seen = self._fetcher.whole(url)
         except Unreachable as error:
             raise OutOfFetches from error
-        # A 500 is some sites' answer to a missing or made-up value.
-        if seen.status != 500 and not self._judge.is_answer(url, seen):
+        self._failures = 0 if self._judge.is_answer(url, seen) else self._failures + 1
+        # Some sites crash on a missing or made-up value, but not time after time.
+        if self._failures > (_MAX_CRASHES if seen.status in (0, 500) else 0):
             raise OutOfFetches
         if not (seen.page and self._judge.is_public(url, seen)):
             return None

@@ -17,6 +17,7 @@ if TYPE_CHECKING:
 
 # A parameter that was found not to select is tried again after this, or with twice the values.
 _RETRY_SEC = 7 * DAY_SEC
+_ERROR_FILES = 12  # such as /404.html. A site with more numbers its pages.
 _MAX_VERDICTS = 500
 _MIN_DOUBTED_VALUES = 5
 
@@ -38,7 +39,10 @@ def learn_rules(job: SiteRun, rules: SiteRules, origin: "Origin | None", traffic
     verdicts |= {(one.scope, one.name): one for one in found}
     parameters = list(verdicts.values())[:_MAX_VERDICTS]
     actions = find_actions(job.work, traffic)
-    save_learned(job.catalog, Learned(parameters, actions, list(_doubts(job, parameters))))
+    numbered = r"regexp_matches(url, '^/[0-9]+\.html$')"
+    has_numbered = job.work.count(traffic, f"ends_with(url, 'html') AND {numbered}") > _ERROR_FILES
+    doubts = list(_doubts(job, parameters))
+    save_learned(job.catalog, Learned(parameters, actions, doubts, has_numbered))
 
 
 def _is_due(use: Use, last: Verdict | None, now: int) -> bool:
