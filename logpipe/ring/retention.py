@@ -9,16 +9,16 @@ from logpipe.ring.rows import DAY_SEC, Lane
 from logpipe.ring.segments import Segment
 
 _SIDE_SHARE = 0.25
-_GAP_DAYS, _TRUST_DAYS = 7, 3
+_TRUST_DAYS = 3
 
 
 def first_live_day(days: Iterable[int], *, now: int, timeout_sec: int) -> int:
     """Counted back from the newest traffic, so a wrong clock or an idle server erases nothing."""
     known = sorted(set(days))
     newest = min(now, max(known, default=0) * DAY_SEC)
-    # Traffic that resumes weeks later may be stamped by a wrong clock, which is soon corrected.
+    # Traffic that would expire all else may be stamped by a wrong clock, which is soon corrected.
     for before, after in pairwise(known):
-        if after - before > _GAP_DAYS and known[-1] - after < _TRUST_DAYS:
+        if (after - before) * DAY_SEC > timeout_sec and known[-1] - after < _TRUST_DAYS:
             newest = min(newest, before * DAY_SEC)
     return (newest - timeout_sec) // DAY_SEC
 

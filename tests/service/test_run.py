@@ -71,7 +71,7 @@ def test_an_edited_page_reaches_the_delta_and_indexnow_once_even_across_a_restar
     site.write("/b.html", "Edited while the service was down")
     with running(site) as service:
         service.wait_for("1 sent to IndexNow")
-        site.write("/c.html", "Another text")
+        site.write("/c.html", "A third text")
         service.wait_for("IndexNow answered 403")
         assert site.paths("delta") == ["/a.html", "/b.html", "/c.html"]
         service.stop(signal.SIGINT)
