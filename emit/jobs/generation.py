@@ -1,8 +1,8 @@
 """One generation: merge, inspect, decide, publish and record, for each site in turn."""
 
 import time
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager, suppress
+from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import replace
 
 import duckdb
@@ -11,7 +11,7 @@ from emit.core.catalog import Catalog
 from emit.core.columns import LISTED
 from emit.core.reasons import reasons_with
 from emit.core.run import Run, SiteRun, locked_workspace
-from emit.core.workspace import Workspace, as_failure
+from emit.core.workspace import as_failure
 from emit.decide.changes import compare
 from emit.decide.decisions import Decisions, decide
 from emit.decide.hints import latest_writes
@@ -19,17 +19,16 @@ from emit.decide.hold import Flow
 from emit.decide.inspector import Budget
 from emit.decide.ration import remember_writes
 from emit.decide.triage import take_probes
-from emit.jobs.alerts import find_alerts
 from emit.jobs.clock import follow_clock, has_leapt
 from emit.jobs.mending import mend
 from emit.jobs.repair import repair_wwwroot
+from emit.jobs.reporting import update_report, warning_only
 from emit.output.holds import hold_alerts
 from emit.output.notify.announce import announce, deliver, is_notifying
 from emit.output.publish.folder import SitemapFolder
 from emit.output.publish.guard import refuse_collapse
 from emit.output.publish.site import keep_in_robots, publish, sitemap_folder, unpublish
 from emit.output.report.history import append_history
-from emit.output.report.write import report_folder, write_report
 from emit.output.results import Generation, SiteResult
 from emit.pages.connection import ROBOTS_MAX_AGE_SEC, connected
 from emit.pages.content import reading_of
@@ -85,12 +84,6 @@ def generate(run: Run, sites: Sequence[Site] = ()) -> Generation:
         with suppress(OSError):
             overview.save(run.data, visits.offsets)
         return Generation(overview.lines(), results)
-
-
-def update_report(run: Run, work: Workspace, overview: Overview, site: Site, now: int) -> None:
-    with _warning_only(run, f"The report on {site.url} is not up to date."), work.temporary():
-        alerts = find_alerts(work, run.data, overview, now, site)
-        write_report(run, work, overview, site, report_folder(run.data, site), alerts, now=now)
 
 
 def decide_site(job: SiteRun, visits: Visits, overview: Overview, result: SiteResult) -> Decisions:
@@ -234,7 +227,7 @@ def _record(job: SiteRun, decisions: Decisions, visits: Visits, result: SiteResu
     no_history = f"The history of {job.site.url} misses this generation."
     since_last, is_first = None, state.generated_at is None
     if not is_first:
-        with _warning_only(run, no_history):
+        with warning_only(run, no_history):
             # Against the last generation, so that what refreshes did since then counts too.
             since_last = compare(work, catalog.generated_rows(work), decisions.urls)
     catalog.recent.unlink(missing_ok=True)
@@ -254,13 +247,5 @@ def _record(job: SiteRun, decisions: Decisions, visits: Visits, result: SiteResu
     )
     catalog.note(job.now, problem=None)
     if is_first or since_last:
-        with _warning_only(run, no_history):
+        with warning_only(run, no_history):
             append_history(catalog, result, since_last)
-
-
-@contextmanager
-def _warning_only(run: Run, consequence: str) -> Iterator[None]:
-    try:
-        yield
-    except Exception as error:  # Whatever it is, the sitemaps matter more.
-        run.progress.warn(f"{consequence} {describe(error)}")

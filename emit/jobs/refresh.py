@@ -23,9 +23,9 @@ from emit.decide.ration import read_hint_memory, remember_writes
 from emit.decide.scope import scope_around, urls_with_news
 from emit.decide.triage import take_probes
 from emit.jobs.clock import follow_clock, has_gone_back, has_leapt
-from emit.jobs.generation import update_report
 from emit.jobs.mending import is_readable
 from emit.jobs.repair import repair_wwwroot
+from emit.jobs.reporting import update_report
 from emit.output.holds import hold_alerts
 from emit.output.notify.announce import announce, deliver
 from emit.output.publish.site import publish, sitemap_folder

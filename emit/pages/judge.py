@@ -5,10 +5,10 @@ from emit.pages.lastmod import Dater
 from emit.pages.locate import Locator
 from emit.pages.model.compare import Comparison
 from emit.pages.page import Page
-from emit.pages.record import HINTS, PageRecord, Sighting, Task
+from emit.pages.record import PageRecord, Sighting, Task
+from emit.pages.revisits import next_interval, retry_interval, with_log
 from emit.pages.vouches import find_vouches
 from logpipe.reasons import Reason
-from logpipe.ring.rows import DAY_SEC
 from logpipe.rules.content import Kind
 from logpipe.rules.paths import excluded_by_path
 from logpipe.rules.query import join_url, split_pairs
@@ -16,17 +16,6 @@ from logpipe.rules.secrets import secret_in_value
 from logpipe.rules.site import SiteRules
 from logpipe.settings.hosts import Hosts
 
-_MIN_INTERVAL_SEC = 900
-_MAX_INTERVAL_SEC = 14 * DAY_SEC
-_RETRY_SEC = 300
-# A page that was public is asked daily for this long after it has turned bad.
-_HOPE_SEC = 30 * DAY_SEC
-_NEVER_PUBLIC_SEC = 3600
-# A noindex that came with an edit is often lifted after a review.
-_MAX_REVIEW_INTERVAL_SEC = DAY_SEC // 4
-# In this time without a look, one of a page's false alarms is forgotten.
-_FORGIVEN_SEC = 600
-_MAX_SIZES = 8
 _MAX_LINKS_CHARS = 400_000
 _TEMPORARY_REDIRECTS = (302, 303, 307)
 
@@ -53,8 +42,8 @@ class Judge:
         known = task.previous
         if not self.is_answer(known.url, seen):
             finding = known.finding if known.checked_at else Reason.UNCONFIRMED
-            pause = min(DAY_SEC, max(_RETRY_SEC, self._now - (known.checked_at or self._now)))
-            return _with_log(known, task, seen, self._now, found_news=False)._replace(
+            pause = retry_interval(known, self._now)
+            return with_log(known, task, seen, self._now, found_news=False)._replace(
                 checked_at=known.checked_at or self._now,
                 due_at=self._now + pause,
                 status=seen.status,
@@ -63,8 +52,8 @@ class Judge:
         new = self._conclusions(known, seen)
         is_bad = new.finding or seen.status in _TEMPORARY_REDIRECTS or self._is_blank(known, seen)
         new = new._replace(bad_since=(known.bad_since or self._now) if is_bad else None)
-        interval = self._interval(known, new)
-        return _with_log(new, task, seen, self._now, found_news=is_news(known, new))._replace(
+        interval = next_interval(known, new, self._now)
+        return with_log(new, task, seen, self._now, found_news=is_news(known, new))._replace(
             checked_at=self._now,
             due_at=self._now + interval,
             interval_sec=interval,
@@ -251,37 +240,6 @@ class Judge:
             addresses = Addresses(self._rules, self._locator, known.url)
             extras = addresses.extras(page, seen.header_alternates).stored()
         return known._replace(links=text or None, extras=extras)
-
-    def _interval(self, known: PageRecord, new: PageRecord) -> int:
-        if new.bad_since:
-            lasted = self._now - new.bad_since
-            longest = DAY_SEC if new.signature and lasted < _HOPE_SEC else _MAX_INTERVAL_SEC
-            longest = _MAX_REVIEW_INTERVAL_SEC if new.noindex_with_edit else longest
-            return max(_RETRY_SEC if new.signature else _NEVER_PUBLIC_SEC, min(longest, 2 * lasted))
-        if known.interval_sec and not known.bad_since:
-            changed = new.changed_at != known.changed_at
-            interval = known.interval_sec // 3 if changed else known.interval_sec * 3 // 2
-        else:
-            interval = min(DAY_SEC, (self._now - new.lastmod) // 4) if new.lastmod else DAY_SEC // 4
-        return max(_MIN_INTERVAL_SEC, min(_MAX_INTERVAL_SEC, interval))
-
-
-def _with_log(
-    known: PageRecord, task: Task, seen: Sighting, now: int, *, found_news: bool
-) -> PageRecord:
-    """Note what the log said at this look, so that only something else is a hint."""
-    sizes = [*(() if found_news else (known.sizes or "").split()), *seen.sizes, task.logged_size]
-    latest_first = dict.fromkeys(str(size) for size in reversed(sizes) if size)
-    forgiven = max(0, now - known.checked_at) // _FORGIVEN_SEC
-    false_alarms = max(0, known.false_alarms - forgiven) + (task.sign in HINTS)
-    return known._replace(
-        file_stamp=task.file_stamp,
-        logged_validator=task.logged_validator or known.logged_validator,
-        logged_until=task.logged_until or known.logged_until,
-        logged_error_at=max(task.logged_error_at or 0, known.logged_error_at or 0),
-        sizes=" ".join(reversed([*latest_first][:_MAX_SIZES])) or None,
-        false_alarms=0 if found_news else false_alarms,
-    )
 
 
 def is_news(before: PageRecord, after: PageRecord) -> bool:

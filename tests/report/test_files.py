@@ -145,7 +145,7 @@ def test_no_cell_starts_a_formula_or_holds_an_escape(site):
 def test_a_temporary_data_dir_gets_no_report(tmp_path, monkeypatch):
     written = []
     monkeypatch.setattr(
-        "emit.jobs.generation.write_report", lambda run, *_, **__: written.append(run.data.root)
+        "emit.jobs.reporting.write_report", lambda run, *_, **__: written.append(run.data.root)
     )
     log = write_log(tmp_path / "access.log", [line("/a")])
     build = ["build", str(log), "--site", SITE, "--wwwroot", str(tmp_path / "www")]

@@ -7,18 +7,16 @@ from contextlib import nullcontext
 from unittest.mock import patch
 
 from emit.decide.routing import judge_alone
-from emit.pages.judge import Judge
+from emit.pages.revisits import next_interval
 from tests.simulation.limits import DAY
-
-_interval = Judge._interval
 
 
 def _believe_the_log(*arguments, now, has_origin):
     return judge_alone(*arguments, now=now, has_origin=False)
 
 
-def _recheck_late(judge, known, new):
-    return 14 * DAY if new.bad_since else _interval(judge, known, new)
+def _recheck_late(known, new, now):
+    return 14 * DAY if new.bad_since else next_interval(known, new, now)
 
 
 SWITCHES = {
@@ -27,9 +25,9 @@ SWITCHES = {
     # The log hints, the origin decides.
     2: ("emit.decide.routing.judge_alone", _believe_the_log),
     # Bad verdicts are rechecked soon.
-    3: ("emit.pages.judge.Judge._interval", _recheck_late),
+    3: ("emit.pages.judge.next_interval", _recheck_late),
     # No guard is a trap.
-    4: ("emit.decide.inspector.believe_lasting_incidents", lambda job: None),
+    4: ("emit.decide.inspector.believe_lasting_incidents", lambda job, rules: None),
     # wwwroot is repaired.
     5: ("emit.jobs.repair.disturbed_files", lambda *place: []),
     # Damage stays local.
