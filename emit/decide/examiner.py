@@ -5,7 +5,7 @@ edited, witnesses are fetched, the model learns what they share, and a second fe
 what is left stands still.
 """
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Sequence
 
 from emit.decide.witnesses import Witnesses
@@ -41,6 +41,7 @@ class Examiner:
 
     def examine(self, looks: list[Look]) -> None:
         """Teach the model, add the witnesses' looks, and replace an edit's look with its second."""
+        _drop_build_dates(looks)
         self._learn_template(looks)
         self._compared.clear()
         first = next((n for n, look in enumerate(looks) if self.seems_edited(look)), None)
@@ -137,3 +138,13 @@ def _forget_shared_pasts(looks: list[Look], stamp: str) -> None:
         if len(presents[past]) >= _MIN_SHARING and past not in presents[past]:
             known = task.previous._replace(signature=None, outline=None)
             looks[number] = Look(task._replace(previous=known), seen)
+
+
+def _drop_build_dates(looks: list[Look]) -> None:
+    """A date that most static files print is the site's last build, and no page's own."""
+    printed = Counter(seen.page.printed_at for _, seen in looks if seen.page and seen.file_time)
+    for number, (task, seen) in enumerate(looks):
+        if seen.page and seen.file_time and seen.page.printed_at:
+            sharing = printed[seen.page.printed_at]
+            if sharing >= _MIN_SHARING and 2 * sharing > printed.total():
+                looks[number] = Look(task, seen._replace(page=seen.page._replace(printed_at=None)))

@@ -199,18 +199,20 @@ class Inspector:
     def _compare_pages(self, found: Findings, *, has_edits: bool) -> bool:
         """Store what only a view of all pages shows. Return whether there was anything."""
         job, work, model = self._job, self._job.work, self._model
+        if not (has_edits or job.site.origin):
+            return False
         inspected = read_inspected(work, job.catalog)
         if model and has_edits and (taken := retract_shared_edits(work, inspected, model, job.now)):
             save_model(job.catalog, model)
             self._save(taken)
             inspected = read_inspected(work, job.catalog)
+        if not job.site.origin:  # A file is its author's own choice, even as a copy.
+            return False
         self._save(records := compare_pages(job, inspected, found.routed.resolved, self._may_list))
         return bool(records)
 
     def _may_list(self, url: str) -> bool:
-        if self._job.site.origin:
-            return not self._rules.exclusion(url) or self._rules.is_guess(url)
-        return bool(self._files and self._files.find(url) and not self._rules.exclusion(url))
+        return not self._rules.exclusion(url) or self._rules.is_guess(url)
 
     def _save(self, records: list[PageRecord]) -> None:
         if records:

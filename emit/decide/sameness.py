@@ -76,7 +76,7 @@ def _reconsider(job: SiteRun, pages: Relation, can_be_listed: Callable[[str], bo
         WHERE copy.same_as IS NOT NULL
             AND (copy.text_key = original.text_key OR copy.gist = original.gist) IS NOT true""")
     for url, original, checked_at, original_at in rows:
-        if original_at in (None, checked_at) or not job.site.origin:
+        if original_at in (None, checked_at):
             edits.setdefault(url, {}).update(same_as=None, likeness=None)
         else:
             for one, at in ((url, checked_at), (original, original_at)):

@@ -126,7 +126,7 @@ class Triage:
             page = self._judge.change(task.previous, seen) if task.previous.is_public else None
             if page and (replacement := replacement_of(page)):
                 replaced[number] = replacement
-        pasts = Counter(one.new for one in set(replaced.values()))
+        pasts = Counter(new for _, new in {(one.old, one.new) for one in replaced.values()})
         for number, replacement in replaced.items():
             if pasts[replacement.new] > 1:
                 task, seen = looks[number]

@@ -30,6 +30,14 @@ def has_leapt(job: SiteRun) -> bool:
     return doubted_at > 0 and 0 <= job.now - doubted_at < job.site.incident_hold_sec
 
 
+def recent_leap_sec(job: SiteRun) -> int:
+    """Return by how much the clock has just stepped ahead, if that is over two days."""
+    state = job.catalog.state
+    is_recent = job.now - state.leap_to < job.site.incident_hold_sec
+    leap_sec = state.leap_to - state.leap_from
+    return leap_sec if is_recent and leap_sec > 2 * DAY_SEC else 0
+
+
 def follow_clock(job: SiteRun) -> None:
     """Record the time, and the longest recent step forward."""
     catalog, state, now = job.catalog, job.catalog.state, job.now
@@ -99,9 +107,11 @@ def _rewind_urls(job: SiteRun, *, was_ahead: bool) -> None:
     times = ["ok_at", "held_since", *["found_at", "changed_at", "lastmod"] * was_ahead]
     # The ring has the true ones, where there are any. A page stays alive by its ok_at.
     logged = [c.name for c in TRAFFIC.columns if c.merge == "max" and c.from_visit != "NULL"]
-    logged.remove("ok_at")
+    logged = [name for name in logged if name not in ("ok_at", "latest_status")]
     is_wrong = f"greatest(ok_at, gone_at, denied_at) > {now + DAY_SEC}"
     cleared = ", ".join(f"if({is_wrong}, NULL, {name}) AS {name}" for name in logged)
+    # A row with no status is remembered, in case the ring has expired its visits meanwhile.
+    cleared += f", if({is_wrong} OR reason IS NULL, NULL, latest_status) AS latest_status"
     ends = _no_later(now + job.site.incident_hold_sec, "held_until")
     rows = f"""SELECT * REPLACE ({_no_later(now, *times)}, {ends}, {cleared})
         FROM {catalog.current_rows(work)}"""

@@ -19,7 +19,7 @@ from emit.decide.hold import Flow
 from emit.decide.inspector import Budget
 from emit.decide.ration import remember_writes
 from emit.decide.triage import take_probes
-from emit.jobs.clock import follow_clock, has_leapt
+from emit.jobs.clock import follow_clock, has_leapt, recent_leap_sec
 from emit.jobs.mending import mend
 from emit.jobs.repair import repair_wwwroot
 from emit.jobs.reporting import update_report, warning_only
@@ -38,7 +38,7 @@ from emit.pages.sources.choose import sources_of
 from emit.pages.sources.gather import gather
 from emit.pages.store import fold_journal
 from emit.traffic.cluster import logged_traffic
-from emit.traffic.merge import remembered_traffic
+from emit.traffic.merge import remembered_traffic, traffic_before_leap
 from emit.traffic.overview import Overview
 from emit.traffic.tidy import tidy_ring
 from emit.traffic.visits import Visits, present_segments, stage_visits
@@ -99,6 +99,8 @@ def decide_site(job: SiteRun, visits: Visits, overview: Overview, result: SiteRe
         logged_traffic(work, visits, names, since, progress),
         remembered_traffic(work, previous, since),
     ]
+    if leap_sec := recent_leap_sec(job):
+        traffic.append(traffic_before_leap(work, previous, since - leap_sec))
     # The service soon tries again when nothing was published, which must cost the site nothing.
     is_retry = job.run.is_service and bool(catalog.state.problem)
     probes = take_probes(job, only_due=is_retry)

@@ -139,12 +139,11 @@ class Judge:
 
     def _compared(self, known: PageRecord, new: PageRecord, page: Page) -> PageRecord:
         """Add what the page is compared with others by. An edit ends a verdict of no content."""
-        if not (found := page.likeness):
+        if not (self._by_origin and (found := page.likeness)):
             return new
         likeness = known.likeness if new.changed_at == known.changed_at else None
         if (
-            self._by_origin
-            and not found.has_unmeasured
+            not found.has_unmeasured
             and known.url != self._rules.site.base_path
             and self.dater.is_all_template(page)
         ):
@@ -156,9 +155,7 @@ class Judge:
             prose=0 if found.has_form else dict(found.prose).get(new.layout or 0, 0),
             is_shell=found.is_shell or None,
             likeness=likeness,
-            vouches=find_vouches(self._rules, self._locator, known.url, page)
-            if self._by_origin
-            else None,
+            vouches=find_vouches(self._rules, self._locator, known.url, page),
         )
 
     def _finding(self, known: PageRecord, seen: Sighting) -> str | None:

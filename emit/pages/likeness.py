@@ -36,7 +36,7 @@ class Likeness(NamedTuple):
     is_shell: bool = False  # empty but for scripts, as a single-page app is
 
 
-def text_key(texts: Sequence[Text], title: str) -> str:
+def _text_key(texts: Sequence[Text], title: str) -> str:
     return _key([title, *(one.text for one in texts if not one.is_minor)])
 
 
@@ -59,16 +59,17 @@ def measure_likeness(
         frame = _frame(texts, f"{title} {heading}", url if has_form else "")
     prose, path = tuple(chars.most_common(8)), url.partition("?")[0]
     unmeasured = any(path in one.text or _ID.search(one.text) for one in texts if not one.is_link)
-    return Likeness(text_key(texts, title), gist, slot, frame, prose, has_form, unmeasured)
+    return Likeness(_text_key(texts, title), gist, slot, frame, prose, has_form, unmeasured)
 
 
 def _frame(texts: Sequence[Text], names: str, url: str) -> str | None:
     """A form may name its subject anywhere, so there the URL's words are left out too."""
     kept = [one.text for one in texts if one.text not in names]
-    if url:
+    # Or short articles above a comment form would count too.
+    if action := re.sub("[0-9]+", "#", url.partition("?")[0].rstrip("/").rpartition("/")[2]):
         echoed = {*_words(unquote_plus(url)), *_words(names)}
         kept = [" ".join(word for word in _words(text) if word not in echoed) for text in kept]
-    return _key(kept) if url or sum(map(len, kept)) >= _MIN_FRAME_CHARS else None
+    return _key([action, *kept]) if action or sum(map(len, kept)) >= _MIN_FRAME_CHARS else None
 
 
 def _calendar_frame(texts: Sequence[Text], url: str, language: str) -> str:

@@ -12,7 +12,7 @@ from selectolax.lexbor import LexborHTMLParser, LexborNode
 from emit.pages.content import Reading, find_content, strip_to_article
 from emit.pages.extras import Extras, read_extras
 from emit.pages.languages import language_of
-from emit.pages.likeness import Likeness, measure_likeness, text_key
+from emit.pages.likeness import Likeness, measure_likeness
 from emit.pages.model.marks import DATE_SLOT, TITLE_SLOT, Outline, digest, sign, slot_of
 from emit.pages.model.outline import Text, outline_document, outline_page
 from emit.pages.printed_date import printed_date
@@ -79,8 +79,8 @@ class Page(NamedTuple):
     printed_at: int | None = None
     misses_selector: bool = False  # ContentSelector is set, and matches nothing here
     is_all_ignored: bool = False  # IgnoreSelectors leaves only the title
-    likeness: Likeness | None = None
     # The rest only for a page that the origin has served.
+    likeness: Likeness | None = None
     cited: frozenset[str] = frozenset()  # the links in its content
     title: str = ""
     texts: Sequence[Text] = ()
@@ -135,19 +135,14 @@ def read_html(
     outline, texts = outline_page(
         roots, skipped, url=url, title=title, language=language, declared_at=declared_at
     )
-    title, likeness, served = (
-        " ".join(title.split()),
-        Likeness(text_key(texts, title.strip())),
-        dict[str, Any](),
-    )
+    title, likeness, served = " ".join(title.split()), None, dict[str, Any]()
     if reading.is_served:
         has_form = any(_has_form(root) for root in roots)
         likeness = measure_likeness(
             texts, outline, url=url, title=title, language=language, has_form=has_form
-        )
+        )._replace(is_shell=_is_shell(tree, texts))
         fields = frozenset((node.attributes["name"] or "").lower() for node in tree.css(_CHOSEN))
         served = {"cited": _cited(tree, roots), "title": title, "texts": texts, "fields": fields}
-    likeness = likeness._replace(is_shell=_is_shell(tree, texts))
     # From here on the tree is cut down, so what needs the scripts comes first.
     stated = Statements(tree) if any(name != "links" for name in details) else None
     tree.strip_tags(["script", "style"])

@@ -36,6 +36,18 @@ def remembered_traffic(work: Workspace, previous: Relation, since: int) -> Relat
     )
 
 
+def traffic_before_leap(work: Workspace, previous: Relation, since: int) -> Relation:
+    """Return the visits that kept pages listed before the clock leapt, and the ring lost them.
+
+    They have no status, so that `remembered_traffic` takes them up if the clock is set back.
+    """
+    return work.view(
+        "before_leap",
+        f"""SELECT url, ok_at, 0 AS visits, 0 AS crawls FROM {previous}
+        WHERE ok_at >= {since} AND (reason IS NULL OR latest_status IS NULL)""",
+    )
+
+
 def merge_traffic(work: Workspace, parts: Sequence[Relation], *, ignore_case: bool) -> Relation:
     """Return one row for each URL. A part may lack columns that another has."""
     everything = " UNION ALL BY NAME ".join(f"FROM {part}" for part in parts)

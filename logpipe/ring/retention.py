@@ -14,13 +14,17 @@ _TRUST_DAYS = 3
 
 def first_live_day(days: Iterable[int], *, now: int, timeout_sec: int) -> int:
     """Counted back from the newest traffic, so a wrong clock or an idle server erases nothing."""
+    newest = max(days, default=0) * DAY_SEC
+    return (min(now, newest) - timeout_sec) // DAY_SEC
+
+
+def trusted_days(days: Iterable[int], timeout_sec: int) -> list[int]:
+    """Leave out the first days after a gap of months: a clock may be wrong."""
     known = sorted(set(days))
-    newest = min(now, max(known, default=0) * DAY_SEC)
-    # Traffic that would expire all else may be stamped by a wrong clock, which is soon corrected.
-    for before, after in pairwise(known):
-        if (after - before) * DAY_SEC > timeout_sec and known[-1] - after < _TRUST_DAYS:
-            newest = min(newest, before * DAY_SEC)
-    return (newest - timeout_sec) // DAY_SEC
+    for count, (before, after) in enumerate(pairwise(known), 1):
+        if (after - before) * DAY_SEC > 2 * timeout_sec and known[-1] - after < _TRUST_DAYS:
+            return known[:count]
+    return known
 
 
 def eviction_order(segments: Sequence[Segment]) -> Iterator[Segment]:

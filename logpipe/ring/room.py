@@ -11,7 +11,7 @@ from logpipe.datadir import DataDir
 from logpipe.errors import NoRoom
 from logpipe.files import MIB, Busy, locked
 from logpipe.ring import frames
-from logpipe.ring.retention import eviction_order, first_live_day
+from logpipe.ring.retention import eviction_order, first_live_day, trusted_days
 from logpipe.ring.rows import Parcel
 from logpipe.ring.segments import Segment, list_segments, refuse_newer
 from logpipe.settings.schema import Settings
@@ -109,8 +109,9 @@ class Room:
         segments = list_segments(self.data.ring)
         refuse_newer([segment for segment in segments if segment.id not in self._checked_ids])
         self._checked_ids = {segment.id for segment in segments}
-        days = [*new_days, *(segment.day for segment in segments)]
-        first_day = first_live_day(days, now=now, timeout_sec=self.settings.longest_timeout_sec)
+        timeout_sec = self.settings.longest_timeout_sec
+        days = trusted_days([*new_days, *(segment.day for segment in segments)], timeout_sec)
+        first_day = first_live_day(days, now=now, timeout_sec=timeout_sec)
         return [s for s in segments if s.day >= first_day or not _remove(s)]
 
     def _evict(self, segments: Sequence[Segment], excess: int) -> int:

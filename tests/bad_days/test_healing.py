@@ -102,6 +102,19 @@ def test_one_sites_damage_is_an_alert_and_the_others_go_on(tmp_path, name):
     assert (site.paths(), sitemaps.paths(other)) == (["/a"], ["/b", "/c"])
 
 
+@pytest.mark.parametrize("step", ["generate", "refresh"])
+def test_pages_that_a_short_jump_expires_come_back_with_the_clock(make_site, step):
+    site = make_site().open()
+    true_time = site.now
+    site.now += 40 * DAY
+    site.read(*site.urls[:3])
+    getattr(site, step)()
+    site.now = true_time + 3600
+    site.step()
+    site.generate(after=4 * DAY)
+    assert (site.paths(), site.moved()) == (sorted(site.urls), [])
+
+
 def test_a_clock_that_is_a_year_ahead_for_one_generation_leaves_nothing_behind(make_site):
     site = make_site(60).open()
     true_time, edited = site.now, site.urls[0]
