@@ -9,6 +9,7 @@ from emit.output.notify.outbox import open_outbox
 from emit.output.report.history import rewind_history
 from emit.pages.store import INSPECTIONS, read_inspected
 from logpipe.files import set_aside
+from logpipe.reasons import Reason
 from logpipe.ring.room import ring_lock
 from logpipe.ring.rows import DAY_SEC
 from logpipe.ring.segments import list_segments
@@ -111,7 +112,8 @@ def _rewind_urls(job: SiteRun, *, was_ahead: bool) -> None:
     is_wrong = f"greatest(ok_at, gone_at, denied_at) > {now + DAY_SEC}"
     cleared = ", ".join(f"if({is_wrong}, NULL, {name}) AS {name}" for name in logged)
     # A row with no status is remembered, in case the ring has expired its visits meanwhile.
-    cleared += f", if({is_wrong} OR reason IS NULL, NULL, latest_status) AS latest_status"
+    is_kept = f"coalesce(reason, '{Reason.EXPIRED}') = '{Reason.EXPIRED}'"
+    cleared += f", if({is_wrong} OR {is_kept}, NULL, latest_status) AS latest_status"
     ends = _no_later(now + job.site.incident_hold_sec, "held_until")
     rows = f"""SELECT * REPLACE ({_no_later(now, *times)}, {ends}, {cleared})
         FROM {catalog.current_rows(work)}"""

@@ -148,6 +148,8 @@ class Apache:
         """Add a virtual host and return its document root. The first one gets unknown names."""
         wwwroot = self.root / "www" / name
         wwwroot.mkdir(exist_ok=True)
+        if "rewrite" in self.modules:  # Or the host would not inherit the server's rules.
+            directives = f"RewriteEngine On\n{directives}"
         self.directives.append(
             HOST_CONFIG.format(
                 name=name,
