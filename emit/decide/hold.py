@@ -32,8 +32,8 @@ _WAS_FLEETING = f"""page_visits + page_crawls <= 1
 class Flow:
     """Whether visits still arrive, without which a lack of them says nothing."""
 
-    is_current: bool = True
-    has_leapt: bool = False  # months have passed since the last run, by a clock that may be wrong
+    is_current: bool
+    has_leapt: bool  # months have passed since the last run, by a clock that may be wrong
 
 
 def hold_losses(
@@ -50,8 +50,8 @@ def hold_losses(
     is_expiry = f"cause = '{Reason.EXPIRED}'"
     is_junk = f"{is_expiry} AND was_fleeting AND {flow.is_current and not flow.has_leapt}"
     is_new = f"""{_is_outage(job, current, lost)}
-        OR (cause NOT IN {_ERRORS} AND {in_scope(job.catalog.state.open_incidents)} AND {is_expiry})
-        OR (NOT ({is_junk}) AND {_is_collapse(job, current, previous, urls, lost, is_junk)})"""
+        OR ({is_expiry} AND {in_scope(job.catalog.state.open_incidents)})
+        OR {_is_collapse(job, current, previous, urls, lost, is_junk)}"""
     # These return only with a visit, so they stay held when the others are back.
     waits = f"held_until IS NOT NULL AND (cause IN {_ERRORS} OR {is_expiry})"
     restarts = f"{flow.has_leapt} OR ({is_expiry} AND {not flow.is_current})"
@@ -60,7 +60,7 @@ def hold_losses(
         f"""SELECT url, cause, coalesce(held_since, {now}) AS since,
             if({restarts} OR held_until IS NULL, {now + site.incident_hold_sec}, held_until) AS ends
         FROM {lost} WHERE ends > {now} AND cause <> {literal(Reason.OUTSIDE)}
-            AND (({is_new}) OR ({waits}))""",
+            AND NOT ({is_junk}) AND (({is_new}) OR ({waits}))""",
     )
     return _put_back(job, previous, urls, held) if work.count(held) else None
 

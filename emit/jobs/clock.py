@@ -5,6 +5,7 @@ from dataclasses import replace
 
 from emit.core.columns import TRAFFIC, URLS
 from emit.core.run import SiteRun
+from emit.decide.hold import Flow
 from emit.output.notify.outbox import open_outbox
 from emit.output.report.history import rewind_history
 from emit.pages.store import INSPECTIONS, read_inspected
@@ -25,10 +26,15 @@ def has_gone_back(job: SiteRun) -> bool:
     return job.run.now != "latest" and job.now < last - _STEP_SEC
 
 
-def has_leapt(job: SiteRun) -> bool:
+def _has_leapt(job: SiteRun) -> bool:
     """Whether the clock has lately made a step that may be no time passing."""
     doubted_at = job.catalog.state.doubted_at
     return doubted_at > 0 and 0 <= job.now - doubted_at < job.site.incident_hold_sec
+
+
+def flow_of(job: SiteRun, newest_visit_at: int | None) -> Flow:
+    is_current = job.site.has_sources or (newest_visit_at or 0) > job.now - 2 * DAY_SEC
+    return Flow(is_current, _has_leapt(job))
 
 
 def recent_leap_sec(job: SiteRun) -> int:

@@ -15,11 +15,10 @@ from emit.core.workspace import as_failure
 from emit.decide.changes import compare
 from emit.decide.decisions import Decisions, decide
 from emit.decide.hints import latest_writes
-from emit.decide.hold import Flow
 from emit.decide.inspector import Budget
 from emit.decide.ration import remember_writes
 from emit.decide.triage import take_probes
-from emit.jobs.clock import follow_clock, has_leapt, recent_leap_sec
+from emit.jobs.clock import flow_of, follow_clock, recent_leap_sec
 from emit.jobs.mending import mend
 from emit.jobs.repair import repair_wwwroot
 from emit.jobs.reporting import update_report, warning_only
@@ -44,14 +43,12 @@ from emit.traffic.tidy import tidy_ring
 from emit.traffic.visits import Visits, present_segments, stage_visits
 from logpipe.errors import Failure, UsageError, describe
 from logpipe.reasons import Reason, Trait
-from logpipe.ring.rows import DAY_SEC
 from logpipe.rules.site import load_rules
 from logpipe.settings.schema import Settings, Site
 
 # Made up with pages that are not due yet, so that a small site is always checked whole.
 _MIN_INSPECTIONS = 200
 _RULES = f"('{Reason.ROBOTS}', '{Reason.DISALLOW}', '{Reason.NOT_INCLUDED}')"
-_CURRENT_SEC = 2 * DAY_SEC
 
 
 def check_sites(settings: Settings) -> None:
@@ -105,8 +102,7 @@ def decide_site(job: SiteRun, visits: Visits, overview: Overview, result: SiteRe
     is_retry = job.run.is_service and bool(catalog.state.problem)
     probes = take_probes(job, only_due=is_retry)
     budget = Budget(site.max_inspection_sec, 0 if is_retry else _MIN_INSPECTIONS, probes)
-    is_current = site.has_sources or (result.newest_visit_at or 0) > job.now - _CURRENT_SEC
-    flow = Flow(is_current, has_leapt(job))
+    flow = flow_of(job, result.newest_visit_at)
     with connected(job, robots_max_age_sec=ROBOTS_MAX_AGE_SEC if is_retry else 0) as origin:
         in_force = rules_in_force(site, catalog)
         gathered = gather(job, in_force.rules, sources_of(job, origin))

@@ -10,19 +10,18 @@ import duckdb
 
 from emit.core.alert import Alert
 from emit.core.catalog import Catalog, read_rows
-from emit.core.columns import LISTED, MERGED, URLS
+from emit.core.columns import LISTED, MERGED, STATUS, URLS
 from emit.core.facts import SiteFacts
 from emit.core.run import Run, SiteRun, locked_workspace
 from emit.core.workspace import Relation
 from emit.decide.changes import Change, Changes, compare
 from emit.decide.decisions import decide
 from emit.decide.hints import find_hints, latest_writes
-from emit.decide.hold import Flow
 from emit.decide.inspector import Budget
 from emit.decide.ration import read_hint_memory, remember_writes
 from emit.decide.scope import scope_around, urls_with_news
 from emit.decide.triage import take_probes
-from emit.jobs.clock import follow_clock, has_gone_back, has_leapt
+from emit.jobs.clock import flow_of, follow_clock, has_gone_back
 from emit.jobs.mending import is_readable
 from emit.jobs.repair import repair_wwwroot
 from emit.jobs.reporting import update_report
@@ -179,7 +178,9 @@ def _decide_news(
     if not work.count(urls):
         return None
     seconds = job.site.max_inspection_sec if job.run.rechecks else _INSPECTION_SEC
-    budget, flow = Budget(seconds, probes=probes), Flow(has_leapt=has_leapt(job))
+    newest = work.value(f"SELECT coalesce(max({STATUS.at}), 0) FROM {arrived}")
+    flow = flow_of(job, max(newest, job.catalog.state.newest_visit_at))
+    budget = Budget(seconds, probes=probes)
     while True:
         scope = scope_around(work, urls, current, arrived, ignore_case=in_force.rules.ignore_case)
         previous = scope.previous

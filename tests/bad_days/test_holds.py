@@ -100,3 +100,9 @@ def test_a_page_that_turns_private_goes_while_a_rule_is_held(make_site):
     site.visit(site.urls[0], status=403)
     site.step()
     assert site.paths() == sorted(site.urls[1:])
+
+
+def test_a_refresh_expires_nothing_while_the_consumer_is_dead(make_site):
+    site = make_site().open()
+    site.refresh(after=31 * DAY)
+    assert site.paths() == sorted(site.urls)
