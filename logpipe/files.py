@@ -127,13 +127,13 @@ def locked(path: Path, *, wait_sec: float, busy: str) -> Iterator[None]:
         yield
 
 
-def aside_name(name: str, now: int, why: str = "damaged") -> str:
-    return f"{name}.{why}-{time.strftime('%Y%m%dT%H%M%SZ', time.gmtime(now))}"
+def aside_name(name: str, now: int) -> str:
+    return f"{name}.damaged-{time.strftime('%Y%m%dT%H%M%SZ', time.gmtime(now))}"
 
 
-def set_aside(path: Path, now: int, why: str = "damaged") -> Path:
+def set_aside(path: Path, now: int) -> Path:
     """Rename a file that must no longer be read. It is never deleted."""
-    target = path.with_name(aside_name(path.name, now, why))
+    target = path.with_name(aside_name(path.name, now))
     while target.exists():
         target = target.with_name(f"{target.name}+")
     return path.rename(target)

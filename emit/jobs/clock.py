@@ -9,11 +9,9 @@ from emit.decide.hold import Flow
 from emit.output.notify.outbox import open_outbox
 from emit.output.report.history import rewind_history
 from emit.pages.store import INSPECTIONS, read_inspected
-from logpipe.files import set_aside
+from emit.traffic.tidy import redate_future_segments
 from logpipe.reasons import Reason
-from logpipe.ring.room import ring_lock
 from logpipe.ring.rows import DAY_SEC
-from logpipe.ring.segments import list_segments
 
 # A smaller step changes nothing that matters, and is not worth a write.
 _STEP_SEC = 600
@@ -76,7 +74,8 @@ def _rewind(job: SiteRun, last: int) -> None:
         with open_outbox(catalog.outbox) as outbox:
             outbox.rewind(now)
     if was_ahead:
-        _set_future_segments_aside(job)
+        tomorrow = max(now, int(time.time())) // DAY_SEC + 1
+        redate_future_segments(job.run, job.work, now, tomorrow)
     catalog.update(
         clock_at=now,
         leap_from=0,
@@ -125,12 +124,3 @@ def _rewind_urls(job: SiteRun, *, was_ahead: bool) -> None:
         FROM {catalog.current_rows(work)}"""
     catalog.save_table(work.parquet(URLS.to_store(rows)), catalog.urls)
     catalog.recent.unlink(missing_ok=True)
-
-
-def _set_future_segments_aside(job: SiteRun) -> None:
-    """Or their visits would count when their day comes."""
-    tomorrow = max(job.now, int(time.time())) // DAY_SEC + 1
-    with ring_lock(job.run.data):
-        for segment in list_segments(job.run.data.ring):
-            if segment.day > tomorrow:
-                set_aside(segment.path, job.now, "future")

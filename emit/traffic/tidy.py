@@ -4,6 +4,7 @@ import os
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from contextlib import nullcontext, suppress
+from dataclasses import replace
 from itertools import groupby, islice
 from operator import itemgetter
 from pathlib import Path
@@ -109,6 +110,19 @@ def _compact(run: Run, work: Workspace, batch: list[Segment], settle_in: FarmLed
         if visits.columns <= set(Row._fields):
             draft = _write_merged(work, batch, visits)
             _commit(run, batch, draft, settle_in)
+
+
+def redate_future_segments(run: Run, work: Workspace, now: int, last_day: int) -> None:
+    """Move the visits that a wrong clock has dated after `last_day` to the present."""
+    future = [segment for segment in live_segments(run.data.ring) if segment.day > last_day]
+    for segment in future:
+        batch = [replace(segment, day=now // DAY_SEC)]
+        with work.temporary():
+            visits = stage_visits(work, batch, run.progress)
+            query = f"SELECT * REPLACE ({now}::BIGINT AS last_seen) FROM {visits.rows}"
+            if visits.columns <= set(Row._fields):
+                redated = replace(visits, rows=work.view("redated", query))
+                _commit(run, batch, _write_merged(work, batch, redated), None)
 
 
 def _write_merged(work: Workspace, batch: list[Segment], visits: Visits) -> Path:

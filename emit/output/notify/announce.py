@@ -16,7 +16,7 @@ from emit.output.publish.publisher import WORLD_READABLE
 from emit.pages.rules import rules_in_force
 from logpipe.errors import Failure, describe
 from logpipe.files import replace_file
-from logpipe.reasons import Trait
+from logpipe.reasons import Reason, Trait
 from logpipe.settings.schema import Site
 
 INDEXNOW = "IndexNow"
@@ -25,6 +25,7 @@ _MAX_BATCH = 10_000
 _MIN_BATCH = 100
 _MAX_BATCHES_PER_RUN = 20
 _ANNOUNCED = reasons_with(Trait.ANNOUNCED)
+_IS_BACK = f"old_reason IN {_ANNOUNCED} OR old_reason = '{Reason.EXPIRED}'"
 
 
 @contextmanager
@@ -51,7 +52,7 @@ def announce(job: SiteRun, decided: Relation, changes: Changes, *, sitemap_chang
                 WHERE reason NOT IN {_ANNOUNCED}"""
             changed = f"""SELECT url FROM {changes.rows}
                 WHERE ({in_delta(site, job.now)} AND (is_news OR (change = '{Change.ADDED}'
-                        AND (old_reason IN {_ANNOUNCED}) IS NOT true)))
+                        AND ({_IS_BACK}) IS NOT true)))
                     OR (change = '{Change.WITHDRAWN}' AND reason IN {_ANNOUNCED})"""
             outbox.withdraw(url for (url,) in work.stream(hidden))
             outbox.queue((url for (url,) in work.stream(changed)), job.now)
