@@ -14,7 +14,7 @@ from emit.core.workspace import Workspace
 from emit.output.publish.bundle import key_in
 from emit.output.publish.site import published_rows, sitemap_folder
 from emit.output.report.history import is_history_damaged
-from emit.pages.store import INSPECTIONS
+from emit.pages.store import INSPECTIONS, read_inspected
 from logpipe.files import set_aside
 
 # No real signature begins so. The page is measured afresh, and keeps its lastmod.
@@ -77,8 +77,10 @@ def _recover_urls(job: SiteRun) -> None:
     if job.run.settings.data_dir and folder.current:
         published = f"SELECT url, lastmod, priority FROM {published_rows(work, folder)}"
         known = f"SELECT * EXCLUDE (lastmod, priority) FROM ({read_rows(catalog.urls)})"
-        rows = f"""SELECT * REPLACE (NULL AS reason, coalesce(found_at, 0) AS found_at)
-            FROM ({published}) LEFT JOIN ({known}) USING (url)"""
+        edits = f"SELECT url, changed_at AS edited_at FROM {read_inspected(work, catalog)}"
+        rows = f"""SELECT * REPLACE (NULL AS reason, coalesce(found_at, 0) AS found_at,
+                greatest(changed_at, edited_at) AS changed_at)
+            FROM ({published}) LEFT JOIN ({known}) USING (url) LEFT JOIN ({edits}) USING (url)"""
         catalog.save_table(work.parquet(URLS.to_store(rows)), catalog.urls)
 
 
