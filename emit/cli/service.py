@@ -2,11 +2,13 @@
 
 import signal
 import time
+from contextlib import nullcontext
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
-from typer import Option
+from typer import Argument, Option
 
+from emit.cli.following import following
 from emit.cli.options import settings_from, with_settings
 from emit.cli.pipeline import prepare, report_generation, report_round
 from emit.cli.terminal import PlainProgress, say
@@ -14,6 +16,7 @@ from emit.core.run import Run
 from emit.jobs.farm.roles import only_ships
 from logpipe import messagelog
 from logpipe.datadir import become
+from logpipe.errors import UsageError
 from logpipe.settings.load import Options, load_settings, require_data_dir
 from logpipe.settings.schema import Site
 
@@ -27,16 +30,19 @@ _REPEAT_SEC = 3600
 @with_settings
 def run(
     options: Options,
+    logs: Annotated[list[Path] | None, Argument(metavar="LOG", help="Files or folders.")] = None,
+    follow: Annotated[bool, Option("--follow", help="Also read these logs as they grow.")] = False,
     log_file: Annotated[Path | None, Option(metavar="FILE", help=messagelog.HELP)] = None,
 ) -> None:
     """Run as a service: a generation every SitemapGenerationPeriodHours, the delta in between."""
     from emit.jobs.service.loop import Service
 
+    if follow != bool(logs):
+        raise UsageError("Logs and --follow go together. Write: run --follow LOG...")
     messagelog.send_messages_to(log_file, "traffic-sitemap run")
     settings = settings_from(options)
     data = require_data_dir(settings)
     prepare(settings, create=options.wwwroot is not None)
-    become(settings.user, data)
     context = Run(settings, data, PlainProgress(), is_service=True)
     service = Service(
         context,
@@ -54,7 +60,9 @@ def run(
 
     signal.signal(signal.SIGTERM, stop)
     signal.signal(signal.SIGINT, stop)
-    service.serve(_report_node_start if only_ships(settings) else _report_start)
+    with following(options, logs, log_file) if logs else nullcontext():
+        become(settings.user, data)
+        service.serve(_report_node_start if only_ships(settings) else _report_start)
 
 
 class _GenerationLog:

@@ -1,4 +1,4 @@
-"""config.ini and command-line options to checked Settings."""
+"""config.ini, the environment and command-line options to checked Settings."""
 
 import os
 from collections.abc import Sequence
@@ -11,6 +11,7 @@ from typing import Any
 from logpipe.datadir import DataDir
 from logpipe.errors import UsageError, printable
 from logpipe.settings import values
+from logpipe.settings.environment import CONFIG_VARIABLE, read_environment
 from logpipe.settings.ini import Entry, Section, read_sections
 from logpipe.settings.schema import Settings, Site
 
@@ -44,10 +45,10 @@ class Options:
 
 
 def load_settings(options: Options) -> Settings:
-    overrides = _overrides(options)
-    path = options.config
-    if path is None:
-        path = _default_config(overrides.get("siteurl"))
+    flags, variables = _overrides(options), read_environment(os.environ)
+    named = os.environ.get(CONFIG_VARIABLE, "").strip()
+    path = options.config or (Path(named) if named else _default_config(flags.get("siteurl")))
+    overrides = variables | flags
     defaults, sections = read_sections(path) if path else ({}, {})
     warnings = [
         _unknown_name(entry)
@@ -57,6 +58,7 @@ def load_settings(options: Options) -> Settings:
     ]
     merged = {name: defaults | own for name, own in sections.items()} or {"": defaults}
     chosen = _chosen_sections(merged, overrides.get("siteurl"))
+    overrides = {key: one for key, one in overrides.items() if one.text or key != "siteurl"}
     for name in chosen:
         merged[name] = merged[name] | overrides
     try:
@@ -135,7 +137,7 @@ def _unknown_name(entry: Entry) -> str:
 
 def _chosen_sections(sections: dict[str, Section], wanted: Entry | None) -> list[str]:
     """With several sites, --site picks one."""
-    if wanted is None or len(sections) == 1:
+    if wanted is None or not wanted.text or len(sections) == 1:
         return list(sections)
     for name, entries in sections.items():
         if _is_for(entries, wanted):

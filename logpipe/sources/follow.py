@@ -2,7 +2,7 @@
 
 import glob
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import closing, suppress
 from pathlib import Path
 
@@ -55,7 +55,8 @@ class Follower:
                 raise UsageError(f"{path}: no such file or folder. Check the path.")
         self._ingest = self._reader(self._live.load()[0])
 
-    def serve(self) -> None:
+    def serve(self, on_caught_up: Callable[[], None] | None = None) -> None:
+        """`on_caught_up` is called once, after the first pass over the logs."""
         with as_started():
             watcher = Watcher()
             watcher.watch({path if path.is_dir() else path.parent for path in self._paths})
@@ -65,6 +66,9 @@ class Follower:
                     self._read_news()
                 except Exception as error:  # The logs stay on disk, so waiting loses nothing.
                     self._warnings.say("ring", f"{describe(error)} (The logs will be read later.)")
+                if on_caught_up:
+                    on_caught_up()
+                    on_caught_up = None
                 if watcher.wait(_POLL_SEC):
                     time.sleep(_GATHER_SEC)
 
