@@ -13,8 +13,9 @@ from emit.core.mark import MARK
 from emit.pages.origin import Origin
 from emit.pages.sources.dates import without_clock
 from emit.pages.sources.fetch import SourceFetcher
+from emit.pages.sources.forgiving import ForgivingReader
 from emit.pages.sources.listing import read_lines
-from emit.pages.sources.markup import Markup, is_markup
+from emit.pages.sources.markup import Flawed, Markup, is_markup
 from emit.pages.sources.named import Named, PartsFailed, shown
 from emit.pages.sources.spool import MAX_FILE_MIB, chunks_of, head_of, spooled
 from logpipe.errors import Failure, describe
@@ -108,13 +109,25 @@ def _parse(file: IO[bytes], place: str, base: str, requests: tuple[range, ...]) 
             "Import only the files of other generators."
         )
     if is_markup(file):
-        markup = Markup(place, base)
-        entries, is_index = _held(markup.read(file), place), markup.is_index
+        entries, is_index = _parse_markup(file, place, base)
     else:
         entries, is_index = _held(read_lines(file, place), place), False
         if not entries:
             raise Failure(f"{place}: is empty. Check what writes it.")
     return _Document(list(without_clock(entries, requests)), is_index)
+
+
+def _parse_markup(file: IO[bytes], place: str, base: str) -> _Document:
+    markup = Markup(place, base)
+    try:
+        return _Document(_held(markup.read(file), place), markup.is_index)
+    except Flawed as flaw:
+        message = str(flaw)
+    file.seek(0)
+    markup = Markup(place, base)
+    if not (entries := _held(ForgivingReader(markup, place).read(file), place)):
+        raise Failure(message)  # It must not pass for a source that has become empty.
+    return _Document(entries, markup.is_index)
 
 
 def _held(entries: Iterable[Named], place: str) -> list[Named]:

@@ -15,11 +15,14 @@ from emit.pages.sources.named import Named
 from emit.pages.sources.spool import chunks_of, head_of
 from logpipe.errors import Failure, printable
 
+DECLARES_ENTITY = "declares an XML entity. Remove the DOCTYPE."
+XML_BASE = "{http://www.w3.org/XML/1998/namespace}base"
 _MAX_DEPTH = 200
 _MAX_FIELD_CHARS = 8192
 _HEAD_BYTES = 4096
-_XML_BASE = "{http://www.w3.org/XML/1998/namespace}base"
 _HTML = re.compile(rb"(?i)<(?:!doctype\s+)?html\b")
+_LIST = re.compile(rb"(?i)[#/\"]|https?://")
+_ROOT = re.compile(rb"<(?:urlset|sitemapindex|rss|rdf:RDF|feed)[\s>]")
 _ABSOLUTE = re.compile(r"(?i)https?://")
 _PAGE_TYPE = re.compile(r"(?i)^$|html|pdf")
 _ALTERNATE = ("alternate", "http://www.iana.org/assignments/relation/alternate")
@@ -31,7 +34,7 @@ class _Format(NamedTuple):
     lastmod: str | None = None  # RSS dates an item's publication, not its last change.
 
 
-_FORMATS = {
+FORMATS = {
     format.path[0]: format
     for format in (
         _Format(["urlset", "url"], "loc", "lastmod"),
@@ -43,9 +46,14 @@ _FORMATS = {
 }
 
 
+class Flawed(Failure):
+    """The strict parser gives up, but the URLs may be intact."""
+
+
 def is_markup(file: IO[bytes]) -> bool:
-    head = head_of(file, _HEAD_BYTES)
-    return head.lstrip(codecs.BOM_UTF8 + codecs.BOM_UTF16 + b"\0 \t\r\n").startswith(b"<")
+    head = head_of(file, _HEAD_BYTES).lstrip(codecs.BOM_UTF8 + codecs.BOM_UTF16 + b"\0 \t\r\n")
+    # A script's warning may come first.
+    return head.startswith(b"<") or bool(_ROOT.search(head) and not _LIST.match(head))
 
 
 class Markup:
@@ -55,7 +63,8 @@ class Markup:
         self._place, self._bases = place, [base]
         self._parser = XMLParser(target=self)
         self._blank_lines = 0
-        self._format = _Format([], "")
+        self.line: int | None = None  # set by another parser that makes the calls
+        self.format = _Format([], "")
         self._path: list[str] = []
         self._namespace: str | None = None  # that of the open entry
         self._field: str | None = None
@@ -65,7 +74,7 @@ class Markup:
 
     @property
     def is_index(self) -> bool:
-        return self._format is _FORMATS["sitemapindex"]
+        return self.format is FORMATS["sitemapindex"]
 
     def read(self, file: IO[bytes]) -> Iterator[Named]:
         head = head_of(file, _HEAD_BYTES)
@@ -78,37 +87,40 @@ class Markup:
         try:
             for chunk in chunks_of(file):
                 self._parser.feed(chunk)
-                yield from self._ready
-                self._ready.clear()
+                yield from self.take_entries()
             cause = "the XML is cut short"
             self._parser.close()
         except DefusedXmlException:
-            raise self._failure("declares an XML entity. Remove the DOCTYPE.") from None
+            raise self._failure(DECLARES_ENTITY) from None
         except ParseError as error:
-            raise Failure(
+            raise Flawed(
                 f"{self._place}:{error.position[0] + self._blank_lines}: {cause} "
                 f"({ErrorString(error.code)}). Make it anew: whole, in UTF-8, with &amp; for &."
             ) from None
         except (LookupError, ValueError):
-            raise Failure(f"{self._place}:1: its encoding is not supported. Use UTF-8.") from None
-        yield from self._ready
+            raise Flawed(f"{self._place}:1: its encoding is not supported. Use UTF-8.") from None
+        yield from self.take_entries()
+
+    def take_entries(self) -> list[Named]:
+        ready, self._ready = self._ready, []
+        return ready
 
     def start(self, tag: str, attributes: dict[str, str]) -> None:
         namespace, _, name = tag.lower().rpartition("}")
         path = self._path
         if not path:
-            if name not in _FORMATS:
+            if name not in FORMATS:
                 raise self._other_format(name)
-            self._format = _FORMATS[name]
+            self.format = FORMATS[name]
         elif len(path) == _MAX_DEPTH:
-            raise self._failure(f"elements nest over {_MAX_DEPTH} deep. Close them.")
-        base = attributes.get(_XML_BASE)
+            raise self._failure(f"elements nest over {_MAX_DEPTH} deep. Close them.", Flawed)
+        base = attributes.get(XML_BASE)
         self._bases.append(self._resolved(base) if base else self._bases[-1])
         # An extension's <image:loc> or <atom:link> is in another namespace, or deeper.
-        if namespace == self._namespace and path == self._format.path:
+        if namespace == self._namespace and path == self.format.path:
             self._start_field(name, attributes)
         path.append(name)
-        if path == self._format.path:
+        if path == self.format.path:
             self._namespace, self._fields = namespace, {}
 
     def _start_field(self, name: str, attributes: dict[str, str]) -> None:
@@ -116,7 +128,7 @@ class Markup:
             is_alternate = attributes.get("rel", "alternate").strip().lower() in _ALTERNATE
             if is_alternate and _PAGE_TYPE.search(attributes.get("type", "")):
                 self._keep(name, attributes["href"].strip())
-        elif name in (self._format.loc, self._format.lastmod) or (
+        elif name in (self.format.loc, self.format.lastmod) or (
             name == "guid" and attributes.get("isPermaLink", "true").lower() == "true"
         ):
             self._field, self._text = name, ""
@@ -131,17 +143,17 @@ class Markup:
         if self._field:
             self._keep(self._field, self._text.strip())
             self._field = None
-        elif self._path == self._format.path:
+        elif self._path == self.format.path:
             fields = self._fields
-            locs = fields.get(self._format.loc) or filter(_ABSOLUTE.match, fields.get("guid", ()))
-            lastmod = parse_date(fields.get(self._format.lastmod or "", [""])[0])
+            locs = fields.get(self.format.loc) or filter(_ABSOLUTE.match, fields.get("guid", ()))
+            lastmod = parse_date(fields.get(self.format.lastmod or "", [""])[0])
             self._ready += [Named(loc, lastmod) for loc in locs]
         self._path.pop()
         self._bases.pop()
 
     def _keep(self, name: str, text: str) -> None:
         if text:
-            value = self._resolved(text) if name == self._format.loc else text
+            value = self._resolved(text) if name == self.format.loc else text
             self._fields.setdefault(name, []).append(value)
 
     def _resolved(self, link: str) -> str:
@@ -158,11 +170,11 @@ class Markup:
 
     def _other_format(self, root: str) -> Failure:
         what = "an HTML page" if root == "html" else f"begins with <{printable(root, 40)}>"
-        return Failure(
+        return (Failure if root == "html" else Flawed)(
             f"{self._place}: {what}, not a sitemap or feed. "
             "Check the address, and that it needs no login."
         )
 
-    def _failure(self, text: str) -> Failure:
-        line = self._parser.parser.CurrentLineNumber + self._blank_lines
-        return Failure(f"{self._place}:{line}: {text}")
+    def _failure(self, text: str, kind: type[Failure] = Failure) -> Failure:
+        line = self.line or self._parser.parser.CurrentLineNumber + self._blank_lines
+        return kind(f"{self._place}:{line}: {text}")
