@@ -20,7 +20,7 @@ UseDNS no
 PasswordAuthentication no
 KbdInteractiveAuthentication no
 DisableForwarding yes
-ForceCommand internal-sftp
+ForceCommand internal-sftp {options}
 Subsystem sftp internal-sftp
 """
 
@@ -33,7 +33,8 @@ def new_key(path: Path) -> str:
 
 
 class SshServer:
-    def __init__(self, folder: Path):
+    def __init__(self, folder: Path, sftp_options=""):
+        self._options = sftp_options
         self._sshd = needs.program("sshd")
         self._folder = folder
         self.port = free_port()
@@ -49,7 +50,11 @@ class SshServer:
         if os.geteuid() == 0:
             Path("/run/sshd").mkdir(mode=0o755, exist_ok=True)
         config, log = self._folder / "sshd_config", self._folder / "sshd.log"
-        config.write_text(CONFIG.format(port=self.port, folder=self._folder, home=self.home))
+        config.write_text(
+            CONFIG.format(
+                port=self.port, folder=self._folder, home=self.home, options=self._options
+            )
+        )
         log.touch()
         self._process = subprocess.Popen([self._sshd, "-D", "-f", config, "-E", log])
         wait_for(lambda: self._process.poll() is not None or "listening" in log.read_text())

@@ -1,6 +1,9 @@
 """A folder on an SSH server whose key is known. Logs in by the agent or the usual key files."""
 
 import logging
+import os
+import stat
+from contextlib import suppress
 from io import BytesIO
 from pathlib import Path
 from threading import Timer
@@ -8,7 +11,8 @@ from threading import Timer
 import paramiko
 from fsspec.implementations.sftp import SFTPFileSystem
 
-from emit.output.remote.backend import TIMEOUT_SEC, Tree
+from emit.output.remote.backend import TIMEOUT_SEC, Tree, draft_name
+from emit.output.remote.known_hosts import KnownHost, look_up
 
 _SYSTEM_KNOWN_HOSTS = Path("/etc/ssh/ssh_known_hosts")
 
@@ -17,12 +21,17 @@ logging.getLogger("paramiko").addHandler(logging.NullHandler())
 
 
 class _UnknownHost(paramiko.SSHException):
+    def __init__(self, key: paramiko.PKey) -> None:
+        self.key = key
+
+
+class _CannotReplace(Exception):
     pass
 
 
 class _RefuseUnknown(paramiko.MissingHostKeyPolicy):
-    def missing_host_key(self, client: object, hostname: str, key: object) -> None:
-        raise _UnknownHost
+    def missing_host_key(self, client: object, hostname: str, key: paramiko.PKey) -> None:
+        raise _UnknownHost(key)
 
 
 class _SessionFileSystem(SFTPFileSystem):  # type: ignore[misc]
@@ -42,11 +51,16 @@ class SftpFolder(Tree):
         self._host, self._port, self._user = host, port or 22, user
         self.root = path.rstrip("/") or "/"
         self._client = paramiko.SSHClient()
+        self._known = KnownHost([], [], has_authority=False)
 
     def connect(self) -> None:
-        if _SYSTEM_KNOWN_HOSTS.exists():
-            self._client.load_system_host_keys(str(_SYSTEM_KNOWN_HOSTS))
-        self._client.load_system_host_keys()
+        name = self._host if self._port == 22 else f"[{self._host}]:{self._port}"
+        own = Path(os.path.expanduser("~/.ssh/known_hosts"))  # noqa: PTH111 - never raises
+        self._known = look_up(name, [_SYSTEM_KNOWN_HOSTS, own])
+        trusted = self._client.get_host_keys()
+        for key in self._known.keys:
+            if key.get_name() not in (trusted.lookup(name) or ()):  # It holds one of each type.
+                trusted.add(name, key.get_name(), key)
         self._client.set_missing_host_key_policy(_RefuseUnknown)
         # Starting the session has no time-out of its own.
         deadline = Timer(2 * TIMEOUT_SEC, self._client.close)
@@ -83,7 +97,38 @@ class SftpFolder(Tree):
         self._session.putfo(BytesIO(data), path, confirm=True)
 
     def rename(self, old: str, new: str) -> None:
-        self._session.posix_rename(old, new)
+        try:
+            self._session.posix_rename(old, new)
+        except (FileNotFoundError, TimeoutError):
+            raise
+        except OSError:  # Servers without this extension answer in various ways.
+            self._rename_plainly(old, new)
+
+    def _rename_plainly(self, old: str, new: str) -> None:
+        """SFTP's own rename replaces no file, so a file that is in the way is first moved aside."""
+        aside = draft_name(f"{new}.old")
+        try:
+            self._session.rename(old, new)
+        except OSError:
+            if not self._is_file(new):
+                raise
+            if not self._public:  # A farm's machines would take the missing file for a loss.
+                raise _CannotReplace from None
+            with suppress(FileNotFoundError):
+                self._session.remove(aside)
+            self._session.rename(new, aside)
+            try:
+                self._session.rename(old, new)
+            except OSError:
+                self._session.rename(aside, new)
+                raise
+        with suppress(FileNotFoundError):
+            self._session.remove(aside)
+
+    def _is_file(self, path: str) -> bool:
+        with suppress(FileNotFoundError):
+            return not stat.S_ISDIR(self._session.lstat(path).st_mode or 0)
+        return False
 
     def root_mode(self) -> int:
         return self._session.stat(self.root).st_mode or 0o700
@@ -92,6 +137,23 @@ class SftpFolder(Tree):
         self._session.chmod(path, mode)
 
     def explain(self, error: Exception) -> str:
+        if isinstance(error, _CannotReplace):
+            return (
+                "the server would not replace this file in one step, which a farm's store needs. "
+                "Check the file's owner, and that the server allows posix-rename, as OpenSSH does."
+            )
+        is_untrusted = isinstance(error, paramiko.BadHostKeyException | _UnknownHost)
+        if is_untrusted and getattr(error, "key", None) in self._known.revoked:
+            return (
+                "the server's key is marked @revoked in known_hosts, so nothing was sent. "
+                "Give the server a new key, and put that in ~/.ssh/known_hosts."
+            )
+        if isinstance(error, _UnknownHost) and self._known.has_authority:
+            return (
+                "known_hosts has only a @cert-authority line for the server, and host certificates "
+                "are not checked, so nothing was sent. Add the server's own key to "
+                "~/.ssh/known_hosts: ssh-keyscan prints it. Check its fingerprint."
+            )
         if isinstance(error, paramiko.BadHostKeyException):
             return (
                 "the server's key differs from the one in known_hosts, so nothing was sent. "
