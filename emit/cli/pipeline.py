@@ -1,9 +1,10 @@
 """The commands that move data along: ingest, emit and build."""
 
 import gc
+import re
 import tempfile
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from dataclasses import replace
 from itertools import chain
 from pathlib import Path
@@ -34,9 +35,11 @@ if TYPE_CHECKING:
     from emit.jobs.farm.rounds import Round
     from emit.output.results import Generation
     from logpipe.sources.ingest import Ingest
+    from logpipe.sources.logfile import LogObject
 
-_LOGS = Argument(metavar="LOG", help="Log files, folders, or - for stdin.")
-Logs = Annotated[list[Path], _LOGS]
+_URL = re.compile(r"[A-Za-z][A-Za-z0-9+]+://")
+_LOGS = Argument(metavar="LOG", help="Log files, folders, s3://BUCKET/PREFIX/, or - for stdin.")
+Logs = Annotated[list[str], _LOGS]
 Force = Annotated[bool, Option("--force", help="Believe a loss of many URLs now.")]
 
 
@@ -48,8 +51,9 @@ def _source(metavar: str, text: str) -> object:
 def ingest(options: Options, logs: Logs, now: NowOption = None, quiet: Quiet = False) -> None:
     """Add log files to the ring, each line once."""
     settings = settings_from(options)
-    with hushed(quiet):
-        done = _ingest(settings, require_data_dir(settings), logs, parse_now(now))
+    data, clock = require_data_dir(settings), parse_now(now)
+    with hushed(quiet), _found(logs) as (files, objects):
+        done = _ingest(settings, data, files, objects, clock)
     totals = done.totals
     if totals.lines and totals.lines == totals.discarded.total():
         complain(f"No visit was stored. {summary.why_no_visits(totals, totals.first_unreadable)}")
@@ -81,7 +85,7 @@ def emit(
 @with_settings
 def build(
     options: Options,
-    logs: Annotated[list[Path] | None, _LOGS] = None,
+    logs: Annotated[list[str] | None, _LOGS] = None,
     folder: Annotated[Path | None, _source("DIR", "SourceFolder: static pages to list.")] = None,
     urls: Annotated[str | None, _source("FILE", "UrlList: one URL a line; - for stdin.")] = None,
     sitemap: Annotated[
@@ -95,8 +99,6 @@ def build(
     quiet: Quiet = False,
 ) -> None:
     """Ingest, then emit. Needs no config file, and with another source no log."""
-    from logpipe.sources.logfile import expand
-
     sources = {
         "SourceFolder": folder,
         "UrlList": urls,
@@ -111,11 +113,12 @@ def build(
         raise UsageError("A source belongs to one site. Pick it with --site URL.")
     if not logs and not any(site.has_sources for site in settings.sites):
         raise UsageError("Name a log, or a source such as --folder DIR. See build --help.")
-    files, clock = expand(logs or []), parse_now(now)
-    prepare(settings, create=options.wwwroot is not None)
-    with hushed(quiet), _data_dir(settings) as (settings, data):
-        done = _ingest(settings, data, files, clock) if logs else None
-        published = _emit(settings, data, clock, force=force, ingested=done)
+    clock = parse_now(now)
+    with _found(logs or []) as (files, objects):
+        prepare(settings, create=options.wwwroot is not None)
+        with hushed(quiet), _data_dir(settings) as (settings, data):
+            done = _ingest(settings, data, files, objects, clock) if logs else None
+            published = _emit(settings, data, clock, force=force, ingested=done)
     raise Exit(0 if published and not (done and done.problems) else 1)
 
 
@@ -140,13 +143,29 @@ def _data_dir(settings: Settings) -> Iterator[tuple[Settings, DataDir]]:
         yield replace(settings, user=None), DataDir(Path(folder))
 
 
-def _ingest(settings: Settings, data: DataDir, logs: list[Path], now: Now) -> "Ingest":
-    from logpipe.ring.room import Room
-    from logpipe.sources.ingest import Ingest
+@contextmanager
+def _found(logs: list[str]) -> Iterator[tuple[list[Path], list["LogObject"]]]:
+    """The files and the objects that the arguments name. Buckets stay open inside the block."""
     from logpipe.sources.logfile import expand
 
-    files = expand(logs)
+    files = expand(Path(log) for log in logs if not _URL.match(log))
+    objects: list[LogObject] = []
+    with ExitStack() as stack:
+        for url in filter(_URL.match, logs):
+            from emit.output.remote.logs import logs_in_bucket
+
+            objects += stack.enter_context(logs_in_bucket(url))
+        yield files, objects
+
+
+def _ingest(
+    settings: Settings, data: DataDir, files: list[Path], objects: list["LogObject"], now: Now
+) -> "Ingest":
+    from logpipe.ring.room import Room
+    from logpipe.sources.ingest import Ingest
+
     size = sum(file.stat().st_size for file in files if file.is_file())
+    size += sum(one.size for one in objects)
     become(settings.user, data, to_read_logs=True)
     with showing_progress() as progress:
         progress.stage("Reading logs", size or None)
@@ -160,7 +179,7 @@ def _ingest(settings: Settings, data: DataDir, logs: list[Path], now: Now) -> "I
         gc.freeze()  # Nothing imported is garbage, and searching it would delay the exit.
         gc.disable()  # The tally makes no cycles.
         try:
-            done.read(files)
+            done.read(files, objects=objects)
         finally:
             gc.enable()
         done.close()

@@ -14,6 +14,7 @@ from pathlib import Path
 from logpipe.collect.screen import Screen
 from logpipe.collect.tally import Totals
 from logpipe.datadir import as_started, open_for_reading
+from logpipe.errors import printable
 from logpipe.files import MIB
 from logpipe.formats import events
 from logpipe.formats.eventxml import BadExport, event_lines, is_event_xml
@@ -24,7 +25,7 @@ from logpipe.ring.segments import State
 from logpipe.ring.writer import RingWriter
 from logpipe.settings.schema import Settings
 from logpipe.sources.ledger import HEAD_LINES, Ledger, head_of, open_ledger
-from logpipe.sources.logfile import UnreadableLog, open_log
+from logpipe.sources.logfile import LogObject, StoreDown, UnreadableLog, open_log
 from logpipe.sources.reading import Plan, Reading
 
 _MISUNDERSTOOD = (Reason.UNREADABLE, Reason.OVERLONG, Reason.NO_HOST, Reason.OTHER_HOST)
@@ -64,21 +65,28 @@ class Ingest:
         """`now` holds expiry back for old logs. `on_progress` gets each step in bytes on disk."""
         self.totals = Totals()
         self.problems: list[str] = []
-        self.unfinished: list[Path] = []
-        self.known: list[Path] = []
+        self.unfinished: list[Path | str] = []
+        self.known: list[Path | str] = []
         self._room = room
         self._writer = RingWriter(room, State.HELD)
         self._plan = Plan(room.settings, Screen(room.settings), tally_bytes, on_progress, use_cores)
         self._now = now
         self._understanding = _understanding(room.settings)
 
-    def read(self, paths: Sequence[Path], *, growing: Sequence[Path] = ()) -> None:
+    def read(
+        self,
+        paths: Sequence[Path],
+        *,
+        growing: Sequence[Path] = (),
+        objects: Sequence[LogObject] = (),
+    ) -> None:
         """A file that can't be read goes in `problems`. The `growing` ones are being written."""
         with open_ledger(self._room.data, wait_sec=600) as ledger:
             try:
                 for path in paths:
                     with self._seekable(path) as file, self._as_lines(ledger, path, file) as source:
                         self._read_file(ledger, path, source, is_growing=path in growing)
+                self._read_objects(ledger, objects)
                 self._writer.seal_due()
             except BaseException:
                 # Left for recovery, which cuts off what the ledger doesn't know of.
@@ -90,14 +98,41 @@ class Ingest:
     def close(self) -> None:
         self._writer.seal()
 
-    def _read_file(self, ledger: Ledger, name: Path, source: Path, *, is_growing: bool) -> None:
+    def _read_objects(self, ledger: Ledger, objects: Sequence[LogObject]) -> None:
+        ledger.renew_objects((one.url for one in objects), int(time.time()))
+        for one in objects:
+            if ledger.has_object(one.url, one.version, self._understanding):
+                self.known.append(one.url)
+                self._plan.on_progress(one.size)
+                continue
+            try:
+                self._read_object(ledger, one)
+            except UnreadableLog as error:
+                self._note_problem(one.url, error)
+                if isinstance(error, StoreDown):
+                    return
+
+    def _read_object(self, ledger: Ledger, log: LogObject) -> None:
+        problems = len(self.problems)
+        with (
+            self._scratch_copy(log.download(log.url)) as copy,
+            self._as_lines(ledger, log.url, copy) as source,
+        ):
+            misread_under = self._read_file(ledger, log.url, source, is_growing=False)
+        if len(self.problems) == problems:
+            ledger.commit_object(log.url, log.version, int(time.time()), misread_under)
+
+    def _read_file(
+        self, ledger: Ledger, name: Path | str, source: Path, *, is_growing: bool
+    ) -> str:
+        """Return the settings under which no line of it was understood, if so."""
         clock = int(time.time())
         try:
             with open_log(source) as log:
                 cursor = log.resume(ledger, self._understanding)
                 if cursor is None:
                     self.known += [] if log.is_empty else [name]
-                    return
+                    return ""
                 resumed_at = cursor.offset
                 reading = Reading(self._plan, log, cursor, max(clock, self._now or 0))
                 is_final = log.compressed or source != name
@@ -111,8 +146,10 @@ class Ingest:
                     self.totals.add(totals)
                 self.known += [name] if log.position == resumed_at else []
                 self.unfinished += [name] if reading.left_a_line else []
+                return cursor.misread_under
         except UnreadableLog as error:
             self._note_problem(name, error)
+            return ""
 
     @contextmanager
     def _seekable(self, path: Path) -> Iterator[Path]:
@@ -129,7 +166,7 @@ class Ingest:
             yield copy
 
     @contextmanager
-    def _as_lines(self, ledger: Ledger, name: Path, source: Path) -> Iterator[Path]:
+    def _as_lines(self, ledger: Ledger, name: Path | str, source: Path) -> Iterator[Path]:
         """Exported events become a W3C log, which the ledger then knows like any other."""
         is_export = False
         # Reading it as a log reports the error.
@@ -141,7 +178,7 @@ class Ingest:
         with self._scratch_copy(_as_read_before(ledger, self._converted(name, source))) as copy:
             yield copy
 
-    def _converted(self, name: Path, source: Path) -> Iterator[bytes]:
+    def _converted(self, name: Path | str, source: Path) -> Iterator[bytes]:
         yield events.HEADER
         try:
             with open_log(source) as log:
@@ -163,5 +200,6 @@ class Ingest:
                     allowed_bytes -= copy.write(chunk)
             yield folder / "input"
 
-    def _note_problem(self, name: Path, error: Exception) -> None:
-        self.problems.append(f"{name}: {error}. Mend that and run again: no line counts twice.")
+    def _note_problem(self, name: Path | str, error: Exception) -> None:
+        place = printable(str(name))
+        self.problems.append(f"{place}: {error}. Mend that and run again: no line counts twice.")

@@ -6,7 +6,7 @@ nothing. Whatever a dead writer appended after its last commit is cut off before
 
 import sqlite3
 import zlib
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import astuple, dataclass
 from itertools import accumulate
@@ -15,6 +15,7 @@ from logpipe.database import open_database
 from logpipe.datadir import DataDir
 from logpipe.files import locked
 from logpipe.ring.room import ring_lock
+from logpipe.ring.rows import DAY_SEC
 from logpipe.ring.segments import State, list_segments, refuse_newer, seal_if_abandoned
 
 VERSION = 1
@@ -27,6 +28,13 @@ CREATE TABLE logs (
 );
 CREATE INDEX logs_by_head ON logs (head);
 CREATE TABLE segments (name TEXT PRIMARY KEY, size INTEGER NOT NULL);
+"""
+# Made when it is missing. It only spares downloads, so a release that lacks it may ignore it.
+_OBJECTS = """
+CREATE TABLE IF NOT EXISTS objects (
+    url TEXT PRIMARY KEY, version TEXT NOT NULL, seen_at INTEGER NOT NULL,
+    misread_under TEXT NOT NULL
+)
 """
 
 
@@ -56,11 +64,14 @@ class Ledger:
 
     def candidates(self, head: str) -> list[Cursor]:
         """The logs that begin as this one does, the furthest read first."""
+        # By the whole head: a CDN writes thousands of logs that have the same first line.
+        shorter = [head[:end] for end in range(8, len(head), 8)]
         rows = self._db.execute(
-            "SELECT * FROM logs WHERE head GLOB ? ORDER BY offset DESC", [f"{head[:8]}*"]
+            "SELECT * FROM logs WHERE head BETWEEN ? AND ? "
+            f"OR head IN ({','.join('?' * len(shorter))}) ORDER BY offset DESC",
+            [head, f"{head}g", *shorter],
         )
-        cursors = (Cursor(*row) for row in rows)
-        return [c for c in cursors if c.head.startswith(head) or head.startswith(c.head)]
+        return [Cursor(*row) for row in rows]
 
     def commit(self, cursor: Cursor, segment_sizes: dict[str, int]) -> None:
         with self._db:
@@ -75,6 +86,25 @@ class Ledger:
     def forget_logs(self, unseen_since: int) -> None:
         with self._db:
             self._db.execute("DELETE FROM logs WHERE seen_at < ?", [unseen_since])
+            self._db.execute("DELETE FROM objects WHERE seen_at < ?", [unseen_since])
+
+    def has_object(self, url: str, version: str, understanding: str) -> bool:
+        """Whether it was read to its end, and reading it again would give nothing more."""
+        query = "SELECT 1 FROM objects WHERE url = ? AND version = ? AND misread_under IN ('', ?)"
+        return self._db.execute(query, [url, version, understanding]).fetchone() is not None
+
+    def commit_object(self, url: str, version: str, now: int, misread_under: str) -> None:
+        """After its lines. A crash in between costs a download, which adds no line twice."""
+        with self._db:
+            row = [url, version, now, misread_under]
+            self._db.execute("REPLACE INTO objects VALUES (?, ?, ?, ?)", row)
+
+    def renew_objects(self, urls: Iterable[str], now: int) -> None:
+        with self._db:
+            self._db.executemany(
+                "UPDATE objects SET seen_at = ? WHERE url = ? AND seen_at < ?",
+                ((now, url, now - DAY_SEC) for url in urls),
+            )
 
     def recover(self, data: DataDir) -> None:
         committed = dict(self._db.execute("SELECT * FROM segments"))
@@ -97,6 +127,7 @@ def open_ledger(data: DataDir, *, wait_sec: float) -> Iterator[Ledger]:
         locked(data.lock("ledger"), wait_sec=wait_sec, busy=busy),
         open_database(data.ledger, VERSION, _SCHEMA, if_damaged=remedy) as db,
     ):
+        db.execute(_OBJECTS)
         ledger = Ledger(db)
         ledger.recover(data)
         yield ledger

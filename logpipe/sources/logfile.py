@@ -10,6 +10,7 @@ from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from io import BufferedIOBase, BufferedReader
 from pathlib import Path
+from typing import NamedTuple
 
 from logpipe.datadir import open_for_reading
 from logpipe.errors import UsageError
@@ -32,6 +33,19 @@ _REFUSED = {
 
 class UnreadableLog(Exception):
     pass
+
+
+class StoreDown(UnreadableLog):
+    """No other object would arrive either."""
+
+
+class LogObject(NamedTuple):
+    """A finished log that is kept elsewhere. Whoever lists it supplies the way to fetch it."""
+
+    url: str
+    version: str  # changes with the content
+    size: int
+    download: Callable[[str], Iterable[bytes]]  # takes the URL; may raise UnreadableLog
 
 
 @contextmanager

@@ -23,14 +23,14 @@ class Remote:
     """An open remote folder. Names, like "a/b/c", are relative to it; a file has one writer."""
 
     def __init__(self, backend: Backend, label: str, *, public: bool) -> None:
-        self._backend = backend
+        self.backend = backend
         self.label = label
         self.public = public
 
     def names(self, folder: str = "") -> list[str]:
         """List the files and subfolders of a folder, sorted. A missing folder has none."""
         with self._ignoring_missing(folder):
-            paths = self._backend.fs.ls(self._path(folder), detail=False)
+            paths = self.backend.fs.ls(self._path(folder), detail=False)
             names = {posixpath.basename(path) for path in paths}
             return sorted(name for name in names if name and not name.endswith(DRAFT_SUFFIX))
         return []
@@ -38,17 +38,17 @@ class Remote:
     def read(self, name: str) -> bytes | None:
         with self._ignoring_missing(name):
             path = self._path(name)
-            self._require_small(name, self._backend.fs.info(path)["size"])
-            return self._backend.load(path)
+            self._require_small(name, self.backend.fs.info(path)["size"])
+            return self.backend.load(path)
         return None
 
     def write(self, name: str, data: bytes) -> None:
         """Write a file atomically: readers see the old file or the new one."""
         self._path(name)
         self._require_small(name, len(data))
-        with self._as_remote_error(name):
+        with self.as_remote_error(name):
             try:
-                self._backend.store(name, data)
+                self.backend.store(name, data)
             except FileNotFoundError:
                 self._require_root()
                 raise
@@ -59,7 +59,7 @@ class Remote:
             raise ValueError("The root is never removed.")
         with self._ignoring_missing(name):
             path = self._path(name)
-            self._remove(path, self._backend.fs.info(path))
+            self._remove(path, self.backend.fs.info(path))
 
     def place(self, name: str) -> str:
         """Return a file's full address, for messages."""
@@ -69,16 +69,16 @@ class Remote:
         # fsspec's own recursive removal treats names as glob patterns.
         with suppress(FileNotFoundError):
             if info["type"] == "directory" and not info.get("islink"):
-                for entry in self._backend.fs.ls(path, detail=True):
+                for entry in self.backend.fs.ls(path, detail=True):
                     self._remove(entry["name"], entry)
-                self._backend.remove_folder(path)
+                self.backend.remove_folder(path)
             else:
-                self._backend.fs.rm_file(path)
+                self.backend.fs.rm_file(path)
 
     def _path(self, name: str) -> str:
         if name and ("\\" in name or {"", ".", ".."} & set(name.split("/"))):
             raise RemoteError(f"{self.place(name)}: not a name inside the folder. Remove it.")
-        return self._backend.path(name)
+        return self.backend.path(name)
 
     def _require_small(self, name: str, size: int) -> None:
         if size > MAX_FILE_BYTES:
@@ -88,30 +88,30 @@ class Remote:
             )
 
     def _require_root(self) -> None:
-        if not self._backend.has_root():
+        if not self.backend.has_root():
             raise RemoteError(f"{self.label}: no such folder or bucket. Create it, or mount it.")
 
     def _connect(self) -> None:
-        with self._as_remote_error(""):
-            self._backend.connect()
+        with self.as_remote_error(""):
+            self.backend.connect()
             self._require_root()
 
     @contextmanager
     def _ignoring_missing(self, name: str) -> Iterator[None]:
-        with self._as_remote_error(name):
+        with self.as_remote_error(name):
             try:
                 yield
             except FileNotFoundError:
                 self._require_root()  # An unmounted share must not look like an empty one.
 
     @contextmanager
-    def _as_remote_error(self, name: str) -> Iterator[None]:
+    def as_remote_error(self, name: str) -> Iterator[None]:
         try:
             yield
         except RemoteError:
             raise
         except Exception as error:  # The libraries share no base class.
-            raise RemoteError(f"{self.place(name)}: {self._backend.explain(error)}") from None
+            raise RemoteError(f"{self.place(name)}: {self.backend.explain(error)}") from None
 
 
 @contextmanager

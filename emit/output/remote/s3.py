@@ -1,7 +1,9 @@
 """A prefix in an S3 bucket. The keys and the endpoint come from the usual AWS environment."""
 
 import posixpath
+from collections.abc import Iterator
 from contextlib import suppress
+from typing import Any
 
 from botocore.exceptions import ClientError, HTTPClientError, NoCredentialsError
 from botocore.exceptions import ConnectionError as NoConnection
@@ -9,6 +11,8 @@ from s3fs import S3FileSystem
 
 from emit.output.remote.backend import TIMEOUT_SEC, Backend
 
+_CHUNK_BYTES = 8 * 2**20
+_PAGE_KEYS = 1000
 _SLOWEST_BYTES_PER_SEC = 50_000
 # A bucket serves a file as the type that it was stored with.
 _TYPES = {
@@ -45,10 +49,41 @@ class Bucket(Backend):
         # A prefix need not be created. Listing it takes only rights that we need anyway.
         prefix = self._prefix and f"{self._prefix}/"
         try:
-            self.fs.call_s3("list_objects_v2", Bucket=self._bucket, Prefix=prefix, MaxKeys=1)
+            self._list(Prefix=prefix, MaxKeys=1)
         except FileNotFoundError:
             return False
         return True
+
+    def objects(self) -> Iterator[tuple[str, str, int]]:
+        """Yield the path, ETag and size of the object at the root, and of all below it."""
+        folder = self._prefix and f"{self._prefix}/"
+        # Asked apart, since the right to list may be limited to the folder.
+        with suppress(PermissionError):
+            first = self._list(Prefix=self._prefix, MaxKeys=1).get("Contents", ())
+            yield from (self._described(one) for one in first if one["Key"] == self._prefix)
+        position: dict[str, str] = {}
+        while True:
+            page = self._list(Prefix=folder, MaxKeys=_PAGE_KEYS, **position)
+            yield from map(self._described, page.get("Contents", ()))
+            if not page.get("IsTruncated"):
+                return
+            position = {"ContinuationToken": page["NextContinuationToken"]}
+
+    def _list(self, **query: object) -> Any:
+        return self.fs.call_s3("list_objects_v2", Bucket=self._bucket, **query)
+
+    def _described(self, entry: dict[str, Any]) -> tuple[str, str, int]:
+        return f"{self._bucket}/{entry['Key']}", entry.get("ETag", ""), entry["Size"]
+
+    def chunks(self, path: str) -> Iterator[bytes]:
+        """Download an object. s3fs fails if it is replaced meanwhile."""
+        with self.fs.open(path, "rb", cache_type="none") as file:
+            while data := file.read(_CHUNK_BYTES):
+                yield data
+
+    def is_down(self, error: Exception) -> bool:
+        """Whether any other request would fail as well."""
+        return isinstance(error, NoConnection | HTTPClientError | NoCredentialsError | TimeoutError)
 
     def store(self, name: str, data: bytes) -> None:
         # Use one request: the parts of an interrupted multipart upload would stay and be billed.
