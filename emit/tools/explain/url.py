@@ -15,7 +15,7 @@ from emit.output.publish.folder import PartKind
 from emit.output.publish.site import sitemap_folder
 from emit.pages.extras import Extras
 from emit.pages.learned import read_learned
-from emit.pages.rules import rules_in_force
+from emit.pages.rules import decide_differently, rules_in_force
 from emit.pages.sources.named import DESCRIPTIONS, source_of
 from emit.pages.store import read_inspected
 from emit.tools.explain.looks import NOINDEX_AFTER_EDIT, Row, moment, next_look, why_lastmod
@@ -278,7 +278,7 @@ class Explainer:
             one.covers(result.url.removeprefix(str(self._site.url))) for one in state.open_incidents
         ):
             result.note("Warning", "Many pages have turned bad together, and are held. See status.")
-        elif state.generated_at and state.rules_digest != self._rules_digest:
+        elif state.generated_at and decide_differently(state.rules_digest, self._rules_digest):
             result.note(
                 "Warning", "Settings or rules differ from that generation's. See emit --dry-run."
             )
