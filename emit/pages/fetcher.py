@@ -81,6 +81,7 @@ class PageFetcher:
             found = self._files and self._files.find(url)
             file_time = int(found[1].st_mtime) if found and found[1].st_size == len(body) else None
         links = _LINK.findall(headers.get("link", ""))
+        robots_tags = headers.get_list("x-robots-tag")  # Each may be for another crawler.
         return Sighting(
             status,
             now,
@@ -94,8 +95,8 @@ class PageFetcher:
                 if _REL_ALTERNATE.search(rest)
                 for code in _HREFLANG.findall(rest)
             ),
-            header_noindex=says_noindex(headers.get("x-robots-tag")),
-            header_nofollow=says_nofollow(headers.get("x-robots-tag")),
+            header_noindex=any(says_noindex(tag, now) for tag in robots_tags),
+            header_nofollow=any(map(says_nofollow, robots_tags)),
             etag=_sendable(headers.get("etag")),
             last_modified=_sendable(headers.get("last-modified")),
             file_time=file_time,

@@ -120,8 +120,8 @@ def read_html(
             value = attributes.get("content") or attributes.get("datetime") or ""
             names = {n.strip().lower() for n in map(attributes.get, _NAME_ATTRIBUTES) if n}
             if names & {"robots", "googlebot", "bingbot"}:
-                noindex = noindex or says_noindex(value)
-                nofollow = nofollow or says_nofollow(value)
+                noindex = noindex or says_noindex(value, in_meta=True)
+                nofollow = nofollow or says_nofollow(value, in_meta=True)
             elif names & _MODIFIED_NAMES:
                 dates.append(value)
             elif "refresh" in names:

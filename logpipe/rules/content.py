@@ -1,6 +1,10 @@
 """What kind of thing a URL is, going by its response headers or else its extension."""
 
 import re
+import time
+from collections.abc import Iterator
+from contextlib import suppress
+from datetime import UTC, datetime
 from enum import StrEnum
 
 from logpipe.rules import lists
@@ -11,6 +15,12 @@ SCRIPT_EXTENSIONS = _FILES["scripts"]
 STATIC_PAGE_EXTENSIONS = _FILES["static_pages"]
 PAGE_EXTENSIONS = SCRIPT_EXTENSIONS | STATIC_PAGE_EXTENSIONS
 INDEX_FILES = frozenset(f"{n}.{e}" for n in _FILES["index_files"] for e in PAGE_EXTENSIONS)
+
+_OUR_CRAWLERS = ("", "*", "robots", "googlebot", "bingbot")
+# Tells "otherbot: none" from "max-image-preview: none".
+_DIRECTIVE = re.compile(r"(?:no[a-z]+|all|index\w*|follow|max-[a-z-]+|unavailable_after)(?<!bot)\b")
+# The comma after a date's weekday separates no directives.
+_WEEKDAY = re.compile(r":\s*(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*\s*,")
 
 
 class Kind(StrEnum):
@@ -43,20 +53,46 @@ def is_asset(path: str, kind: str) -> bool:
     return extension(path) in ASSET_EXTENSIONS and kind in (Kind.UNKNOWN, Kind.OTHER)
 
 
-def says_noindex(directives: str | None) -> bool:
-    return _says("noindex", directives)
-
-
-def says_nofollow(directives: str | None) -> bool:
-    return _says("nofollow", directives)
-
-
-def _says(word: str, directives: str | None) -> bool:
-    """For an X-Robots-Tag header or a robots meta tag."""
-    for directive in re.split("[,;]", (directives or "").lower()):
-        # The scope may be another crawler, or a name as in "max-image-preview: none".
-        scope, _, words = directive.rpartition(":")
-        for_us = scope.strip() in ("", "robots", "googlebot", "bingbot")
-        if for_us and {word, "none"}.intersection(words.split()):
+def says_noindex(
+    directives: str | None, now: float | None = None, *, in_meta: bool = False
+) -> bool:
+    """For one X-Robots-Tag header, or a robots meta tag. A past unavailable_after says so too."""
+    for name, value in _directives_for_us(directives, in_meta):
+        if name in ("noindex", "none"):
+            return True
+        ends_at = _moment(value) if name == "unavailable_after" else None
+        if ends_at is not None and ends_at <= (time.time() if now is None else now):
             return True
     return False
+
+
+def says_nofollow(directives: str | None, *, in_meta: bool = False) -> bool:
+    return any(name in ("nofollow", "none") for name, _ in _directives_for_us(directives, in_meta))
+
+
+def _directives_for_us(text: str | None, in_meta: bool) -> Iterator[tuple[str, str]]:
+    """Yield names and values. In a header, a crawler's name holds until the next one."""
+    for_us = True
+    for part in re.split("[,;]", _WEEKDAY.sub(":", (text or "").lower())):
+        for_us = for_us or in_meta
+        name, colon, rest = (word.strip() for word in part.partition(":"))
+        if colon and _DIRECTIVE.match(rest) and not _DIRECTIVE.match(name):
+            for_us = name in _OUR_CRAWLERS
+            name, colon, rest = (word.strip() for word in rest.partition(":"))
+        if for_us:
+            *words, last = name.split() or [""]
+            yield from ((word, "") for word in words)
+            yield last, rest
+
+
+def _moment(text: str) -> float | None:
+    """A date of ISO 8601, RFC 822 or RFC 850. Without a zone it is UTC."""
+    from email.utils import parsedate_to_datetime  # Rarely needed, and the consumer stays small.
+
+    text = text.upper()
+    for parse in (datetime.fromisoformat, parsedate_to_datetime):
+        for spelling in (text, f"{text} 00:00"):
+            with suppress(ValueError, OverflowError):
+                moment = parse(spelling)
+                return moment.replace(tzinfo=moment.tzinfo or UTC).timestamp()
+    return None

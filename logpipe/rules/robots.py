@@ -13,6 +13,12 @@ from logpipe.rules.agents import OWN_NAME
 _ENGINES = ("googlebot", "bingbot")
 _DIRECTIVE = re.compile(r"([a-z][a-z -]*?)\s*:\s*(.*)", re.IGNORECASE)
 _OTHER_DIRECTIVES = ("sitemap", "crawl-delay", "host", "clean-param", "request-rate", "visit-time")
+# Engines compare only the product token, so "Googlebot/2.1" is Googlebot. Protego compares it all.
+_AFTER_AGENT = re.compile(
+    rf"(?<![^\r\n])([ \t]*user[- ]?agent[ \t:]+(?:{'|'.join((*_ENGINES, OWN_NAME))}|\*(?=[ \t])))"
+    r"(?![a-z_-])[^\r\n]*",
+    re.IGNORECASE,
+)
 _ESCAPED_TEXT = re.compile("(?:%[89a-f][0-9a-f])+")
 _ANY_SITE = "http://site"
 # Protego takes several misspellings, and does without the colon.
@@ -30,7 +36,8 @@ class RobotsRules:
         self.text = text
         self._ignore_case = ignore_case
         lowered = text.lower()
-        self._parsed = Protego.parse(_folded(text) if ignore_case else text)
+        plain = _AFTER_AGENT.sub(r"\1", text)
+        self._parsed = Protego.parse(_folded(plain) if ignore_case else plain)
         agents = ["*", *(engine for engine in _ENGINES if engine in lowered)]
         welcome = [agent for agent in agents if self._parsed.can_fetch(f"{_ANY_SITE}/", agent)]
         if is_ours:
@@ -98,7 +105,8 @@ def parse_disallow(text: str, path: Path) -> DisallowFile:
         # A bare "Allow: /" is boilerplate. Read literally, it would publish every admin page.
         if name == "allow" and value.strip("/*"):
             allowances.append(f"Disallow: {value}")
-    named = {line.partition(":")[2].strip().lower() for line in lines if line[0] in "Uu"}
+    groups = (_AFTER_AGENT.sub(r"\1", line) for line in lines if line[0] in "Uu")
+    named = {line.partition(":")[2].strip().lower() for line in groups}
     if named and named.isdisjoint(("*", OWN_NAME, *_ENGINES)):
         raise UsageError(f"{path}: its rules are all for other agents. Write User-agent: *.")
     lifted = "\n".join(["User-agent: *", *allowances]) if allowances else ""

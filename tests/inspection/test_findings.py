@@ -19,6 +19,12 @@ CASES = {
     "/wrong-charset": (page("Wrong é", content_type="text/html; charset=utf-16"), None),
     "/with-login-box": (page(ARTICLE + PASSWORD_FORM), None),
     "/for-another-bot": (page("Open", x_robots_tag="otherbot: noindex"), None),
+    "/more-for-another-bot": (page("Open too", x_robots_tag="otherbot: nofollow, noindex"), None),
+    "/two-headers": (
+        page("Two")._replace(headers={"X-Robots-Tag": "otherbot: none", "x-robots-tag": "noindex"}),
+        "noindex",
+    ),
+    "/expired": (page("Over", x_robots_tag="unavailable_after: 2020-01-01"), "noindex"),
     "/draft": (reply(404), "404 or 410"),
     "/withdrawn": (reply(410), "404 or 410"),
     "/staff": (reply(401), "401 or 403"),
