@@ -1,8 +1,8 @@
 """Install or upgrade traffic-sitemap beside Apache, from this clone.
 
 It makes an environment under --prefix, then runs `traffic-sitemap install apache` from there with
-all other options: --site, --config, --data, --user, --apachectl, --write-to-robots and
---ping-search-engines. docs/install/apache.md describes them.
+all other options: --site, --config, --data, --user, --apachectl, --write-to-robots,
+--ping-search-engines and --no-check. docs/install/apache.md describes them.
 """
 
 # Any python3 must be able to start this, and then looks for a newer one.
@@ -21,13 +21,25 @@ _IS_NEW_ENOUGH = "import sys; sys.exit(sys.version_info < (3, 11))"
 _FINISHED = ".finished"
 
 
+def is_open(path: Path) -> bool:
+    """Whether every user, and so the service's, may enter or run it."""
+    return path.exists() and all(step.stat().st_mode & 0o001 for step in (path, *path.parents))
+
+
+def trial_folder() -> "tempfile.TemporaryDirectory[str]":
+    """For a dry run's programs. The installer refuses any that the service user cannot read."""
+    places = (Path(place).resolve() for place in (tempfile.gettempdir(), "/var/tmp", "/tmp"))
+    folder = tempfile.TemporaryDirectory(dir=next(filter(is_open, places), None))
+    Path(folder.name).chmod(0o755)
+    return folder
+
+
 def find_python() -> Path:
     """The system's comes first: the service user must be able to run it, and it gets updates."""
     system = sorted(Path("/usr/bin").glob("python3.[0-9][0-9]"), reverse=True)
     for python in (Path("/usr/bin/python3"), *system, Path(sys.executable)):
         real = python.resolve()
-        is_open = real.exists() and all(path.stat().st_mode & 0o001 for path in real.parents)
-        if is_open and subprocess.call([str(real), "-c", _IS_NEW_ENOUGH]) == 0:
+        if is_open(real) and subprocess.call([str(real), "-c", _IS_NEW_ENOUGH]) == 0:
             return real
     sys.exit("No Python 3.11 or later is open to all users. Install the system's python3.11.")
 
@@ -84,7 +96,7 @@ def main() -> int:
         return run_installer(release, words)
     if given.dry_run:
         print(f"Would install the programs into {release}, and not a temporary folder", flush=True)
-        with tempfile.TemporaryDirectory() as folder:
+        with trial_folder() as folder:
             build(Path(folder, "release"), python, extras)
             return run_installer(Path(folder, "release"), words)
     print(f"Installing the programs into {release} ...", flush=True)

@@ -15,6 +15,10 @@ The folder of config.ini. The default is %ProgramData%\traffic-sitemap.
 The folder of the ring and the catalog. The default is data, in ConfigDir.
 .PARAMETER Python
 A python.exe of version 3.11 or later that is installed for all users.
+.PARAMETER Extras
+Optional parts, such as s3, sftp. The default is those of the last run; 'none' removes them.
+.PARAMETER NoCheck
+Do not end by sending a request and fetching the index.
 .EXAMPLE
 .\install\install-iis.ps1 -SiteUrl 'Default Web Site=https://www.example.com' -WriteToRobots
 #>
@@ -26,6 +30,8 @@ param(
     [string] $ConfigDir,
     [string] $DataDir,
     [string] $Python,
+    [string[]] $Extras = @(),
+    [switch] $NoCheck,
     [switch] $WriteToRobots,
     [switch] $PingSearchEngines
 )
@@ -41,6 +47,8 @@ try {
         ConfigDir = $ConfigDir
         DataDir = $DataDir
         Python = $Python
+        Extras = $Extras
+        NoCheck = [bool] $NoCheck
         WriteToRobots = [bool] $WriteToRobots
         PingSearchEngines = [bool] $PingSearchEngines
         Preview = -not $PSCmdlet.ShouldProcess($InstallDir, 'Install traffic-sitemap')

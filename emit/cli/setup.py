@@ -46,9 +46,12 @@ def install_apache(
     ping_search_engines: Annotated[
         bool, Option("--ping-search-engines", help="Switch on PingSearchEngines.")
     ] = False,
+    no_check: Annotated[
+        bool, Option("--no-check", help="Do not end by trying the sites through Apache.")
+    ] = False,
     dry_run: DryRun = False,
 ) -> None:
-    """Write the settings, import the logs, and add the log pipe and the service."""
+    """Write the settings, import the logs, add the log pipe and the service, and check them."""
     changes = _changes(dry_run=dry_run)
     from emit.tools.install.apache import install
     from emit.tools.install.plan import Request
@@ -62,6 +65,7 @@ def install_apache(
         [_address(url) for url in site or ()],
         apachectl,
         [name for name, is_on in switches.items() if is_on],
+        check=not no_check,
     )
     install(request, changes)
 

@@ -26,10 +26,12 @@ function Get-Plan([hashtable] $Options, [string] $InstallDir) {
     $newText = Format-Config $text $sections $Options $dataDir
     $sites = @($all | Where-Object { Test-Configured $_ $newText })
     if (-not $sites) { throw 'No site can be served. Name one with -Site or -SiteUrl.' }
+    $extras = Select-Extras $Options.Extras
     $plan = @{
         InstallDir = $InstallDir; ConfigDir = $configDir; DataDir = $dataDir
         ConfigFile = $configFile; ConfigText = $newText; Sections = $sections; Sites = $sites
-        Environment = Get-EnvironmentPath $Options.Clone $InstallDir
+        Environment = Get-EnvironmentPath $Options.Clone $InstallDir $extras
+        Extras = $extras; Checking = -not $Options.NoCheck
         Tracing = Test-Tracing
         # A request that was traced would count again if it were read from a log.
         Importing = -not $Journal.Settled -and -not (Get-Child $dataDir 'ring')
@@ -49,7 +51,7 @@ function Select-Folder([string] $Name, [string] $Given, [string] $Otherwise, [bo
 
 function Assert-Plan([hashtable] $Plan, [hashtable[]] $AllSites) {
     foreach ($name in 'InstallDir', 'ConfigDir', 'DataDir') {
-        foreach ($site in $AllSites | Where-Object { Test-Inside $Plan[$name] $_.Root }) {
+        foreach ($site in $AllSites | Where-Object { Test-Inside $Plan[$name] $_.Folder }) {
             throw "$name $($Plan[$name]) is inside the site '$($site.Name)'. Choose a folder outside."
         }
     }
@@ -103,7 +105,8 @@ function Get-TaskDefinition([hashtable] $Plan) {
 function Install-Plan([hashtable] $Plan, [string] $Clone, [string] $Python) {
     Add-Folder $Plan.InstallDir @()
     Grant-Access $Plan.InstallDir $ReadAccess
-    if ($Python) { Install-Environment $Plan.Environment $Clone $Python }
+    $source = if ($Plan.Extras) { "$Clone[$($Plan.Extras)]" } else { $Clone }
+    if ($Python) { Install-Environment $Plan.Environment $source $Python }
     $shim = "@`"%~dp0$(Split-Path $Plan.Environment -Leaf)\Scripts\traffic-sitemap.exe`" %*`r`n"
     Set-TextFile (Join-Path $Plan.InstallDir 'traffic-sitemap.cmd') $shim -Lasting
 
@@ -138,7 +141,9 @@ function Install-Plan([hashtable] $Plan, [string] $Clone, [string] $Python) {
     foreach ($name in $BridgeTask, $EmitterTask) {
         Install-Task $name $tasks[$name] (Get-TaskLog $Plan $name)
     }
+    if ($Plan.Checking) { Assert-Working $Plan }
     if ($ChangeCount -and -not $Previewing) {
+        $Journal.Extras = $Plan.Extras
         $Journal.Tasks = $tasks
         $Journal.ConfigDir = $Plan.ConfigDir
         $Journal.DataDir = $Plan.DataDir

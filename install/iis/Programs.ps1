@@ -39,8 +39,19 @@ function Find-Python([string] $Given) {
         'Install one for all users, or name it with -Python.')
 }
 
+# The names as pip takes them. pip only warns of one that it does not know.
+function Select-Extras([string[]] $Given) {
+    if (-not $Given) { return "$($Journal['Extras'])" }
+    $known = 'dask', 'google', 's3', 'sftp'
+    $names = @($Given -split '[,\s]+' | Where-Object { $_ -and $_ -ne 'none' })
+    foreach ($name in $names | Where-Object { $known -notcontains $_ }) {
+        throw "-Extras has '$name'. Choose among $($known -join ', '), or none."
+    }
+    @($known | Where-Object { $names -contains $_ }) -join ','
+}
+
 # An environment cannot be moved, so each version gets its own, named after its source.
-function Get-EnvironmentPath([string] $Clone, [string] $InstallDir) {
+function Get-EnvironmentPath([string] $Clone, [string] $InstallDir, [string] $Extras) {
     $files = @(Join-Path $Clone 'pyproject.toml')
     if (-not [IO.File]::Exists($files[0])) { throw "$Clone is not a clone. Run this from one." }
     foreach ($folder in 'logpipe', 'emit', 'conf') {
@@ -51,7 +62,7 @@ function Get-EnvironmentPath([string] $Clone, [string] $InstallDir) {
         $digest = $sha.ComputeHash([IO.File]::ReadAllBytes($file))
         $file.Substring($Clone.Length) + [Convert]::ToBase64String($digest)
     }
-    $digest = $sha.ComputeHash([Text.Encoding]::UTF8.GetBytes($lines -join "`n"))
+    $digest = $sha.ComputeHash([Text.Encoding]::UTF8.GetBytes(($lines -join "`n") + $Extras))
     Join-Path $InstallDir ('env-' + [BitConverter]::ToString($digest, 0, 5).Replace('-', ''))
 }
 
@@ -59,11 +70,11 @@ function Get-Program([string] $Environment, [string] $Name) {
     [IO.Path]::Combine($Environment, 'Scripts', "$Name.exe")
 }
 
-function Install-Environment([string] $Environment, [string] $Clone, [string] $Python) {
+function Install-Environment([string] $Environment, [string] $Source, [string] $Python) {
     $undo = @{ Kind = 'Environment'; Path = $Environment; Lasting = $true }
-    Invoke-Change "Install $Clone in $Environment, with $Python" $undo {
+    Invoke-Change "Install $Source in $Environment, with $Python" $undo {
         Invoke-Program $Python '-I', '-m', 'venv', $Environment
-        $pip = '-I', '-m', 'pip', 'install', '--quiet', '--no-input', $Clone
+        $pip = '-I', '-m', 'pip', 'install', '--quiet', '--no-input', $Source
         Invoke-Program (Get-Program $Environment 'python') $pip
     }
 }

@@ -41,6 +41,16 @@ function Get-WebBindingList($Site) {
     }
 }
 
+# An ASP.NET Core site's path is its content root, of which only wwwroot is served.
+function Get-WebRoot([string] $Root) {
+    $file = [IO.Path]::Combine($Root, 'web.config')
+    if (-not [IO.File]::Exists($file)) { return $Root }
+    try { $config = [xml] [IO.File]::ReadAllText($file) } catch { return $Root }
+    # A <location> with a path is about an application below the site.
+    $here = "not(ancestor::location[@path and @path != '' and @path != '.'])"
+    if ($config.SelectSingleNode("//aspNetCore[$here]")) { Join-Path $Root 'wwwroot' } else { $Root }
+}
+
 function Get-SiteList {
     Use-Server {
         param($server)
@@ -51,12 +61,13 @@ function Get-SiteList {
         foreach ($site in $server.Sites) {
             $bindings = @(Get-WebBindingList $site)
             if (-not $bindings) { continue }
-            $root = $site.Applications['/'].VirtualDirectories['/'].PhysicalPath
+            $root = Expand-IisPath $site.Applications['/'].VirtualDirectories['/'].PhysicalPath
             @{
                 Name = $site.Name
                 Id = $site.Id
                 Bindings = $bindings
-                Root = Expand-IisPath $root
+                Folder = $root
+                Root = Get-WebRoot $root
                 LogsW3C = $site.LogFile.Enabled -and "$($site.LogFile.LogFormat)" -eq 'W3C'
                 LogFolder = Join-Path (Expand-IisPath $site.LogFile.Directory) "W3SVC$($site.Id)"
             }

@@ -1,5 +1,5 @@
 # The two scheduled tasks. RestartOnFailure does not revive a program that exits, so task.xml
-# starts each one every minute unless it is running.
+# starts each one every minute unless it is running. Its Priority 4 is normal; the default is lower.
 # The task cmdlets do not see this module's error preference, hence each -ErrorAction.
 
 $BridgeTask = 'traffic-sitemap-logpipe'

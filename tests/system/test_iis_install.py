@@ -105,6 +105,7 @@ def test_one_command_sets_up_settings_logging_permissions_and_tasks(server):
         asked = "UserId", "ExecutionTimeLimit", "Interval", "MultipleInstancesPolicy", "BootTrigger"
         found = [task(server, name, one) for one in asked]
         assert found == ["S-1-5-19", "PT0S", "PT1M", "IgnoreNew", ""]
+        assert task(server, name, "Priority") == "4"
     assert server.programs_run()[1].endswith(f"pip install --quiet --no-input {server.clone}")
 
 
@@ -254,10 +255,37 @@ def test_only_the_named_site_is_set_up_and_the_import_notifies_nobody(server):
     assert server.logging(2).get("logTargetW3C") == "File"
 
 
+def test_a_failed_check_undoes_the_install_though_both_tasks_run(server):
+    before = server.state()
+    (server.folder / "fault").write_text("the trace has ended")
+    assert "-NoCheck skips it).\nthe trace has ended" in server.install(code=1)
+    assert server.state() == before
+    assert (
+        server.folder / "checked"
+    ).read_text() == f"{server.config} {server.data}/{BRIDGE}.log\n"
+    server.install(NoCheck=True)
+
+
+def test_asp_net_core_publishes_in_its_wwwroot_and_extras_are_remembered(server):
+    handler = '<configuration><location path="{}"><system.webServer><aspNetCore/>'
+    handler += "</system.webServer></location></configuration>"
+    (root := server.drive / "sites/1/wwwroot").mkdir()
+    (root.parent / "web.config").write_text(handler.format("."))
+    (server.drive / "b é/web.config").write_text(handler.format("api"))
+    server.install(Extras=["sftp", "S3"])
+    assert [site.wwwroot for site in sites(server.config).values()] == [root, server.drive / "b é"]
+    assert str(root) in server.get("acls") and str(root.parent) not in server.get("acls")
+    assert server.programs_run()[1].endswith(f"{server.clone}[s3,sftp]")
+    assert "Nothing to change." in server.install()
+    server.install(Extras=["none"])
+    assert server.programs_run()[-1].endswith(f"--no-input {server.clone}")
+
+
 def test_bad_input_is_refused_with_nothing_changed(server):
     before = server.state()
     for parameters, message in [
         ({"Site": ["Shpo"]}, "no site 'Shpo'"),
+        ({"Extras": ["s4"]}, "Choose among"),
         ({"SiteUrl": ["https://a.test"]}, "is not NAME=URL"),
         ({"DataDir": server.drive / "sites/1/data"}, "inside the site 'Shop'"),
         ({"DataDir": server.drive / "logs"}, "holds other files"),

@@ -4,6 +4,7 @@ import os
 import runpy
 import shutil
 import subprocess
+import sys
 import tempfile
 from contextlib import closing
 from pathlib import Path
@@ -13,11 +14,22 @@ import pytest
 from emit.tools.install.receipt import Receipt
 from logpipe.formats.template import TAGGED, TAGGED_V1
 from tests.support import needs, sitemaps
-from tests.support.debian import HOSTS, Debian
+from tests.support.apache import Apache, load_module
+from tests.support.debian import HOSTS, VIRTUAL_HOST, Debian
 from tests.support.machine import tree
 from tests.support.waiting import wait_for
 
 UNIT = "systemd/system/traffic-sitemap.service"
+WITHOUT_PIP = """
+import runpy, shutil, sys
+main, built = runpy.run_path(sys.argv.pop(1))["main"], sys.argv.pop(1)
+def build(release, *_):
+    shutil.copytree(built, release, symlinks=True)
+    command = release / "bin/traffic-sitemap"
+    command.write_text(command.read_text().replace(built, str(release)))
+main.__globals__["build"] = build
+sys.exit(main())
+"""
 
 
 @pytest.fixture(scope="module")
@@ -147,6 +159,12 @@ def test_a_dry_run_a_refusal_and_an_early_failure_change_nothing(debian):
     assert not debian.data.exists()
 
     (closed := debian.root / "closed").mkdir(mode=0o700)
+    # The script, with a copy of the programs in place of pip's, and a closed TMPDIR.
+    script = needs.CHECKOUT / "install/install-apache.py"
+    words = (script, debian.program.parents[1], "--prefix", debian.prefix, "--dry-run")
+    shown = debian.run("env", f"TMPDIR={closed}", sys.executable, "-c", WITHOUT_PIP, *words)
+    assert "+ GlobalLog" in shown and "Would check" in shown
+    assert not debian.prefix.exists()
     assert "is closed to" in debian.install("--config", closed / "config.ini", exit_code=2)
     (debian.root / "bin").symlink_to("/usr/bin")
     assert "other programs" in debian.install("--prefix", debian.root, exit_code=2)
@@ -193,6 +211,45 @@ def test_an_installation_killed_before_its_settings_were_written_can_be_purged(s
     (stopped.etc / "traffic-sitemap/installed.json").write_text(receipt.text())
     stopped.uninstall("--purge")
     assert stopped.state() == untouched
+
+
+PROXIES = (
+    "ProxyPass / {backend}",
+    "<Location />\nProxyPass {backend}\n</Location>",
+    "RewriteEngine On\nRewriteRule ^/(.*) {backend}$1 [P]",
+)
+
+
+def test_proxied_sites_serve_the_index_or_the_install_fails_with_the_remedy(debian):
+    def proxy(*rules):
+        for host, rule in zip(HOSTS, rules, strict=True):
+            text = VIRTUAL_HOST.format(port=debian.port, name=host, wwwroot=www / host)
+            rule = rule.format(backend=backend.url(target="/")) + "\n</VirtualHost>"
+            file = debian.apache / "sites-enabled" / f"{host}.conf"
+            file.write_text(text.replace("</VirtualHost>", rule))
+
+    www = debian.root / "www"
+    for name in ("proxy", "proxy_http", "rewrite"):
+        (debian.apache / f"mods-enabled/{name}.load").write_text(load_module(name) + "\n")
+    with Apache() as backend:
+        (backend.add_host("backend") / "before.html").write_text("<p>From the backend")
+        backend.start()
+        proxy(PROXIES[0], PROXIES[2])
+        untouched = debian.state()
+        said = debian.install(exit_code=1)
+        assert f"{HOSTS[1]}:{debian.port}: http://127.0.0.1:{debian.port} answers 404" in said
+        assert "RewriteRule ^/?trafficbasedsspsitemap - [END]" in said
+        assert debian.state() == untouched
+
+        proxy(PROXIES[0], PROXIES[1])
+        untouched = debian.state()
+        debian.install()
+        assert [debian.listed(host) for host in HOSTS] == [["/before.html"]] * 2
+        assert all("backend" in debian.get(host, "/before.html") for host in HOSTS)
+        assert f":{debian.data}:" in debian.run("getent", "passwd", "traffic-sitemap")
+        debian.uninstall("--purge")
+        assert debian.state() == untouched
+        assert not debian.data.exists()
 
 
 RED_HAT = """

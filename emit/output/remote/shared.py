@@ -26,7 +26,14 @@ class SharedFolder(Tree):
         return Path(self.root).is_dir()
 
     def make_folder(self, path: str) -> None:
-        Path(path).mkdir()
+        # The folder inherits the root's setgid bit. A chmod afterwards would have to name that
+        # bit to keep it, which systemd's RestrictSUIDSGID forbids. So the mode is set at once.
+        mode = 0o755 if self._public else self.root_mode() & 0o777
+        umask = os.umask(0o777 & ~mode)
+        try:
+            Path(path).mkdir()
+        finally:
+            os.umask(umask)
 
     def create(self, path: str, data: bytes) -> None:
         with Path(path).open("xb") as out:

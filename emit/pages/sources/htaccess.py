@@ -3,11 +3,11 @@
 import fnmatch
 import re
 from collections import defaultdict
+from collections.abc import Sequence
 
 EVERY_NAME = re.compile("")
 _FILES = re.compile(r"<Files(?P<is_regex>Match| ~)? (?P<names>.+?) ?>", re.IGNORECASE)
-_DENIES = re.compile(r"authtype (?!none)|require (?!all granted|not )|deny from all")
-_DENIES_BY_DEFAULT = re.compile("order (?:allow,deny|mutual-failure)")
+_DENIES = re.compile(r"authtype (?!none)|require (?!all granted|not )")
 
 
 def restricted_names(text: str) -> list[re.Pattern[str]]:
@@ -33,6 +33,14 @@ def _names(written: str, *, is_regex: bool) -> re.Pattern[str]:
 
 
 def _restricts(lines: list[str]) -> bool:
-    return any(map(_DENIES.match, lines)) or (
-        any(map(_DENIES_BY_DEFAULT.match, lines)) and "allow from all" not in lines
-    )
+    return any(map(_DENIES.match, lines)) or denies_strangers(lines)
+
+
+def denies_strangers(lines: Sequence[str]) -> bool:
+    """Whether one section's Order, Allow and Deny turn away a client that they do not name."""
+    rules = [line.lower().replace('"', "").split() for line in lines]
+    for_all = {words[0] for words in rules if words[1:2] == ["from"] and "all" in words[2:]}
+    orders = [words[1] for words in rules if words[:1] == ["order"] and words[1:]]
+    if orders[-1:] in ([], ["deny,allow"]):
+        return "deny" in for_all and "allow" not in for_all
+    return "deny" in for_all or "allow" not in for_all

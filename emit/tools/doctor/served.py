@@ -19,7 +19,7 @@ from emit.pages.origin import Fetched, Origin, Unreachable
 from emit.pages.robots import fetch_robots, read_robots
 from emit.pages.static import MAX_PAGE_BYTES
 from emit.tools.doctor.check import Check, failure, ok, warning
-from emit.tools.doctor.machine import served_folder
+from emit.tools.doctor.remedies import serving_remedy
 from logpipe.datadir import DataDir
 from logpipe.errors import Failure, printable
 from logpipe.rules.agents import OWN_NAME
@@ -121,28 +121,20 @@ def _index(site: Site, folder: SitemapFolder, origin: Origin | None) -> Check:
         return warning(subject, _NOT_ASKED)
     # A rule that spares the index may still hide its parts.
     for path in (folder.index, *(part.path for part in folder.parts(PartKind.PAGES)[:1])):
-        if fault := _not_served(site, origin, path):
+        if fault := not_served(site, origin, path):
             return failure(subject, fault)
     return ok(subject, f"{site.base_url}/{folder.index.name} is served as written")
 
 
-def _not_served(site: Site, origin: Origin, path: Path) -> str | None:
+def not_served(site: Site, origin: Origin, path: Path) -> str | None:
+    """Fetch a file of wwwroot. If it does not arrive as written, return why, and the remedy."""
     before, url = _contents(path), site.base_path + path.name
     fetched = origin.get(url)
     # The emitter may have replaced the file meanwhile.
     if fetched.status == 200 and fetched.body in (*before, *_contents(path)):
         return None
     answer = "answers with other bytes than the file's" if fetched.status == 200 else None
-    stem = path.name.partition("-pages-")[0].rsplit(".", 1)[0]
-    # A rule sees the whole path in the server's configuration, and only the name in an .htaccess.
-    folder = "" if site.base_path == "/" else "(.*/)?"
-    remedy = (
-        "Let everyone read it: check the file's mode and the server's access rules."
-        if fetched.status in (401, 403)
-        else f"Check that {path.parent} is {served_folder(site)}, and that no rewrite rule or "
-        "cache takes the request. In Apache, put this before the other rules: "
-        f"RewriteRule ^/?{folder}{stem} - [END]"
-    )
+    remedy = serving_remedy(site, path, fetched.status)
     return f"{origin.address} {answer or _answer(fetched)} for {url}. {remedy}"
 
 
@@ -254,5 +246,5 @@ def _key(site: Site, catalog: Catalog, origin: Origin | None) -> Check:
         return failure(subject, f"{path} is missing. To restore it, run: traffic-sitemap emit")
     if origin is None:
         return warning(subject, _NOT_ASKED)
-    fault = _not_served(site, origin, path)
+    fault = not_served(site, origin, path)
     return failure(subject, fault) if fault else ok(subject, "served as written")

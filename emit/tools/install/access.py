@@ -36,8 +36,16 @@ def user_id(name: str) -> int | None:
     return None
 
 
-def create_user(name: str) -> None:
-    options = ("--system", "--user-group", "--no-create-home", "--home-dir=/nonexistent")
+def home_of(name: str) -> Path | None:
+    """Return the account's home, if that folder exists."""
+    with suppress(KeyError):
+        if (home := Path(pwd.getpwnam(name).pw_dir)).is_dir():
+            return home
+    return None
+
+
+def create_user(name: str, home: Path) -> None:
+    options = ("--system", "--user-group", "--no-create-home", f"--home-dir={home}")
     call("useradd", *options, "--shell=/usr/sbin/nologin", name)
 
 

@@ -1,5 +1,6 @@
 """Runs `install apache`. After a failure, every change is undone."""
 
+import os
 import re
 import shutil
 import subprocess
@@ -11,8 +12,9 @@ from functools import partial
 from pathlib import Path
 
 from emit.output.publish.site import sitemap_folder
-from emit.tools.install import access, texts
+from emit.tools.install import access, selinux, texts
 from emit.tools.install.changes import Changes, call
+from emit.tools.install.check import check_installation
 from emit.tools.install.hosts import Host, hosts_of, read_hosts
 from emit.tools.install.plan import Plan, Request, make_plan
 from emit.tools.install.receipt import (
@@ -53,6 +55,7 @@ def install(request: Request, changes: Changes) -> None:
     is_first = before.owes_first_sitemaps or not (piped or any(DataDir(plan.data).ring.glob("*")))
     is_upgrade = request.programs.resolve() != request.own_programs.resolve()
     must_restart = before.owes_restart or is_upgrade or not piped
+    must_label = selinux.lacks_rule(plan.data)
     receipt = replace(
         before,
         apachectl=apachectl,
@@ -62,6 +65,7 @@ def install(request: Request, changes: Changes) -> None:
         created_user=(before.created_user and before.user == plan.user)
         or access.user_id(plan.user) is None,
         granted=sorted({*before.granted, *map(str, plan.grants)}),
+        labelled=sorted({*before.labelled, *[str(plan.data)] * must_label}),
         owes_first_sitemaps=is_first,
         owes_restart=must_restart,
     )
@@ -71,6 +75,8 @@ def install(request: Request, changes: Changes) -> None:
         for path, text in plan.files.items():  # Early, since --purge finds the data by them.
             changes.write(path, text)
         _prepare_account(plan, changes)
+        if must_label:
+            selinux.label(plan.data, changes)
         if not changes.dry_run:
             # configtest passes with a broken program, and any later reload then stops Apache.
             call(request.own_programs / "sitemap-logpipe", "--config", request.config, bare=True)
@@ -78,17 +84,22 @@ def install(request: Request, changes: Changes) -> None:
             _import_logs(request, plan, hosts, changes)
         if is_upgrade and has_systemd() and UNIT_FILE.exists():  # To run the old release again.
             changes.on_failure(partial(call, "systemctl", "restart", SERVICE))
-        _add_pipe(request, plan, server, changes, must_restart=must_restart)
+        _add_pipe(request, plan, hosts, server, changes, must_restart=must_restart)
         if is_first and server.was_running:
             _first_sitemaps(request, plan, changes)
         _add_service(request, plan, changes, must_restart=must_restart)
+        if request.check and server.was_running:
+            check_installation(plan, hosts, server.error_log, changes)
         if not changes.dry_run:
             finished = replace(receipt, owes_first_sitemaps=False, owes_restart=False)
             changes.write(receipt_file(request.config), finished.text())
     for note in plan.notes:
         changes.say(f"Note: {note}")
     if not server.was_running:
-        changes.say("Note: Apache is not running, and was not started.")
+        changes.say(
+            "Note: Apache is not running, and was not started. To check the installation, "
+            "start it and run this again."
+        )
     if not changes.count:
         changes.say("Already installed. Nothing to change.")
     for site in plan.settings.sites:
@@ -98,7 +109,7 @@ def install(request: Request, changes: Changes) -> None:
 def _prepare_account(plan: Plan, changes: Changes) -> None:
     user, data = plan.user, plan.data
     if access.user_id(user) is None:
-        create, delete = partial(access.create_user, user), partial(access.delete_user, user)
+        create, delete = partial(access.create_user, user, data), partial(access.delete_user, user)
         changes.do(f"create the system user {user}", create, delete)
     if not data.exists():
 
@@ -119,11 +130,13 @@ def _prepare_account(plan: Plan, changes: Changes) -> None:
         changes.do(f"give {user} the rights {letters} to {path}", grant, access.restorer(path))
 
 
-def _run(request: Request, *words: object) -> None:
+def _run(request: Request, plan: Plan, *words: object) -> None:
     """Run a subcommand and ignore its exit code: an empty or odd log must not undo the install."""
     program = request.own_programs / "traffic-sitemap"
     subprocess.call(
-        [program, *map(str, words), "--config", request.config], stdin=subprocess.DEVNULL
+        [program, *map(str, words), "--config", request.config],
+        stdin=subprocess.DEVNULL,
+        env=os.environ | {"HOME": str(plan.home)},
     )
 
 
@@ -140,11 +153,17 @@ def _import_logs(request: Request, plan: Plan, hosts: Sequence[Host], changes: C
         options = [f"--set=LogFormat={template}", *(f"--site={u}" for u in urls if len(urls) == 1)]
         if files:
             names = ", ".join(map(str, files))
-            changes.do(f"import {names}", partial(_run, request, "ingest", *files, *options))
+            changes.do(f"import {names}", partial(_run, request, plan, "ingest", *files, *options))
 
 
 def _add_pipe(
-    request: Request, plan: Plan, server: Server, changes: Changes, *, must_restart: bool
+    request: Request,
+    plan: Plan,
+    hosts: Sequence[Host],
+    server: Server,
+    changes: Changes,
+    *,
+    must_restart: bool,
 ) -> None:
     program, reloaded = request.programs / "sitemap-logpipe", False
 
@@ -163,7 +182,9 @@ def _add_pipe(
         changes.folder(request.programs.parent)
         changes.link(request.programs, request.own_programs)
     conf, *links = server.conf_files()
-    changed = [changes.write(conf, texts.apache_conf(program, request.config))]
+    published = (site for site in plan.settings.sites if site.publish)
+    proxied = [site for site in published if any(h.is_proxied for h in hosts_of(site, hosts))]
+    changed = [changes.write(conf, texts.apache_conf(program, request.config, proxied))]
     changed += [changes.link(link, Path("..", conf.parent.name, conf.name)) for link in links]
     if must_restart or any(changed) or (server.was_running and not server.consumers(program)):
         changes.do("check Apache's configuration", check)
@@ -176,7 +197,7 @@ def _first_sitemaps(request: Request, plan: Plan, changes: Changes) -> None:
     fresh = [site for site in plan.settings.sites if not sitemap_folder(data, site).has_index]
     changes.do(
         "write the first sitemaps",
-        partial(_run, request, "emit", f"--set=MaxInspectionSec={_FIRST_INSPECTION_SEC}"),
+        partial(_run, request, plan, "emit", f"--set=MaxInspectionSec={_FIRST_INSPECTION_SEC}"),
         partial(remove_published, data, fresh),
     )
 
@@ -185,12 +206,13 @@ def _add_service(request: Request, plan: Plan, changes: Changes, *, must_restart
     program = request.programs / "traffic-sitemap"
     if not has_systemd():
         changes.folder(CRON_FILE.parent)
-        changes.write(CRON_FILE, texts.cron_table(program, request.config, plan.user))
+        changes.write(CRON_FILE, texts.cron_table(program, request.config, plan.user, plan.home))
         if not any(shutil.which(name, path="/usr/sbin:/sbin") for name in ("cron", "crond")):
             plan.notes.append(f"There is neither systemd nor cron. Keep `{program} run` running.")
         return
-    folders = [plan.data, *(site.wwwroot for site in plan.settings.sites if site.wwwroot)]
-    unit = texts.systemd_unit(program, request.config, plan.user, folders)
+    places = [place for site in plan.settings.sites for place in (site.wwwroot, site.upload_url)]
+    folders = [p for p in (plan.data, *places, plan.settings.store) if isinstance(p, Path)]
+    unit = texts.systemd_unit(program, request.config, plan.user, plan.home, folders)
     is_new = not UNIT_FILE.exists()
 
     def start() -> None:

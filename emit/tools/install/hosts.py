@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from urllib.parse import quote, unquote
 
+from emit.pages.sources.htaccess import denies_strangers
 from emit.tools.install.dump import Directive
 from logpipe.errors import UsageError
 from logpipe.formats.template import checked_template
@@ -14,6 +15,7 @@ from logpipe.settings.values import Address, address, path_of, split_host, with_
 
 _ANY_ADDRESS = ("", "*", "_default_", "0.0.0.0", "[::]")
 _BY_ADDRESS = ("local", "ip", "host", "forward-dns")
+_ADD_ROOT = "If it proxies, give it an empty folder as DocumentRoot, for the sitemaps."
 
 
 @dataclass(frozen=True, slots=True)
@@ -26,6 +28,7 @@ class Host:
     restricted: tuple[str, ...]  # paths that only some addresses may see
     only_redirects: bool
     uses_suexec: bool
+    is_proxied: bool  # in whole or in part
 
     @property
     def names(self) -> tuple[str, ...]:
@@ -65,7 +68,9 @@ def choose_sites(hosts: Sequence[Host], wanted: Sequence[Address]) -> tuple[list
             key=lambda host: (host.only_redirects, host.origin.scheme != url.scheme),
         )
         if not found or found[0].wwwroot is None:
-            raise UsageError(f"--site {url}: no virtual host of that name has a DocumentRoot.")
+            raise UsageError(
+                f"--site {url}: no virtual host of that name has a DocumentRoot. {_ADD_ROOT}"
+            )
         wwwroot = found[0].wwwroot / unquote(path_of(url)[1:])
         if path_of(url) != "/" and not wwwroot.is_dir():
             raise UsageError(
@@ -79,13 +84,16 @@ def choose_sites(hosts: Sequence[Host], wanted: Sequence[Address]) -> tuple[list
         elif any(host.url.host in other.names for other in chosen):
             continue
         elif host.only_redirects or host.wwwroot is None:
-            notes.append(f"{host.url} is left out: it only redirects, or has no DocumentRoot.")
+            note = f"{host.url} is left out: it only redirects, or has no DocumentRoot."
+            notes.append(f"{note} {_ADD_ROOT}" if host.is_proxied else note)
         else:
             chosen.append(host)
     if not chosen:
         raise UsageError(
             "No virtual host has both a ServerName and a DocumentRoot. "
             "Pass --site with the public URL, such as --site https://www.example.com."
+            + f" {_ADD_ROOT}"
+            * any(host.is_proxied for host in hosts)
         )
     claimed = {host.names[0] for host in chosen}
     for index, host in enumerate(chosen):
@@ -117,6 +125,8 @@ def _host(section: Directive, config: Directive) -> Host:
         folder = config.value("documentroot:")
     wwwroot = root / folder if folder else None
     redirects = (d.words for name in ("redirect", "redirectpermanent") for d in section.all(name))
+    inherited = replace(config, children=[d for d in config.children if d.name != "<virtualhost"])
+    names = {d.name for scope in (inherited, section) for d in scope.descendants()}
     return Host(
         url,
         tuple(aliases),
@@ -126,6 +136,7 @@ def _host(section: Directive, config: Directive) -> Host:
         tuple(_restricted_paths([*config.children, *section.children], wwwroot)),
         only_redirects=any(words[-2:-1] == ["/"] for words in redirects),
         uses_suexec=bool(section.value("suexecusergroup") or config.value("suexecusergroup")),
+        is_proxied=bool(names & {"proxypass", "proxypassmatch"}),
     )
 
 
@@ -168,18 +179,32 @@ def _restricted_paths(sections: Sequence[Directive], wwwroot: Path | None) -> It
         if alias.name in ("alias", "scriptalias") and len(alias.words) == 2
     ]
     for section in sections:
-        if section.name in ("<location", "<directory") and any(
-            (rule.name == "require" and rule.words[0].lower() in _BY_ADDRESS)
-            or (rule.name == "deny" and rule.words[-1].lower() == "all")
-            for rule in section.descendants()
-            if rule.words
-        ):
+        if section.name in ("<location", "<directory") and _is_by_address(section):
             place = section.words[0]
             is_folder = section.name == "<directory"
             for path in _paths_of(Path(place), mounts) if is_folder else [place]:
                 # Skip a host that is restricted as a whole: its sitemap is hidden too.
                 if path.startswith("/") and path.strip("/."):
                     yield quote(path, safe="/*")
+
+
+def _is_by_address(section: Directive) -> bool:
+    """Whether a section, or one inside it, limits who may GET by their address."""
+    rules = list(_rules_for_get(section))
+    return (
+        any(rule.words[0].lower() in _BY_ADDRESS for rule in rules if rule.name == "require")
+        or denies_strangers([" ".join([rule.name, *rule.words]) for rule in rules])
+        or any(_is_by_address(rule) for rule in rules if rule.name.startswith("<"))
+    )
+
+
+def _rules_for_get(section: Directive) -> Iterator[Directive]:
+    for child in section.children:
+        if child.name not in ("<limit", "<limitexcept"):
+            if child.words or child.children:
+                yield child
+        elif ("GET" in child.words) == (child.name == "<limit"):
+            yield from _rules_for_get(child)
 
 
 def _paths_of(folder: Path, mounts: Sequence[tuple[str, Path]]) -> Iterator[str]:

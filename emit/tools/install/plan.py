@@ -9,7 +9,7 @@ from pathlib import Path
 
 from emit.jobs.generation import check_sites
 from emit.tools.install import texts
-from emit.tools.install.access import ENTER, READ, WRITE, has_rights
+from emit.tools.install.access import ENTER, READ, WRITE, has_rights, home_of
 from emit.tools.install.hosts import Host, choose_sites, hosts_of
 from logpipe.errors import UsageError
 from logpipe.files import read_typed_file
@@ -30,6 +30,7 @@ class Request:
     sites: Sequence[Address]
     apachectl: str | None
     switches: Sequence[str]  # settings to switch on
+    check: bool = True
 
     @property
     def own_programs(self) -> Path:
@@ -49,6 +50,11 @@ class Plan:
     files: dict[Path, str]
     grants: dict[Path, int]
     notes: list[str]
+
+    @property
+    def home(self) -> Path:
+        """Where the service looks for .ssh, .netrc and .aws."""
+        return home_of(self.user) or self.data
 
 
 def make_plan(request: Request, hosts: Sequence[Host]) -> Plan:

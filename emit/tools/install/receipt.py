@@ -22,6 +22,7 @@ class Receipt:
     user: str = ""
     created_user: bool = False
     granted: list[str] = field(default_factory=list)
+    labelled: list[str] = field(default_factory=list)  # folders with an SELinux rule of ours
     # Steps that a killed run left undone. The next run cannot tell them from the files.
     owes_first_sitemaps: bool = False
     owes_restart: bool = False

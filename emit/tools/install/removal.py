@@ -13,7 +13,7 @@ from emit.output.publish.bundle import own_extras
 from emit.output.publish.robots_line import remove_sitemap_line
 from emit.output.publish.site import sitemap_folder
 from emit.output.report.write import report_folder
-from emit.tools.install import access
+from emit.tools.install import access, selinux
 from emit.tools.install.changes import Changes, call
 from emit.tools.install.receipt import (
     CRON_FILE,
@@ -56,6 +56,8 @@ def uninstall(config: Path, changes: Changes, *, purge: bool) -> None:
     for path in receipt.granted:
         revoke = partial(access.revoke, Path(path), receipt.user)
         changes.do(f"take back {receipt.user}'s rights to {path}", revoke)
+    for path in receipt.labelled:
+        changes.do(f"remove the SELinux rule for {path}", partial(selinux.unlabel, Path(path)))
     if settings:
         data = require_data_dir(settings)
         changes.do("remove the sitemaps", partial(remove_published, data, settings.sites))

@@ -9,6 +9,7 @@ from pathlib import Path
 
 import psutil
 
+from emit.tools.install import selinux
 from emit.tools.install.changes import call
 from emit.tools.install.dump import Directive, parse_dump
 from logpipe.errors import Failure, UsageError
@@ -42,6 +43,7 @@ class Server:
         run = parse_dump(call(*self._command, "-t", "-D", "DUMP_RUN_CFG"))
         self.root = Path(run.value("serverroot:") or "/")
         self._pid_file = self.root / (run.value("pidfile:") or "")
+        self.error_log = self.root / log if (log := run.value("errorlog:")) else None
         self.was_running = self._parent() is not None
 
     def config(self) -> Directive:
@@ -82,7 +84,8 @@ class Server:
 
         call(*self._command, "-k", "graceful")
         if not _wait_until(is_up):
-            raise Failure("The consumer did not start under Apache. See Apache's error log.")
+            text = "The consumer did not start under Apache. See Apache's error log."
+            raise Failure(f"{text} {selinux.REMEDY}" if selinux.is_enabled() else text)
 
     def reload_without(self, program: Path) -> None:
         old = self.consumers(program)

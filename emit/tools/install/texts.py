@@ -7,6 +7,7 @@ from pathlib import Path
 from string import Template
 
 from emit.tools.install.hosts import Host
+from logpipe.settings.schema import Site
 from logpipe.settings.values import path_of
 
 _PACKAGE = Path(__file__).resolve().parents[2]
@@ -55,14 +56,31 @@ def with_disallowed(text: str, paths: Iterable[str]) -> str:
     return f"{text.rstrip()}\n\n# Apache shows these only to some addresses.\n{group}{rules}"
 
 
-def apache_conf(program: Path, config: Path) -> str:
+def apache_conf(program: Path, config: Path, proxied: Sequence[Site] = ()) -> str:
     text = shipped("conf/apache.conf")
     text = "# Written by `traffic-sitemap install apache`.\n" + text[text.index("\n\n") :]
     command = shlex.join([str(program), "--config", str(config)])
-    return re.sub(r'"\|[^"]*"', lambda _: f'"|{command}"', text)
+    text = re.sub(r'"\|[^"]*"', lambda _: f'"|{command}"', text)
+    if proxied:
+        text += "\n# Serve the sitemaps and the IndexNow key from disk, in spite of ProxyPass.\n"
+    return text + "".join(map(_proxy_exception, proxied))
 
 
-def systemd_unit(program: Path, config: Path, user: str, writable: Iterable[Path]) -> str:
+def _proxy_exception(site: Site) -> str:
+    """Unlike `ProxyPass !`, no-proxy also overrides a ProxyPass inside a <Location>."""
+    hosts = "|".join(re.escape(host) for host in (site.url.host, *dict(site.aliases)))
+    names = f"{re.escape(site.sitemap_name)}[-.][-.a-z0-9]+|[0-9a-f]{{32}}[.]txt"
+    conditions = (
+        f"%{{HTTP_HOST}} =~ m#^({hosts})(:[0-9]+)?$#i",
+        f"%{{REQUEST_URI}} =~ m#^{re.escape(site.base_path)}({names})$#",
+        "-f '%{DOCUMENT_ROOT}%{REQUEST_URI}'",
+    )
+    return f'SetEnvIfExpr "{" && ".join(conditions)}" no-proxy\n'
+
+
+def systemd_unit(
+    program: Path, config: Path, user: str, home: Path, writable: Iterable[Path]
+) -> str:
     def quoted(word: object) -> str:
         return '"' + re.sub(r'["\\]', r"\\\g<0>", str(word)).replace("%", "%%") + '"'
 
@@ -70,11 +88,13 @@ def systemd_unit(program: Path, config: Path, user: str, writable: Iterable[Path
         program=quoted(program),
         config=quoted(config),
         user=user,
+        home=quoted(f"HOME={home}"),
         # The minus lets the service start even if a site's folder is missing.
         writable=" ".join(quoted(f"-{path}") for path in dict.fromkeys(writable)),
     )
 
 
-def cron_table(program: Path, config: Path, user: str) -> str:
+def cron_table(program: Path, config: Path, user: str, home: Path) -> str:
     command = shlex.join([str(program), "emit", "--quiet", "--config", str(config)])
-    return f"# Written by `traffic-sitemap install apache`.\n23 * * * * {user} nice {command}\n"
+    job = f"23 * * * * {user} nice {command}"
+    return f"# Written by `traffic-sitemap install apache`.\nHOME={home}\n{job}\n"

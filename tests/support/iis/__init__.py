@@ -15,9 +15,14 @@ from tests.support.commands import TRAFFIC_SITEMAP
 HERE = Path(__file__).parent
 RECORD = "install-record.xml"
 
-# Runs `-c` for real. Its environments hold itself and a traffic-sitemap that notes each call.
+# Runs `-c` for real. Its check fails with the text of the file `fault`, if there is one.
+# Its environments hold itself and a traffic-sitemap that notes each call.
 PYTHON = """#!/bin/sh
 [ "$2" = -c ] && exec "{python}" "$@"
+if [ "$3" = emit.tools.doctor.proof ]; then
+    echo "$4 $5" > "$MACHINE/checked"
+    ! cat "$MACHINE/fault" 2>/dev/null; exit
+fi
 echo "python $*" >> "$MACHINE/programs.log"
 if [ "$3" = venv ]; then
     mkdir -p "$4/Scripts" && cp "$0" "$4/Scripts/python.exe"
