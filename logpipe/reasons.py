@@ -32,6 +32,7 @@ class Reason(StrEnum):
 
     # A log line.
     UNREADABLE = "not a log line"
+    SERVER_MESSAGE = "server's other message", "Turn the access log on, and read that."
     OVERLONG = "line over 64 KiB"
     SHED = "shed while the ring was unwritable"
     LOST = "event dropped by Windows"

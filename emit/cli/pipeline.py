@@ -169,6 +169,8 @@ def _ingest(settings: Settings, data: DataDir, logs: list[Path], now: Now) -> "I
         say(line)
     if 0 < totals.discarded[Reason.UNREADABLE] < totals.lines:
         say(f"  The first that is not a log line: {totals.first_unreadable}")
+    for warning in totals.warnings.values():
+        complain(warning)
     if done.known:
         say(f"  Nothing new in {summary.counted(len(done.known), 'file')} read before.")
     for path in done.unfinished:

@@ -25,6 +25,9 @@ from logpipe.ring.rows import DAY_SEC
 from logpipe.settings.schema import Site
 
 _GRACE_SEC = 3600
+# On a quiet site, a stray line may well be the last for a while.
+_UNREADABLE_LINES = 10
+_UNREADABLE_SEC = 600
 # An engine's single hiccup should wake nobody.
 _FAILURES_WORTH_TELLING = 5
 
@@ -62,6 +65,8 @@ def _machine_alerts(
             yield Alert(now, "No line has arrived yet.", "Run doctor.")
     elif last_line_at < now - 2 * DAY_SEC:
         yield Alert(since, "No line has arrived for two days.", "Run doctor.")
+    else:
+        yield from _unread_line_alerts(overview, now)
     if spare_bytes(data.root, settings) < 0:
         cause = "The disk is below DiskMinFreeMB, so nothing more is stored."
         yield Alert(since, cause, "Free some space.")
@@ -72,6 +77,17 @@ def _machine_alerts(
         record = read_record(data)
         for problem in farm_problems(settings, record, now):
             yield alert_from(problem, record.notices.get(problem) or record.round_at or now)
+
+
+def _unread_line_alerts(overview: Overview, now: int) -> Iterator[Alert]:
+    read_at, unreadable_at = overview.last_understood(), overview.last_seen(Reason.UNREADABLE)
+    since = min(now, read_at or now)
+    is_many = overview.lines().discarded[Reason.UNREADABLE] >= _UNREADABLE_LINES
+    if unreadable_at and (not read_at or (is_many and unreadable_at > read_at + _UNREADABLE_SEC)):
+        remedy = "Set LogFormat or JsonKeys. The consumer's messages quote a line."
+        yield Alert(since, "Lines arrive, but none fits a known format.", remedy)
+    elif (read_at or 0) < now - 2 * DAY_SEC:
+        yield Alert(since, "Lines arrive, but none is a request.", Reason.SERVER_MESSAGE.remedy)
 
 
 def _site_alerts(work: Workspace, data: DataDir, site: Site, now: int) -> Iterator[Alert]:

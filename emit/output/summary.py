@@ -54,7 +54,8 @@ def why_no_visits(lines: "Lines | Totals", first_unreadable: str | None) -> str 
     reason, _ = lines.discarded.most_common(1)[0]
     if reason == Reason.UNREADABLE:
         shown = first_unreadable or "(see the web server's error log)"
-        return f"The log's format is unknown. Set LogFormat to the server's. First line: {shown}"
+        setting = "JsonKeys to its keys" if shown[0] == "{" else "LogFormat to the server's"
+        return f"The log's format is unknown. Set {setting}. First line: {shown}"
     if reason == Reason.OTHER_HOST:
         hosts = ", ".join(host for host, _ in lines.other_hosts.most_common(3))
         return f"The log is for other hosts ({hosts}). Correct SiteUrl, or add them to Aliases."

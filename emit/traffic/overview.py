@@ -87,6 +87,12 @@ class Overview:
         groups = (g for g in self._groups if reason in (None, g.discarded_as))
         return max((group.last_seen for group in groups), default=None)
 
+    def last_understood(self) -> int | None:
+        """Return the time of the last line that was read as a request."""
+        unread = (Reason.UNREADABLE, Reason.OVERLONG, Reason.SERVER_MESSAGE)
+        groups = (g for g in self._groups if g.discarded_as not in unread)
+        return max((group.last_seen for group in groups), default=None)
+
     def time_for(self, now: Now, *sites: Site) -> int:
         return (self.newest_visit(*sites) if now == "latest" else now) or int(time.time())
 

@@ -20,7 +20,7 @@ from logpipe.collect.screen import (
 from logpipe.formats import sizes
 from logpipe.formats.batch import Batch, Role
 from logpipe.formats.masking import sample_of
-from logpipe.formats.reader import LogReader
+from logpipe.formats.reader import LogReader, ServerMessage
 from logpipe.memo import Memo
 from logpipe.reasons import Reason
 from logpipe.ring.rows import DAY_SEC, MAX_SIZE, WRITE, Lane, Packer, Parcel, row_head
@@ -41,6 +41,7 @@ class Totals:
     discarded: Counter[str] = field(default_factory=Counter)
     other_hosts: Counter[str] = field(default_factory=Counter)
     first_unreadable: str | None = None  # shown to the operator, never stored
+    warnings: dict[str, str] = field(default_factory=dict)  # of what a format lacks, by its name
 
     def add(self, other: "Totals") -> None:
         self.lines += other.lines
@@ -48,6 +49,7 @@ class Totals:
         hosts = self.other_hosts + other.other_hosts
         self.other_hosts = Counter(dict(hosts.most_common(_MAX_OTHER_HOSTS)))
         self.first_unreadable = self.first_unreadable or other.first_unreadable
+        self.warnings = other.warnings | self.warnings
 
 
 # A request line's hits, then the time, size and validator of the latest, as they were logged.
@@ -73,6 +75,7 @@ class Tally:
         self._keys = 0
         self._unparsed: Counter[Reason] = Counter()
         self._first_unreadable: str | None = None
+        self._warnings: dict[str, str] = {}
 
     def read(self, block: str | None, reader: LogReader) -> None:
         """Count one result of LineSplitter.feed."""
@@ -80,10 +83,13 @@ class Tally:
             self.skip(Reason.OVERLONG)
             return
         for item in reader.read(block):
-            if isinstance(item, str):
+            if isinstance(item, ServerMessage):
+                self.skip(Reason.SERVER_MESSAGE)
+            elif isinstance(item, str):
                 self.skip(Reason.UNREADABLE, item)
             else:
                 self.add(item)
+        self._warnings |= reader.gaps.take()
 
     def add(self, batch: Batch) -> None:
         bucket_count = len(self._buckets)
@@ -112,11 +118,13 @@ class Tally:
 
     def drain(self, now: int) -> tuple[list[Parcel], Totals]:
         buckets, unparsed = self._buckets, self._unparsed
-        totals = Totals(first_unreadable=self._first_unreadable)
+        totals = Totals(first_unreadable=self._first_unreadable, warnings=self._warnings)
         self._reset()
         today = now // DAY_SEC
         # Lines without a usable time are filed beside their neighbours.
         usual_day = max((day for day, _ in buckets if day <= today), default=today)
+        # With no neighbours, their time tells `status` that lines arrive and none is read.
+        unreadable_at = usual_day * DAY_SEC if buckets else now
         packer = Packer()
         discards = Counter({(usual_day, Discard("", r)): n for r, n in unparsed.items()})
         while buckets:
@@ -131,7 +139,8 @@ class Tally:
             for reason, hits in self._pack(day, outcome, bucket, packer).items():
                 discards[day, Discard(outcome.site, reason)] += hits
         for (day, (site, reason, host, _)), hits in (+discards).items():
-            row = (host, hits, day * DAY_SEC, 0, 0, 0)
+            at = unreadable_at if reason is Reason.UNREADABLE else day * DAY_SEC
+            row = (host, hits, at, 0, 0, 0)
             packer.add(day, Lane.SIDE if host else Lane.MAIN, row_head(site, 0, reason), [row])
             totals.discarded[reason] += hits
             if host:

@@ -30,7 +30,20 @@ class Role(StrEnum):
     SIZE = auto()  # bytes of the response
 
 
+# As known.toml and the JsonKeys setting call them.
+FIELD_NAMES = {
+    "url" if role is Role.TARGET else role.value: role for role in Role if role is not Role.IIS_SITE
+}
 Column = Sequence[str]
+
+
+class Source(NamedTuple):
+    """What a warning needs to know about the format that lines came in."""
+
+    name: str
+    has_query: bool = True
+    warns_of_host: bool = True  # if the lines have none
+    unread_keys: tuple[tuple[Role, str], ...] = ()  # JSON keys, and what each seems to hold
 
 
 class Batch(NamedTuple):
@@ -38,6 +51,7 @@ class Batch(NamedTuple):
     requests: Column  # request lines, with Apache's backslash escapes
     fields: Mapping[Role, Column]  # always has STATUS
     from_iis: bool = False
+    sources: tuple[Source, ...] = ()
 
 
 class LogFormat(Protocol):

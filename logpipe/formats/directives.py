@@ -14,11 +14,17 @@ class Field:
     fallback: bool = False  # used only if no other field has the role
     time: times.TimeParser | str | None = None  # a parser, or a strptime pattern
     is_dash: bool = False  # on nearly every server
+    is_per_attempt: bool = False  # after a retry, it is a list such as 502, 502 : 200
 
 
 Token = str | Field
 
 _CLF = r"(?s:.{26})"  # Skipped without a look: the time's parser checks it.
+_ISO = r"[-0-9]{10}T[:0-9]++(?:\.[0-9]++|,[0-9]++(?=[-+Z]))?+(?:Z|[-+][:0-9]++)?+"
+_PER_ATTEMPT = (
+    "addr status bytes_received bytes_sent response_length "
+    "connect_time header_time queue_time response_time"
+)
 _STATUS = r"[0-9][0-9][0-9]"
 _SIZE = Field(Role.SIZE, sizes.SHAPE)
 # Headers differ from one response to the next, so the size of the body alone is preferred.
@@ -67,9 +73,10 @@ NGINX_VARIABLES = {
     "server_name": Field(Role.HOST, fallback=True),
     "server_port": Field(Role.PORT, r"[0-9]++"),
     "status": Field(Role.STATUS, _STATUS),
-    "time_iso8601": Field(Role.TIME, r"[-0-9]{10}T[-+:0-9Z]++", time=times.iso),
+    "time_iso8601": Field(Role.TIME, _ISO, time=times.iso),
     "time_local": Field(Role.TIME, _CLF, time=times.clf),
     "uri": _PATH,
+    **{f"upstream_{name}": Field(is_per_attempt=True) for name in _PER_ATTEMPT.split()},
     **{f"http_{h.replace('-', '_')}": Field(role) for h, role in REQUEST_HEADERS.items()},
     **{f"sent_http_{h.replace('-', '_')}": Field(role) for h, role in RESPONSE_HEADERS.items()},
 }

@@ -1,89 +1,97 @@
-"""One JSON object a line: Caddy's access log, or nginx's variables under their usual names."""
+"""One JSON object a line."""
 
 import json
 from collections.abc import Sequence
 from typing import Any
 
 from logpipe.formats import sizes, times
-from logpipe.formats.batch import Batch, Column, Role, request_line
-from logpipe.formats.directives import REQUEST_HEADERS, RESPONSE_HEADERS
-from logpipe.formats.w3c import bare_name
+from logpipe.formats.batch import Batch, Column, Role, is_absent, reencode_path, request_line
+from logpipe.formats.jsonkeys import JsonKeys, Layout, layout_of
 from logpipe.memo import Memo
 
-# Best first.
-_KEYS = {
-    Role.TIME: "time_iso8601 msec time_local ts time timestamp",
-    Role.REQUEST: "request",
-    Role.METHOD: "request_method method http_method",
-    Role.TARGET: "request_uri uri url path",
-    Role.QUERY: "args query_string query",
-    Role.STATUS: "status response_status status_code",
-    Role.SIZE: "body_bytes_sent response_body_size size bytes_sent bytes",
-    Role.HOST: "host http_host vhost server_name",
-    Role.PORT: "server_port",
-    Role.USER: "remote_user auth_user user user_id username",
-    Role.AUTHORIZATION: "http_authorization authorization",
-    Role.AGENT: "http_user_agent user_agent agent ua",
-    **{role: f"sent_http_{header.replace('-', '_')}" for header, role in RESPONSE_HEADERS.items()},
-}
-_NAMES = {role: list(map(bare_name, keys.split())) for role, keys in _KEYS.items()}
-_PIECES = (Role.TIME, Role.REQUEST, Role.METHOD, Role.TARGET, Role.QUERY)
-_FIELDS = [role for role in _KEYS if role not in _PIECES]
-# A remoteUser that went unseen would make a private page look public.
-_bare_keys = Memo(bare_name, max_bytes=50_000)
+_FIELDS = (
+    *(Role.STATUS, Role.SIZE, Role.HOST, Role.PORT, Role.USER, Role.AUTHORIZATION, Role.AGENT),
+    *(Role.CONTENT_TYPE, Role.ETAG, Role.LAST_MODIFIED, Role.ROBOTS),
+)
+# None says that the log has no such field.
+_MISSING = [None if role in (Role.HOST, Role.AGENT) else "-" for role in _FIELDS]
+_MAX_DEPTH = 4
 
 
 class JsonFormat:
-    def __init__(self) -> None:
+    def __init__(self, setting: JsonKeys = ()) -> None:
         self._parse_time = times.Cached(times.any_notation).__getitem__
+        self._layouts: Memo[tuple[str, ...], Layout] = Memo(
+            lambda keys: layout_of(keys, setting), max_bytes=40_000
+        )
 
     def read_block(self, text: str) -> None:
         """Always line by line."""
 
     def read_line(self, line: str) -> Column | None:
+        """No values at all for an entry that says it is no visitor's request."""
         if not line.startswith("{"):
             return None
         try:
-            entry = json.loads(line.encode("latin-1").decode("utf-8", "surrogateescape"))
-            found = _caddy(entry) if isinstance(entry.get("request"), dict) else _nginx(entry)
-            size = str(found.pop(Role.SIZE, "-"))
-            values = {role: _as_logged(value) for role, value in found.items()}
-            if size.isascii() and size.isdecimal() and len(size) <= sizes.MAX_CHARS:
-                values[Role.SIZE] = size
-            request = _request(values)
-            if not 0 <= int(values[Role.STATUS]) <= 999:
-                return None
-            # An agent of None says that the log has no such field.
-            fields: list[Any] = [values.get(r, None if r is Role.AGENT else "-") for r in _FIELDS]
-            return [values[Role.TIME], request, *fields]
-        except (ValueError, KeyError, TypeError, AttributeError, RecursionError):
+            entry = _flattened(parse_json(line))
+            layout = self._layouts[tuple(entry)]
+            if any(not str(entry[key]).startswith(start) for key, start in layout.only):
+                return ()
+            values = _values(entry, layout)
+            fields: list[Any] = [*map(values.get, _FIELDS, _MISSING), layout.source]
+            return [values[Role.TIME], _request(values, layout), *fields]
+        except (ValueError, KeyError, RecursionError):
             return None
 
-    def batch(self, columns: Sequence[Column]) -> Batch:
-        stamps, requests, *fields = columns
+    def batch(self, columns: Sequence[Any]) -> Batch:
+        stamps, requests, *fields, sources = columns
         seconds = list(map(self._parse_time, stamps))
-        return Batch(seconds, requests, dict(zip(_FIELDS, fields, strict=True)))
+        named = dict(zip(_FIELDS, fields, strict=True))
+        return Batch(seconds, requests, named, sources=tuple(dict.fromkeys(sources)))
 
 
-def _nginx(entry: dict[str, Any]) -> dict[Role, object]:
-    entry = {_bare_keys[key]: value for key, value in entry.items()}
-    return {
-        role: entry[key] for role, keys in _NAMES.items() for key in reversed(keys) if key in entry
-    }
+def parse_json(line: str) -> Any:
+    """Servers leave a request's bytes as they came, be they UTF-8, control characters or not."""
+    return _DECODER.decode(line.encode("latin-1").decode("utf-8", "surrogateescape"))
 
 
-def _caddy(entry: dict[str, Any]) -> dict[Role, object]:
-    request = entry["request"]
-    found = {Role.AGENT: ""} if "headers" in request else {}
-    for headers, roles in (
-        (request.get("headers"), REQUEST_HEADERS),
-        (entry.get("resp_headers"), RESPONSE_HEADERS),
-    ):
-        for name, values in (headers or {}).items():
-            if role := roles.get(name.lower()):
+_DECODER = json.JSONDecoder(strict=False)
+
+
+def _flattened(entry: dict[str, Any], prefix: str = "", depth: int = 1) -> dict[str, Any]:
+    """{"a": {"b": 1}} as a.b, beside "a." for the object itself."""
+    flat = {}
+    for key, value in entry.items():
+        if type(value) is not dict:
+            flat[prefix + key] = value
+            continue
+        flat[f"{prefix}{key}."] = "given" if any(value.values()) else None
+        if depth < _MAX_DEPTH:
+            flat |= _flattened(value, f"{prefix}{key}.", depth + 1)
+    return flat
+
+
+def _values(entry: dict[str, Any], layout: Layout) -> dict[Role, str]:
+    values = {Role.AGENT: "-"} if layout.logs_agent else {}
+    for role, choices in layout.choices.items():
+        for keys in choices:
+            value = entry[keys[0]] if len(keys) == 1 else " ".join(str(entry[key]) for key in keys)
+            if type(value) is list:
                 # Caddy keeps the name of a header whose value it hides.
-                found[role] = ", ".join(values) or "hidden" * (role is Role.AUTHORIZATION)
-    return _nginx(entry | request) | found
+                value = ", ".join(map(str, value)) or "hidden" * (role is Role.AUTHORIZATION)
+            text = values[role] = _as_logged(value)
+            if text != "-" or role is Role.SIZE:  # Another key would count other bytes.
+                break
+    # After a retry, nginx lists the status of every attempt.
+    status = values[Role.STATUS] = values[Role.STATUS].rpartition(" ")[2]
+    if not 0 <= int(status) <= 999:
+        raise ValueError(status)
+    size = values.get(Role.SIZE, "-")
+    if not (size.isdecimal() and len(size) <= sizes.MAX_CHARS):
+        values[Role.SIZE] = "-"
+    if values.get(Role.AGENT) in layout.unknown_agents:
+        del values[Role.AGENT]
+    return values
 
 
 def _as_logged(value: object) -> str:
@@ -91,13 +99,24 @@ def _as_logged(value: object) -> str:
     text = "" if value is None else str(value)
     if text.isascii() and text.isprintable() and "\\" not in text:
         return text or "-"
-    raw = text.encode("utf-8", "surrogateescape").decode("latin-1")
-    return raw.encode("unicode_escape").decode()
+    return as_bytes(text).encode("unicode_escape").decode()
 
 
-def _request(values: dict[Role, str]) -> str:
+def as_bytes(text: str) -> str:
+    """A string from `parse_json`, with one character a byte again."""
+    return text.encode("utf-8", "surrogateescape").decode("latin-1")
+
+
+def _request(values: dict[Role, str], layout: Layout) -> str:
     if " HTTP/" in values.get(Role.REQUEST, "") or Role.METHOD not in values:
         return values[Role.REQUEST]
-    target = values.get(Role.TARGET) or values[Role.REQUEST]
-    query = None if "?" in target else values.get(Role.QUERY)
-    return request_line(values[Role.METHOD], target, query)
+    target, query = values.get(Role.TARGET, "-"), values.get(Role.QUERY, "-").removeprefix("?")
+    if target == "-" and Role.PATH in values:
+        target = reencode_path(values[Role.PATH]) if layout.decodes_path else values[Role.PATH]
+    elif Role.TARGET not in values:
+        target = values[Role.REQUEST]
+    # A URL that has a query is as it was sent, whereas the query key may show a rewritten one.
+    if not is_absent(query) and not target.endswith(f"?{query}"):
+        is_as_sent = "?" in target and Role.TARGET in values
+        target = target if is_as_sent else f"{target.replace('?', '%3F')}?{query}"
+    return request_line(values[Role.METHOD], layout.unescape(target) if layout.unescape else target)

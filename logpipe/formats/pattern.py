@@ -3,9 +3,10 @@
 import re
 from collections.abc import Callable, Mapping, Sequence
 from functools import cached_property
+from typing import Any
 
 from logpipe.formats import times
-from logpipe.formats.batch import Batch, Column, Role, reencode_path, request_line
+from logpipe.formats.batch import Batch, Column, Role, Source, reencode_path, request_line
 
 # Starting a match costs about a fifth as much as scanning a line.
 _LINES_A_MATCH = 8
@@ -20,8 +21,9 @@ class PatternFormat:
         parse_time: times.TimeParser,
         *,
         lean: str = "",
-        respell: Mapping[Role, Callable[[str], str]] | None = None,
+        respell: Mapping[Role, Callable[[str], Any]] | None = None,
         from_iis: bool = False,
+        source: Source | None = None,
     ) -> None:
         """`roles` names the expression's groups. Several TIME groups are joined by spaces.
 
@@ -34,6 +36,8 @@ class PatternFormat:
         self._parse_time = times.Cached(parse_time).__getitem__
         self._respell = respell or {Role.PATH: reencode_path}
         self._from_iis = from_iis
+        has_query = not {Role.REQUEST, Role.TARGET, Role.QUERY}.isdisjoint(roles)
+        self._sources = (source._replace(has_query=has_query),) if source else ()
 
     @cached_property
     def _full_block(self) -> re.Pattern[str]:
@@ -78,7 +82,7 @@ class PatternFormat:
         joined = stamps[0] if len(stamps) == 1 else map(" ".join, zip(*stamps, strict=True))
         seconds = list(map(self._parse_time, joined))
         requests = fields.pop(Role.REQUEST, None) or self._assemble_requests(fields, len(seconds))
-        return Batch(seconds, requests, fields, self._from_iis)
+        return Batch(seconds, requests, fields, self._from_iis, self._sources)
 
     def _assemble_requests(self, fields: dict[Role, Column], count: int) -> Column:
         methods = fields.get(Role.METHOD) or ["GET"] * count

@@ -4,88 +4,104 @@ from collections import defaultdict
 from collections.abc import Iterator
 from functools import cache
 
-from logpipe.formats.batch import NO_TIME, Batch, Column, LogFormat
+from logpipe.formats.batch import NO_TIME, Batch, Column, LogFormat, Source
+from logpipe.formats.gaps import Gaps
+from logpipe.formats.jsonkeys import JsonKeys
 from logpipe.formats.jsonlines import JsonFormat
-from logpipe.formats.template import (
-    COMMON,
-    REFERRER_AND_AGENT,
-    TAGGED,
-    TAGGED_V1,
-    compile_later_tagged,
-    compile_template,
-)
+from logpipe.formats.known import other_formats, web_server_formats
+from logpipe.formats.template import compile_template
 from logpipe.formats.w3c import compile_header, next_header
+from logpipe.formats.wrappers import Unwrapper, is_message, is_wrapped
 
-# Without this, a user name with a space would pass for one more field.
-_HAS_CLIENT = "(?![^ ]*+ - )"
 _BOM = "\xef\xbb\xbf"
 
 
-@cache
-def _recognised_formats() -> tuple[LogFormat, ...]:
-    # No line fits two of these, so their order is free to follow the traffic.
-    return (
-        compile_template(COMMON, optional_tail=REFERRER_AND_AGENT),
-        compile_template(TAGGED),
-        compile_template(TAGGED_V1),
-        compile_template(f"%v {COMMON}", optional_tail=REFERRER_AND_AGENT, guard=_HAS_CLIENT),
-        JsonFormat(),
-        compile_later_tagged(),
-    )
+class ServerMessage(str):
+    """A line that is no request and no fault either, such as one of the server's error log."""
 
 
 @cache
 def _custom_format(template: str) -> LogFormat:
-    return compile_template(template)
+    return compile_template(template, source=Source("LogFormat"))
+
+
+_json_format = cache(JsonFormat)
 
 
 class LogReader:
     """The reader of one stream of lines."""
 
-    def __init__(self, template: str | None, header: str = "") -> None:
+    def __init__(self, template: str | None, header: str = "", json_keys: JsonKeys = ()) -> None:
         self.header = header
-        self._formats = list(_recognised_formats())
-        self.use_template(template)
+        self.gaps = Gaps()
+        self._formats = list(web_server_formats())
+        self._has_all_formats = False
+        self._unwrapper = Unwrapper()
+        self.use_settings(template, json_keys)
 
-    def use_template(self, template: str | None) -> None:
+    def use_settings(self, template: str | None, json_keys: JsonKeys) -> None:
         """A W3C header, then the LogFormat setting, are tried before the recognised formats."""
-        self._template = template
+        self._template, self._json_keys = template, json_keys
+        self._json = _json_format(json_keys)
         declared = (compile_header(self.header), _custom_format(template) if template else None)
         self._custom = [log_format for log_format in declared if log_format]
 
     def read(self, text: str) -> Iterator[Batch | str]:
         """Yield batches of requests, and each line that no format fits."""
         text = text.removeprefix(_BOM)
-        batch = (self._custom or self._formats)[0].read_block(text)
+        batch = None if is_wrapped(text) else (self._custom or self._formats)[0].read_block(text)
         if batch and NO_TIME not in batch.times:
+            self.gaps.look_at(batch)
             yield batch
             return
-        accepted: dict[LogFormat, list[tuple[str, Column]]] = defaultdict(list)
+        accepted: dict[tuple[LogFormat, bool], list[tuple[str, Column]]] = defaultdict(list)
         for raw in text.split("\n"):
-            line = raw.removeprefix(_BOM).strip(" \r")
+            outer = raw.removeprefix(_BOM).lstrip(" \r").removesuffix("\r")
+            line = self._unwrapper.unwrap(outer)
+            was_wrapped = line is not outer
+            line = line.removeprefix(_BOM).strip(" \r")
             if not line.strip():
                 continue
             if line.startswith("#"):
                 self.header = next_header(self.header, line)
-                self.use_template(self._template)
-            elif found := self._read_line(line):
-                accepted[found[0]].append((line, found[1]))
+                self.use_settings(self._template, self._json_keys)
+            elif not (found := self._read_line(line, outer if was_wrapped else "")):
+                yield ServerMessage(line) if is_message(line, was_wrapped=was_wrapped) else line
+            elif found[1]:
+                accepted[found[0], was_wrapped].append((line, found[1]))
             else:
-                yield line
-        for log_format, rows in accepted.items():
-            yield from _with_valid_times(log_format, rows)
+                yield ServerMessage(line)
+        for (log_format, was_wrapped), rows in accepted.items():
+            for item in _with_valid_times(log_format, rows):
+                if isinstance(item, Batch):
+                    self.gaps.look_at(item, was_wrapped=was_wrapped)
+                yield item
 
     def fits(self, line: str) -> bool:
-        return self._read_line(line.removeprefix(_BOM).strip(" \r")) is not None
+        outer = line.removeprefix(_BOM).strip(" \r")
+        return self._read_line(Unwrapper().unwrap(outer).strip(" \r"), outer) is not None
 
-    def _read_line(self, line: str) -> tuple[LogFormat, Column] | None:
-        for log_format in (*self._custom, *self._formats):
+    def _read_line(self, line: str, outer: str) -> tuple[LogFormat, Column] | None:
+        """`outer` is the line with its wrapper, which LogFormat may describe too."""
+        for log_format in self._custom:
+            values = log_format.read_line(line)
+            if values is None and outer:
+                values = log_format.read_line(outer.rstrip(" \r"))
+            if values is not None:
+                return log_format, values
+        if (values := self._json.read_line(line)) is not None:
+            return self._json, values
+        for log_format in self._formats:
             if (values := log_format.read_line(line)) is not None:
-                if log_format in self._formats[1:]:
+                if log_format is not self._formats[0]:
                     self._formats.remove(log_format)
                     self._formats.insert(0, log_format)
                 return log_format, values
-        return None
+        if self._has_all_formats:
+            return None
+        self._has_all_formats = True
+        self._formats += other_formats()
+        return self._read_line(line, "")
 
 
 def _with_valid_times(

@@ -1,11 +1,12 @@
 """Compiles an Apache LogFormat or nginx log_format string."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
+from typing import Any
 
 from logpipe.formats import sizes, times
-from logpipe.formats.batch import Role
+from logpipe.formats.batch import Role, Source
 from logpipe.formats.directives import Field, Token, tokenize
 from logpipe.formats.pattern import NOT_ESCAPED, PatternFormat
 
@@ -32,11 +33,11 @@ _SPACED = {
     Role.LAST_MODIFIED: r"\w{3}, .{20} GMT|[^ ]*+",
     Role.AGENT: r".*?",
 }
-_LIST = r"[^ ]*+(?:(?<=[,;]) [^ ]++)*+"
+LIST = r"[^ ]*+(?:(?<=[,;]) [^ ]++)*+"
 # The usual case of each: no escaped quote, no space.
 _LEAN = {
     _QUOTED: f'[^"]*+{NOT_ESCAPED}',
-    _LIST: r"[^ ]*+(?<![,;])",
+    LIST: r"[^ ]*+(?<![,;])",
     _SPACED[Role.USER]: r"[^ ]++",
 }
 
@@ -53,9 +54,23 @@ def compile_later_tagged() -> PatternFormat:
 
 
 def compile_template(
-    template: str, *, optional_tail: str = "", guard: str = "", ignored_tail: str = ""
+    template: str,
+    *,
+    optional_tail: str = "",
+    guard: str = "",
+    ignored_tail: str = "",
+    not_before: str = "",
+    not_after: str = "",
+    must_follow: str = "",
+    respell: Mapping[Role, Callable[[str], Any]] | None = None,
+    source: Source | None = None,
 ) -> PatternFormat:
-    """`guard` and `ignored_tail` are expressions for what comes before and after the fields."""
+    """`guard` and `ignored_tail` are expressions for what comes before and after the fields.
+
+    `not_before` and `not_after` rule out lines of related formats by how they begin and by their
+    extra fields. The lean expression must fit no such line anyway, since it is spared the checks.
+    `must_follow` is how the extra fields must begin.
+    """
     tokens, tail = _keep_one_per_role(tokenize(template)), tokenize(optional_tail)
     used = [token for token in (*tokens, *tail) if isinstance(token, Field) and token.role]
     roles = [field.role for field in used if field.role]
@@ -63,15 +78,17 @@ def compile_template(
         raise ValueError("which lacks a time or a status. Log %t and %>s, or nginx's equivalents")
     if not {Role.REQUEST, Role.TARGET, Role.PATH}.intersection(roles):
         raise ValueError("which lacks the request. Log %r, or nginx's $request")
-    expression = guard + _expression(tokens) + (f"(?:{_expression(tail)})?" if tail else "")
-    expression += ignored_tail
-    lean = guard + _expression(tokens + tail, lean=True) + ignored_tail
+    expression = guard + (f"(?!{not_before})" if not_before else "") + _expression(tokens)
+    expression += rf"(?:{_expression(tail)}(?![^ \t\r\n]))?+" if tail else ""
+    expression += f"(?!{not_after})" if not_after else ""
+    expression += (f"(?={must_follow})" if must_follow else "") + ignored_tail
+    lean = "" if must_follow else guard + _expression(tokens + tail, lean=True) + ignored_tail
     # Counting tabs is what exposes mixed lines in a tab-separated format.
     if not any("\t" in token for token in tokens if isinstance(token, str)):
         expression += _TRAILING
     clocks = [field.time for field in used if field.time]
     parse_time = clocks[0] if callable(clocks[0]) else times.strftime(" ".join(map(str, clocks)))
-    return PatternFormat(expression, roles, parse_time, lean=lean)
+    return PatternFormat(expression, roles, parse_time, lean=lean, respell=respell, source=source)
 
 
 def checked_template(text: str) -> str | None:
@@ -107,7 +124,7 @@ def _expression(tokens: Sequence[Token], *, lean: bool = False) -> str:
         else:
             shape = token.shape or _shape(token, tokens[:index], tokens[index + 1 :])
             if lean:
-                shape = "-" if token.is_dash and shape == _LIST else _LEAN.get(shape, shape)
+                shape = "-" if token.is_dash and shape == LIST else _LEAN.get(shape, shape)
             pieces.append(f"({shape})" if token.role else f"(?:{shape})")
     return "".join(pieces)
 
@@ -127,10 +144,13 @@ def _shape(field: Field, before: Sequence[Token], after: Sequence[Token]) -> str
         return f"[^{'?' if field.role is Role.PATH else '/'}{stops}]*+"
     if stop == '"':
         return _QUOTED
+    if field.is_per_attempt and stop in (" ", ",", None):
+        attempt = r"[^ ,\t\r\n]"
+        return rf"{attempt}*+(?:(?:, | : ){attempt}++)*"
     if stop == " " and field.role in _SPACED:
         return _SPACED[field.role]
     if stop == " " and field.role in (None, Role.CONTENT_TYPE, Role.ROBOTS):
-        return _LIST
+        return LIST
     return f"[^{stops}]*+" if stop else _last_shape(field, before[-1] if before else "")
 
 

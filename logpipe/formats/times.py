@@ -31,6 +31,12 @@ def clf(text: str) -> int:
     return _clf_minutes[text[:18] + text[20:]] + _SECONDS[text[18:20]]
 
 
+def local_clf(text: str) -> int:
+    """10/Mar/2025:12:00:00, in this machine's time zone."""
+    as_utc = datetime.fromtimestamp(clf(f"{text} +0000"), UTC)
+    return int(as_utc.replace(tzinfo=None).timestamp())
+
+
 def _rest_of_clf_minute(text: str, seconds: int) -> Iterable[tuple[str, int]]:
     minute, zone = text[:18], text[20:]
     spelled = islice(_SECONDS, _SECONDS[text[18:20]], 60)

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from functools import lru_cache
 
 from logpipe.formats import sizes, times
-from logpipe.formats.batch import Role, reencode_path
+from logpipe.formats.batch import Role, Source, reencode_path
 from logpipe.formats.directives import RESPONSE_HEADERS
 from logpipe.formats.pattern import PatternFormat
 
@@ -53,7 +53,7 @@ def _iis_path(stem: str) -> str:
     return _literal_backslashes(reencode_path(stem)).replace("+", "%20")
 
 
-def _cloudfront_url(text: str) -> str:
+def cloudfront_url(text: str) -> str:
     """CloudFront escapes the percent signs of a URL once more."""
     return re.sub("%25(?=[0-9A-Fa-f]{2})", "%", text) if "%25" in text else text
 
@@ -95,7 +95,7 @@ def compile_header(header: str) -> PatternFormat | None:
 
     is_iis = header.startswith(IIS_SOFTWARE) or not _IIS_ONLY.isdisjoint(names)
     is_cloudfront = any(name.startswith(("xedge", "xhostheader")) for name in names)
-    query = _cloudfront_url if is_cloudfront else _literal_backslashes
+    query = cloudfront_url if is_cloudfront else _literal_backslashes
     respell: dict[Role, Callable[[str], str]] = {
         Role.PATH: _iis_path if is_iis else query,
         Role.QUERY: query,
@@ -108,4 +108,5 @@ def compile_header(header: str) -> PatternFormat | None:
         lambda text: times.iso(" ".join(text.split()[::order])),
         respell=respell,
         from_iis=is_iis,
+        source=Source("W3C", warns_of_host=not is_iis),  # IIS keeps a log for each site.
     )

@@ -5,6 +5,7 @@ from dataclasses import MISSING, dataclass, field
 from pathlib import Path
 from typing import Any
 
+from logpipe.formats.jsonkeys import JsonKeys, parse_json_keys
 from logpipe.formats.template import checked_template
 from logpipe.settings import values
 from logpipe.settings.values import Address, Selector
@@ -145,6 +146,7 @@ class Settings:
     data_dir: Path | None = _setting("DataDir", Path, None)
     user: str | None = _setting("User", str, None)
     log_format: str | None = _setting("LogFormat", checked_template, None)
+    json_keys: JsonKeys = _setting("JsonKeys", parse_json_keys, ())
     max_snapshot_mb: float = _setting("MaxSnapshotFileMB", values.number(0.1), 4096)
     max_memory_mb: int = _setting("MaxMemoryCacheMB", values.whole(28), 32)
     merge_memory_mb: int = _setting("MergeCacheMemoryMB", values.whole(256), 512)

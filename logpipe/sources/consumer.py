@@ -62,10 +62,11 @@ class Consumer:
         self._keeper.start()
         self._tried_settings.wait(0.5)
 
-    def feed(self, data: bytes) -> None:
+    def feed(self, data: bytes, splitter: LineSplitter | None = None) -> None:
+        """Each of several streams brings its own splitter, so that their lines do not mix."""
         with self._lock:
             try:
-                for block in self._splitter.feed(data):
+                for block in (splitter or self._splitter).feed(data):
                     self._take(block)
             except Exception as error:  # A bug must not stop the reading: that hangs the site.
                 self._fault = error
@@ -145,7 +146,7 @@ class Consumer:
                 else:
                     self._baseline_bytes = resident_bytes() - self._held_bytes
                 self._set_budget(settings.max_memory_mb)
-                self._reader.use_template(settings.log_format)
+                self._reader.use_settings(settings.log_format, settings.json_keys)
                 self._tally = Tally(screen)
                 while self._unread:
                     self._held_bytes -= len(self._unread[0]) + _PARCEL_BYTES

@@ -13,6 +13,7 @@ from logpipe.presence import Presence
 from logpipe.ring.room import Room
 from logpipe.settings.load import Options, require_data_dir
 from logpipe.settings.schema import Settings
+from logpipe.sources.fifo import FifoFollower
 from logpipe.sources.ingest import Ingest
 from logpipe.sources.logfile import expand
 from logpipe.sources.process import (
@@ -40,6 +41,26 @@ def with_rotated(path: Path) -> list[Path]:
 
 
 class Follower:
+    """Follows log files and folders, or else named pipes."""
+
+    def __init__(self, options: Options, paths: Sequence[Path]) -> None:
+        fifos = [path for path in paths if path.is_fifo()]
+        if 0 < len(fifos) < len(paths):
+            raise UsageError(
+                f"{fifos[0]} is a named pipe, and must not wait while files are read. "
+                "Run one follow for the pipes, and another for the files."
+            )
+        self._follower = FifoFollower(options, paths) if fifos else _FileFollower(options, paths)
+
+    def serve(self) -> None:
+        """Until interrupted."""
+        self._follower.serve()
+
+    def close(self) -> None:
+        self._follower.close()
+
+
+class _FileFollower:
     def __init__(self, options: Options, paths: Sequence[Path]) -> None:
         self._paths = paths
         self._warnings = Warnings()

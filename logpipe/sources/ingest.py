@@ -17,6 +17,7 @@ from logpipe.datadir import as_started, open_for_reading
 from logpipe.files import MIB
 from logpipe.formats import events
 from logpipe.formats.eventxml import BadExport, event_lines, is_event_xml
+from logpipe.formats.known import DIGEST
 from logpipe.reasons import Reason
 from logpipe.ring.room import Room, low_disk, scratch_folder, spare_bytes
 from logpipe.ring.rows import DAY_SEC
@@ -27,14 +28,18 @@ from logpipe.sources.ledger import HEAD_LINES, Ledger, head_of, open_ledger
 from logpipe.sources.logfile import UnreadableLog, open_log
 from logpipe.sources.reading import Plan, Reading
 
-_MISUNDERSTOOD = (Reason.UNREADABLE, Reason.OVERLONG, Reason.NO_HOST, Reason.OTHER_HOST)
+_MISUNDERSTOOD = (
+    *(Reason.UNREADABLE, Reason.SERVER_MESSAGE, Reason.OVERLONG),
+    *(Reason.NO_HOST, Reason.OTHER_HOST),
+)
 _MIN_MEMORY_SEC = 400 * DAY_SEC
 
 
 def _understanding(settings: Settings) -> str:
     """The settings on which it depends whether a line is understood and has a site."""
     sites = [(site.key, site.aliases, site in settings.sites) for site in settings.all_sites]
-    return f"{zlib.crc32(ascii([settings.log_format, sites]).encode()):08x}"
+    formats = [settings.log_format, settings.json_keys, DIGEST]
+    return f"{zlib.crc32(ascii([formats, sites]).encode()):08x}"
 
 
 def _as_read_before(ledger: Ledger, lines: Iterator[bytes]) -> Iterator[bytes]:

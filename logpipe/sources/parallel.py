@@ -96,7 +96,7 @@ def start_worker() -> None:
 def _tally_stretch(job: Job, start: int, end: int) -> Stretch | None:
     """None if the file has been rotated."""
     tally, splitter = Tally(Screen(job.settings)), LineSplitter()
-    reader = LogReader(job.settings.log_format, job.header)
+    reader = LogReader(job.settings.log_format, job.header, job.settings.json_keys)
     parcels, totals = [], Totals()
     try:
         with open_for_reading(job.path) as file:

@@ -25,6 +25,7 @@ class Warnings:
 
     def __init__(self) -> None:
         self._quiet: dict[str, tuple[float, float]] = {}
+        self._formats_warned_of: set[str] = set()
 
     def say(self, topic: str, message: str) -> None:
         now = time.monotonic()
@@ -38,11 +39,14 @@ class Warnings:
             print(f"[{stamp}] sitemap-logpipe: {printable(message)}", file=sys.stderr, flush=True)
 
     def about_lines(self, totals: Totals) -> None:
+        for name in totals.warnings.keys() - self._formats_warned_of:
+            self._formats_warned_of.add(name)
+            self.say(f"format {name}", totals.warnings[name])
         if totals.first_unreadable is not None:
             self.say(
                 "unreadable",
                 f"skipped {totals.discarded[Reason.UNREADABLE]} lines that fit no known format. "
-                f"If that goes on, set LogFormat. The first: {totals.first_unreadable}",
+                f"If that goes on, set LogFormat or JsonKeys. The first: {totals.first_unreadable}",
             )
         if totals.discarded[Reason.NO_HOST]:
             self.say(

@@ -29,7 +29,7 @@ class Reading:
         self._plan, self._log, self._cursor, self._now = plan, log, cursor, now
         self._tally = Tally(plan.screen)
         self._splitter = LineSplitter()
-        self._reader = LogReader(plan.settings.log_format, cursor.header)
+        self._reader = LogReader(plan.settings.log_format, cursor.header, plan.settings.json_keys)
         self._reported = 0
 
     @property
@@ -102,6 +102,8 @@ class Reading:
             log.advance(cursor, unfinished_bytes=0)
             cursor.header = stretch.header
             self._splitter = LineSplitter()
-            self._reader = LogReader(plan.settings.log_format, cursor.header)
+            self._reader = LogReader(
+                plan.settings.log_format, cursor.header, plan.settings.json_keys
+            )
             yield stretch.parcels, stretch.totals
             self._report()

@@ -18,6 +18,8 @@ _ANY_KEYWORD = 2**64 - 1
 _BUFFER_KIB = 128
 _MAX_BUFFERS = 256
 _DRAIN_SEC = 5
+_REFUSAL_SEC = 0.2
+_INVALID_HANDLES = (2**64 - 1, 2**32 - 1)  # of a 64-bit and a 32-bit process
 
 
 def require_windows() -> None:
@@ -49,6 +51,7 @@ class Trace:
         try:
             etw.etw.EventProvider(name, properties, [provider]).start()
             self._reader.start()
+            self._check_reader()
         except OSError as error:
             self._control(etw.evntrace.EVENT_TRACE_CONTROL_STOP)
             remedy = (
@@ -58,6 +61,22 @@ class Trace:
             )
             cause = str(error.strerror).rstrip(".")
             raise Failure(f"the trace {name} could not start: {cause}. {remedy}") from error
+
+    def _check_reader(self) -> None:
+        """pywintrace raises nothing when Windows won't open the trace, or won't deliver from it."""
+        reader = self._reader
+        if reader.trace_handle.value in _INVALID_HANDLES:
+            reader.end_capture.set()
+            # Starting its thread has overwritten the error, so Windows is asked again.
+            self._etw.evntrace.OpenTraceW(ctypes.byref(reader.trace_logfile))
+            if sys.platform == "win32" and ctypes.GetLastError():
+                raise ctypes.WinError()
+            raise OSError(0, "Windows would not open it for reading")
+        reader.process_thread.join(_REFUSAL_SEC)
+        if not reader.process_thread.is_alive():
+            with suppress(OSError):
+                reader.stop()
+            raise PermissionError(0, "Windows would not deliver its events")
 
     def poll(self) -> int | None:
         """How many events Windows has dropped since the start, or None if the trace is dead."""

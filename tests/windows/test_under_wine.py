@@ -127,13 +127,10 @@ def test_the_bridge_says_who_may_trace(project):
     assert "Performance Log Users" in err
 
 
-def test_the_bridge_calls_the_tracing_functions_of_wine_and_outlives_their_failure(project):
-    process = start(project, "sitemap-logpipe", "etw")
-    try:
-        assert b"has ended" in process.stderr.readline()
-    finally:
-        (project.folder / "stop").touch()
-        finish(process)
+def test_the_bridge_calls_the_tracing_functions_of_wine_and_ends_with_their_failure(project):
+    _, err = finish(start(project, "sitemap-logpipe", "etw"), exit_code=1)
+    assert "could not start" in err
+    assert "has ended" not in err
 
 
 def test_build_publishes_and_keeps_the_old_sitemap_while_that_is_open(project):
