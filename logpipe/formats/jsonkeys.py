@@ -52,6 +52,13 @@ def parse_json_keys(text: str) -> JsonKeys:
     return tuple(pairs)
 
 
+def key_filter(setting: JsonKeys) -> Callable[[str], bool]:
+    """Tells a key that may matter from a header that no format asks for."""
+    pairs = [*setting, *(pair for entry in ENTRIES["json"] for pair in _pairs(entry))]
+    wanted = {bare_key(key) for _, spec in pairs for key in spec.split("+")}
+    return lambda key: not re.search(r"(?i)headers\..", key) or bare_key(key) in wanted
+
+
 def layout_of(keys: Sequence[str], setting: JsonKeys) -> Layout:
     """`keys` are a line's, with dots for nesting. That of an object itself ends in a dot."""
     plain = {bare_key(key): key for key in keys if not key.endswith(".")}
@@ -96,8 +103,7 @@ def _pairs(entry: Mapping[str, Any]) -> list[tuple[str, str]]:
 def _unread(keys: Mapping[str, str], choices: _Choices) -> tuple[tuple[Role, str], ...]:
     """For each important field that no key was found for, a key that looks like it."""
     used = {key for found in choices.values() for choice in found for key in choice}
-    # Clients choose the names of headers.
-    spare = {bare: key for bare, key in keys.items() if key not in used and "headers" not in bare}
+    spare = {bare: key for bare, key in keys.items() if key not in used}
     unread = []
     for role, pattern in _IMPORTANT.items():
         alike = (key[:60] for bare, key in spare.items() if re.search(pattern, bare[:60]))

@@ -6,7 +6,7 @@ from typing import Any
 
 from logpipe.formats import sizes, times
 from logpipe.formats.batch import Batch, Column, Role, is_absent, reencode_path, request_line
-from logpipe.formats.jsonkeys import JsonKeys, Layout, layout_of
+from logpipe.formats.jsonkeys import JsonKeys, Layout, key_filter, layout_of
 from logpipe.memo import Memo
 
 _FIELDS = (
@@ -21,8 +21,10 @@ _MAX_DEPTH = 4
 class JsonFormat:
     def __init__(self, setting: JsonKeys = ()) -> None:
         self._parse_time = times.Cached(times.any_notation).__getitem__
-        self._layouts: Memo[tuple[str, ...], Layout] = Memo(
-            lambda keys: layout_of(keys, setting), max_bytes=40_000
+        # Clients choose their headers and Caddy shuffles them, so few lines have the same keys.
+        self._matters = Memo(key_filter(setting), max_bytes=100_000).__getitem__
+        self._layouts: Memo[frozenset[str], Layout] = Memo(
+            lambda keys: layout_of(sorted(keys), setting), max_bytes=30_000
         )
 
     def read_block(self, text: str) -> None:
@@ -34,7 +36,7 @@ class JsonFormat:
             return None
         try:
             entry = _flattened(parse_json(line))
-            layout = self._layouts[tuple(entry)]
+            layout = self._layouts[frozenset(filter(self._matters, entry))]
             if any(not str(entry[key]).startswith(start) for key, start in layout.only):
                 return ()
             values = _values(entry, layout)

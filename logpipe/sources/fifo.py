@@ -3,16 +3,18 @@
 import os
 import select
 import sys
+import threading
 import time
 from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
 
+from logpipe.errors import describe
 from logpipe.formats.lines import MAX_LINE_BYTES, LineSplitter
 from logpipe.settings.load import Options, load_settings, require_data_dir
 from logpipe.sources.consumer import Consumer
 
-_POLL_SEC = 1.0
+_POLL_SEC = 0.2
 _NO_WRITER_SEC = 0.1
 _LAST_READS = 16  # as much as a pipe can hold
 _FLAGS = os.O_RDONLY
@@ -58,20 +60,34 @@ class FifoFollower:
         self._fifos = [_Fifo(path) for path in paths]  # before root is given up
         self._consumer = Consumer(options)
         self._consumer.start()
+        self._stopping = threading.Event()
+        # On the main thread, a signal could drop half a block and join the lines around it.
+        self._reader = threading.Thread(target=self._keep_reading, daemon=True)
+        self._reader.start()
 
     def serve(self) -> None:
         while True:
-            # A pipe whose writer has left is always ready.
-            is_ready = any(select.select(self._fifos, [], [], _POLL_SEC))
-            if not self._read() and is_ready:
-                time.sleep(_NO_WRITER_SEC)
+            time.sleep(_POLL_SEC)
 
     def close(self) -> None:
+        self._stopping.set()
+        self._reader.join()
         for _ in range(_LAST_READS):
             self._read()
         self._consumer.close()
         for fifo in self._fifos:
             os.close(fifo.fileno())
+
+    def _keep_reading(self) -> None:
+        while not self._stopping.is_set():
+            try:
+                # A pipe whose writer has left is always ready.
+                is_ready = any(select.select(self._fifos, [], [], _POLL_SEC))
+                if not self._read() and is_ready:
+                    time.sleep(_NO_WRITER_SEC)
+            except OSError as error:
+                self._consumer.warnings.say("pipe", f"{describe(error)} (Trying again.)")
+                time.sleep(_POLL_SEC)
 
     def _read(self) -> int:
         return sum(fifo.read_into(self._consumer) for fifo in self._fifos)

@@ -11,18 +11,24 @@ from tests.support.in_process import QuickProject
 from tests.support.logs import line, log_bytes
 from tests.support.waiting import wait_for
 from tests.system.test_follow import following
+from tests.unit.test_formats import rows
 
 SAMPLES = needs.CHECKOUT / "tests" / "samples" / "formats"
 
 
 def test_every_outside_sample_gives_its_expected_sitemaps(tmp_path):
-    folder, found = needs.shared("data/formats"), {}
+    folder, found, built = needs.shared("data/formats"), {}, {}
     expected = json.loads((folder / "expected.json").read_text())
     for name in expected:
-        (tmp_path / name).mkdir()
-        project = QuickProject(tmp_path / name)
-        project.run("build", folder / f"{name}.log", "--now", "latest")
-        found[name] = {kind: sorted(project.paths(kind)) for kind in ("pages", "404")}
+        log = folder / f"{name}.log"
+        # A build is slow, and most samples store the same visits.
+        visits = frozenset((r.url, r.status, r.kind) for r in rows(log.read_bytes().splitlines()))
+        if visits not in built:
+            (tmp_path / name).mkdir()
+            project = QuickProject(tmp_path / name)
+            project.run("build", log, "--now", "latest")
+            built[visits] = {kind: sorted(project.paths(kind)) for kind in ("pages", "404")}
+        found[name] = built[visits]
     assert found == {n: {k: sorted(v) for k, v in e.items()} for n, e in expected.items()}
 
 

@@ -98,6 +98,34 @@ def test_caddy(tmp_path):
     assert sizes(tmp_path / "access.log") == {len("ok")}
 
 
+@pytest.mark.parametrize("option", ["httplog", "httpslog", "httplog clf", "as in the docs"])
+def test_haproxy(tmp_path, option):
+    haproxy, port, log = needs.program("haproxy"), free_port(), tmp_path / "log"
+    page = (needs.CHECKOUT / "docs" / "install" / "cdn.md").read_text("utf-8")
+    documented = page.partition("```haproxy\n")[2].partition("```")[0]
+    (tmp_path / "haproxy.cfg").write_text(f"""
+        global
+            nbthread 1
+            maxconn 10
+        frontend front
+            mode http
+            bind 127.0.0.1:{port}
+            option dontlognull
+            log stdout format {"rfc5424" if "clf" in option else "rfc3164"} local0
+            {documented if "docs" in option else f"option {option}"}
+            http-request return status 200 content-type text/html string ok\n""")
+    command = [haproxy, "-db", "-f", tmp_path / "haproxy.cfg"]
+    with log.open("wb") as out, subprocess.Popen(command, stdout=out) as process:
+        try:
+            visit(port)
+            wait_for(lambda: log.read_bytes().count(b"GET"), len(REQUESTS))
+        finally:
+            process.terminate()
+    # Its own formats do not show credentials.
+    unaware = EXPECTED - {("authenticated", "")} | {("/b", "person")}
+    assert read(log) == (EXPECTED if "docs" in option else unaware)
+
+
 @pytest.mark.parametrize("template", APACHE_FORMATS)
 def test_apache(template):
     with Apache() as apache:
