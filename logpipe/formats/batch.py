@@ -31,7 +31,7 @@ class Role(StrEnum):
 
 
 # As known.toml and the JsonKeys setting call them.
-FIELD_NAMES = {
+FIELD_NAMES: dict[str, Role] = {
     "url" if role is Role.TARGET else role.value: role for role in Role if role is not Role.IIS_SITE
 }
 Column = Sequence[str]

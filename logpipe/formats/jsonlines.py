@@ -85,12 +85,11 @@ def _values(entry: dict[str, Any], layout: Layout) -> dict[Role, str]:
             if text != "-" or role is Role.SIZE:  # Another key would count other bytes.
                 break
     # After a retry, nginx lists the status of every attempt.
-    status = values[Role.STATUS] = values[Role.STATUS].rpartition(" ")[2]
+    status = values[Role.STATUS] = values[Role.STATUS].rpartition(" ")[2].removesuffix(".0")
     if not 0 <= int(status) <= 999:
         raise ValueError(status)
-    size = values.get(Role.SIZE, "-")
-    if not (size.isdecimal() and len(size) <= sizes.MAX_CHARS):
-        values[Role.SIZE] = "-"
+    size = values.get(Role.SIZE, "-").removesuffix(".0")
+    values[Role.SIZE] = size if size.isdecimal() and len(size) <= sizes.MAX_CHARS else "-"
     if values.get(Role.AGENT) in layout.unknown_agents:
         del values[Role.AGENT]
     return values

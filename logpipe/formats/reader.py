@@ -11,7 +11,7 @@ from logpipe.formats.jsonlines import JsonFormat
 from logpipe.formats.known import other_formats, web_server_formats
 from logpipe.formats.template import compile_template
 from logpipe.formats.w3c import compile_header, next_header
-from logpipe.formats.wrappers import Unwrapper, is_message, is_wrapped
+from logpipe.formats.wrappers import Unwrapper, is_message, may_be_wrapped
 
 _BOM = "\xef\xbb\xbf"
 
@@ -49,7 +49,9 @@ class LogReader:
     def read(self, text: str) -> Iterator[Batch | str]:
         """Yield batches of requests, and each line that no format fits."""
         text = text.removeprefix(_BOM)
-        batch = None if is_wrapped(text) else (self._custom or self._formats)[0].read_block(text)
+        batch = (
+            None if may_be_wrapped(text) else (self._custom or self._formats)[0].read_block(text)
+        )
         if batch and NO_TIME not in batch.times:
             self.gaps.look_at(batch)
             yield batch

@@ -8,7 +8,6 @@ from logpipe.formats.jsonlines import as_bytes, parse_json
 from logpipe.formats.known import ENTRIES, verbose
 from logpipe.formats.lines import MAX_LINE_BYTES
 
-_DOCKER = '{"log":'
 _PREFIX = re.compile("|".join(map(verbose, ENTRIES["wrappers"].values())))
 _MAX_LAYERS = 4
 _METHOD = re.compile(r"\b(?:GET|HEAD|POST)\b")
@@ -43,9 +42,9 @@ class Unwrapper:
         return line
 
 
-def is_wrapped(text: str) -> bool:
+def may_be_wrapped(text: str) -> bool:
     """Judged by the first line."""
-    return text.startswith(_DOCKER) or _PREFIX.match(text) is not None
+    return _is_docker(text[: text.find("\n")]) or _PREFIX.match(text) is not None
 
 
 def is_message(line: str, *, was_wrapped: bool) -> bool:
@@ -58,13 +57,17 @@ def _messages() -> re.Pattern[str]:
     return re.compile("|".join(map(verbose, ENTRIES["messages"].values())))
 
 
+def _is_docker(line: str) -> bool:
+    return line.startswith("{") and '"log"' in line and '"stream"' in line
+
+
 def _outer_layer(line: str) -> _Layer | None:
     if match := _PREFIX.match(line):
         text = line[match.end() :]
         if text.startswith("v") and re.match("v[0-9]+#011", text):
             text = text.replace("#011", "\t")  # as rsyslog writes the tagged format's tabs
         return _Layer(text, match["stream"] or "", bool(match["partial"]))
-    if not line.startswith(_DOCKER):
+    if not _is_docker(line):
         return None
     try:
         entry = parse_json(line)

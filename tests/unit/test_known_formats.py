@@ -47,6 +47,7 @@ WRAPPERS = [
     f"[pod/web-5d/nginx] {STAMP} {{}}".format,
     f"{STAMP} stdout F {{}}".format,
     lambda text: json.dumps({"log": f"{text}\n", "stream": "stdout", "time": STAMP}),
+    lambda text: json.dumps({"attrs": {}, "stream": "stdout", "log": f"{text}\r\n"}),
 ]
 MESSAGES = [
     '2025/03/10 12:00:00 [error] 7#7: *1 open() failed, request: "GET /x HTTP/1.1"',
@@ -233,7 +234,7 @@ def test_json_keys_reach_into_objects_and_win_over_the_usual_names():
         "d": "2025-03-10",
         "t": "12:00:00",
         "url": "/x",
-        "r": {"v": "GET", "p": "/a", "c": 200},
+        "r": {"v": "GET", "p": "/a", "c": 200.0},
     }
     keys = "time=d+t, method=r.v path = r.p Status=r.c"
     assert counts([json.dumps(entry)], keys=keys) == {"/a": 1}
