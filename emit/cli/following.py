@@ -30,7 +30,10 @@ def following(options: Options, logs: Sequence[Path], log_file: Path | None) -> 
     words += [f"--set={assignment}" for assignment in options.assignments]
     words += [str(log.absolute()) for log in logs]
     command = [sys.executable, "-P", "-m", "logpipe.sources.attached", *words]
+    # Ctrl-C is for this process, and a child inherits that a signal is ignored.
+    handler = signal.signal(signal.SIGINT, signal.SIG_IGN)
     child = subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE)
+    signal.signal(signal.SIGINT, handler)
     assert child.stdin and child.stdout
     is_stopping, has_ended = threading.Event(), threading.Event()
 

@@ -56,7 +56,8 @@ def key_filter(setting: JsonKeys) -> Callable[[str], bool]:
     """Tells a key that may matter from a header that no format asks for."""
     pairs = [*setting, *(pair for entry in ENTRIES["json"] for pair in _pairs(entry))]
     wanted = {bare_key(key) for _, spec in pairs for key in spec.split("+")}
-    return lambda key: not re.search(r"(?i)headers\..", key) or bare_key(key) in wanted
+    other = re.compile(r"(?i)headers\.(?!authorization$).")
+    return lambda key: not other.search(key) or bare_key(key) in wanted
 
 
 def layout_of(keys: Sequence[str], setting: JsonKeys) -> Layout:
@@ -75,7 +76,7 @@ def layout_of(keys: Sequence[str], setting: JsonKeys) -> Layout:
         settled = {*choices, *(_URL_ROLES if choices.keys() & set(_URL_ROLES) else ())}
         for name, spec in pairs:
             role = FIELD_NAMES[name]
-            present = objects | plain if role in CREDENTIALS else plain
+            present = objects | plain if role in (*CREDENTIALS, Role.QUERY) else plain
             choice = tuple(present.get(bare_key(key), "") for key in spec.split("+"))
             is_open = role in CREDENTIALS or role not in settled
             if is_open and all(choice) and taken.isdisjoint(choice):
@@ -92,7 +93,9 @@ def layout_of(keys: Sequence[str], setting: JsonKeys) -> Layout:
         logs_agent=bare_key(entry.get("logs_agent_in", "")) in objects,
         unescape=ESCAPES.get(entry.get("escapes", "")),
         decodes_path=entry.get("decodes_path", False),
-        source=Source(entry["name"], has_query=has_query, unread_keys=_unread(plain, choices)),
+        source=Source(
+            entry["name"], has_query=has_query, unread_keys=_unread(objects | plain, choices)
+        ),
     )
 
 
@@ -108,5 +111,5 @@ def _unread(keys: Mapping[str, str], choices: _Choices) -> tuple[tuple[Role, str
     for role, pattern in _IMPORTANT.items():
         alike = (key[:60] for bare, key in spare.items() if re.search(pattern, bare[:60]))
         if role not in choices and (key := next(alike, None)):
-            unread.append((role, key))
+            unread.append((role, key.removesuffix(".")))
     return tuple(unread)

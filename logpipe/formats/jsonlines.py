@@ -2,7 +2,8 @@
 
 import json
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, NamedTuple
+from urllib.parse import urlencode
 
 from logpipe.formats import sizes, times
 from logpipe.formats.batch import Batch, Column, Role, is_absent, reencode_path, request_line
@@ -60,6 +61,15 @@ def parse_json(line: str) -> Any:
 _DECODER = json.JSONDecoder(strict=False)
 
 
+class _Object(NamedTuple):
+    """As text, an object is a query string, since that is the one field that may be logged so."""
+
+    items: dict[str, Any]
+
+    def __str__(self) -> str:
+        return urlencode(self.items, doseq=True, errors="surrogateescape")
+
+
 def _flattened(entry: dict[str, Any], prefix: str = "", depth: int = 1) -> dict[str, Any]:
     """{"a": {"b": 1}} as a.b, beside "a." for the object itself."""
     flat = {}
@@ -67,7 +77,7 @@ def _flattened(entry: dict[str, Any], prefix: str = "", depth: int = 1) -> dict[
         if type(value) is not dict:
             flat[prefix + key] = value
             continue
-        flat[f"{prefix}{key}."] = "given" if any(value.values()) else None
+        flat[f"{prefix}{key}."] = _Object(value) if any(value.values()) else None
         if depth < _MAX_DEPTH:
             flat |= _flattened(value, f"{prefix}{key}.", depth + 1)
     return flat

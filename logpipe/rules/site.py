@@ -67,6 +67,10 @@ class SiteRules:
             reason = None
         if reason and not self.is_allowed(f"{path}?{query}" if query else path):
             return reason
+        # Some servers write an odd byte as #22, and what follows may be the rest of the query.
+        rest = "&" in target and spell_escapes(target.partition("#")[2])
+        if rest and isinstance(hidden := self.query.clean(path, rest), Reason):
+            return hidden
         trimmed = path != spelled or "#" in target or target.endswith("?")
         if query:
             query = spell_escapes(query)

@@ -14,17 +14,18 @@ from contextlib import closing
 from logpipe.arguments import parse_arguments
 from logpipe.errors import Failure, describe, printable
 from logpipe.messagelog import send_messages_to
-from logpipe.sources.follow import Follower
+from logpipe.sources.follow import Follower, with_rotated
 
 
 def main(words: list[str]) -> int:
-    signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is the parent's.
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     parent = os.fdopen(os.dup(sys.stdout.fileno()), "w")
     threading.Thread(target=_stop_with_parent, daemon=True).start()
     try:
         options, logs, log_file = parse_arguments(words, "follow")
         send_messages_to(log_file, "sitemap-logpipe follow")
+        for log in (file for path in logs for file in with_rotated(path)[-1:]):
+            log.open("rb").close()  # Or the service would seem well, and never get a visit.
         with closing(Follower(options, logs)) as follower:
             follower.serve(on_caught_up=lambda: print(file=parent, flush=True))
     except KeyboardInterrupt:

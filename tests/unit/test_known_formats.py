@@ -216,6 +216,20 @@ def test_an_important_key_that_is_not_read_gets_a_warning_with_its_setting(field
     assert read(logged, keys=f"{field}={key}")[1] == []
 
 
+def test_a_query_that_is_an_object_is_screened():
+    logged = json.dumps(ENTRY | {"path": "/invoice/", "query": {"token": "1"}})
+    assert counts([logged]) == {Reason.SECRET_PARAMETER: 1}
+
+
+def test_an_authorization_header_is_never_passed_over_in_silence():
+    logged = json.dumps(ENTRY | {"url": "/a", "headers": {"Authorization": "Bearer x"}})
+    assert "headers.Authorization" in read([logged])[1][0]
+
+
+def test_a_secret_after_haproxys_escape_is_found():
+    assert counts([line("/invoice/?n=#22x#22&token=1")]) == {Reason.SECRET_PARAMETER: 1}
+
+
 def test_a_log_without_queries_gets_a_warning():
     (of_json,) = read([json.dumps(ENTRY | {"path": "/a"})])[1]
     (of_text,) = read([f"{HOST} {NOON} /a 200 curl"], "$host $msec $uri $status $http_user_agent")[
