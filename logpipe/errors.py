@@ -29,7 +29,7 @@ def describe(error: BaseException) -> str:
 def needs_extra(name: str) -> str:
     return (
         f"needs an extra. In the clone, run .venv/bin/pip install -e '.[{name}]', "
-        f"or install-apache.py with --extras {name}"
+        f"or install-apache.py with --extras {name}, or install-iis.ps1 with -Extras {name}"
     )
 
 

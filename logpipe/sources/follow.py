@@ -2,7 +2,7 @@
 
 import glob
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import closing, suppress
 from pathlib import Path
 
@@ -13,6 +13,7 @@ from logpipe.presence import Presence
 from logpipe.ring.room import Room
 from logpipe.settings.load import Options, require_data_dir
 from logpipe.settings.schema import Settings
+from logpipe.sources.fifo import FifoFollower
 from logpipe.sources.ingest import Ingest
 from logpipe.sources.logfile import expand
 from logpipe.sources.process import (
@@ -40,6 +41,30 @@ def with_rotated(path: Path) -> list[Path]:
 
 
 class Follower:
+    """Follows log files and folders, or else named pipes."""
+
+    def __init__(self, options: Options, paths: Sequence[Path]) -> None:
+        fifos = [path for path in paths if path.is_fifo()]
+        if 0 < len(fifos) < len(paths):
+            raise UsageError(
+                f"{fifos[0]} is a named pipe, and must not wait while files are read. "
+                "Run one follow for the pipes, and another for the files."
+            )
+        self._follower = FifoFollower(options, paths) if fifos else _FileFollower(options, paths)
+
+    def serve(self, on_caught_up: Callable[[], None] = lambda: None) -> None:
+        """Until interrupted. `on_caught_up` is called once, when the logs so far have been read."""
+        if isinstance(self._follower, _FileFollower):
+            self._follower.serve(on_caught_up)
+        else:
+            on_caught_up()
+            self._follower.serve()
+
+    def close(self) -> None:
+        self._follower.close()
+
+
+class _FileFollower:
     def __init__(self, options: Options, paths: Sequence[Path]) -> None:
         self._paths = paths
         self._warnings = Warnings()
@@ -55,7 +80,7 @@ class Follower:
                 raise UsageError(f"{path}: no such file or folder. Check the path.")
         self._ingest = self._reader(self._live.load()[0])
 
-    def serve(self) -> None:
+    def serve(self, on_caught_up: Callable[[], None] | None) -> None:
         with as_started():
             watcher = Watcher()
             watcher.watch({path if path.is_dir() else path.parent for path in self._paths})
@@ -65,6 +90,9 @@ class Follower:
                     self._read_news()
                 except Exception as error:  # The logs stay on disk, so waiting loses nothing.
                     self._warnings.say("ring", f"{describe(error)} (The logs will be read later.)")
+                if on_caught_up:
+                    on_caught_up()
+                    on_caught_up = None
                 if watcher.wait(_POLL_SEC):
                     time.sleep(_GATHER_SEC)
 
