@@ -8,7 +8,7 @@ from emit.core.sql import literal
 
 WHOLE_SITE = ""
 _MIN_SHARE = 0.25  # of the folder or the site
-_WHOLE_FOLDER_SHARE, _MIN_WHOLE_FOLDER = 0.75, 8
+_WHOLE_FOLDER_SHARE, _MIN_WHOLE_FOLDER = 0.75, 6
 _FIRST_PROBE_SEC, _MAX_PROBE_SEC = 60, 900
 _PROBES = 3
 
