@@ -20,6 +20,8 @@ class Audit:
         self.troubled_until = 0
         # Set for one step when the record of inspections is destroyed.
         self.may_forget_dates = False
+        # With no visit for two days the consumer may be dead, so expiry is rightly held.
+        self.is_quiet = False
         self.counts = Counter()
         self._website, self._clock = website, clock
         self._lastmods = {}  # the last one published for each page that was ever listed
@@ -60,7 +62,7 @@ class Audit:
             if (page := self._website.pages.get(url)) is None:
                 raise Violation("not a page", f"{url} is listed, and has never existed")
             is_late = self._clock.now >= page.unlisted_by and self.is_calm
-            if page.is_junk and is_late and step is Step.GENERATION:
+            if page.is_junk and is_late and step is Step.GENERATION and not self.is_quiet:
                 raise Violation("junk stays", f"{url} is listed 30 days after its one visit")
             if page.refusal and (is_late or url not in self.last.lastmods):
                 promise = "private page" if page.refusal in ("403", "login") else "dead page"

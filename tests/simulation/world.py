@@ -50,7 +50,7 @@ class World:
         self._settings = load_settings(Options(config=self.project.config))
         self._data = require_data_dir(self._settings)
         self.catalog = self._data.catalog(HOST)
-        self._routine_at = 0
+        self._routine_at = self._visited_at = 0
 
     def note(self, text):
         days, seconds = divmod(self.clock.now - START, DAY)
@@ -99,6 +99,8 @@ class World:
         """Read the new log lines, run the emitter as `run` would, and check what is published."""
         self.wait(1)
         run = Run(self._settings, self._data, Heard(), is_service=True)
+        self._visited_at = self.clock.now if self._lines else self._visited_at
+        self.audit.is_quiet = self.clock.now - self._visited_at > 2 * DAY
         self._ingest(run)
         if step is Step.REFRESH and self._job("refresh", run, self._refresh):
             step = Step.GENERATION
