@@ -124,7 +124,8 @@ def _is_collapse(
     # One page that has turned private in the same hour still goes.
     return f"""cause IN (SELECT cause FROM {lost} GROUP BY cause
         HAVING 10 * count(*) >= {work.count(lost)}
-            AND (cause NOT IN {_ERRORS} OR count(*) > 2 OR {not after}))"""
+            AND (cause NOT IN {_ERRORS} OR count(*) > 2
+                OR count(*) = {work.count(current, LISTED)}))"""
 
 
 def is_over_limit(max_loss_percent: int, before: int, after: int) -> bool:
