@@ -85,7 +85,10 @@ def stored(project):
 
 def test_the_pipe_writes_the_ring_byte_for_byte(project):
     lines = [line("/a"), line("/café"), line("/b", agent="\x1a\r"), line("/a")]
-    finish(start(project, "sitemap-logpipe"), input=log_bytes(lines))
+    consumer = start(project, "sitemap-logpipe")
+    said = consumer.communicate(log_bytes(lines), TIMEOUT_SEC)
+    # On a busy machine, Wine sometimes ends a process that is already exiting with SIGKILL.
+    assert (consumer.returncode in (0, -9), said) == (True, (b"", b""))
     assert project.visits() == {"/a": 2, "/caf%C3%A9": 1, "/b": 1}
     assert {path.suffix for path in (project.data / "ring").iterdir()} == {".seg"}
 
