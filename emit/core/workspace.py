@@ -118,12 +118,21 @@ class Workspace:
         return int(self.value(f"SELECT count(*) FROM {rows} WHERE {where}"))
 
     def rows(self, query: str, *parameters: object) -> list[tuple[Any, ...]]:
-        return self._db.execute(query, parameters).fetchall()
+        return self._read(query, parameters).fetchall()
 
     def records(self, query: str) -> list[dict[str, Any]]:
-        result = self._db.execute(query)
+        result = self._read(query)
         names = [column[0] for column in result.description]
         return [dict(zip(names, row, strict=True)) for row in result.fetchall()]
+
+    def _read(self, query: str, parameters: Sequence[object] = ()) -> duckdb.DuckDBPyConnection:
+        try:
+            return self._db.execute(query, parameters)
+        except duckdb.Error as error:
+            if "TProtocolException" not in str(error):
+                raise
+            # The service may have replaced a catalog file while it was being read.
+            return self._db.execute(query, parameters)
 
     def value(self, query: str, *parameters: object) -> Any:
         return self.rows(query, *parameters)[0][0]
@@ -167,6 +176,7 @@ def side_workspace(settings: Settings) -> Iterator[Workspace]:
         tempfile.TemporaryDirectory(prefix="traffic-sitemap-") as folder,
         open_workspace(Path(folder), replace(settings, disk_min_free_mb=0)) as work,
     ):
+        work.run("SET enable_external_file_cache = false")  # It could outlast a replaced file.
         yield work
 
 
