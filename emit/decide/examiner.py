@@ -10,7 +10,7 @@ from collections.abc import Callable, Iterable, Sequence
 
 from emit.decide.witnesses import Witnesses
 from emit.pages.judge import Judge
-from emit.pages.model.compare import Comparison
+from emit.pages.model.compare import Comparison, find_edits
 from emit.pages.model.learn import (
     Voter,
     learn_changes,
@@ -18,7 +18,7 @@ from emit.pages.model.learn import (
     learn_redesigned_pages,
     learn_template,
 )
-from emit.pages.model.marks import DOCUMENT_SLOT
+from emit.pages.model.marks import DOCUMENT_SLOT, Measure, measure_of
 from emit.pages.model.site import SiteModel
 from emit.pages.record import Look, PageRecord, Task, with_unsteady
 
@@ -101,13 +101,21 @@ class Examiner:
         edited = [self._comparison(look) for look in looks if self.seems_edited(look)]
         layouts = dict.fromkeys(page.main_slot or 0 for page in edited if page)
         layouts.pop(DOCUMENT_SLOT, None)
+        # A counter stands still on many pages, so a few unchanged witnesses say little of it.
+        recounted = {page.main_slot or 0 for page in edited if page and self._is_recount(page)}
         limit = len(looks) + _MAX_WITNESS_LOOKS
         # Last, pages of any layout, in case those have few of their own.
         for layout in (*layouts, None) if layouts else ():
-            while wanted := min(limit - len(looks), self._lacking(looks, first_edited, layout)):
-                if not (chosen := self._choose(looks, layout, wanted)):
+            enough = _MAX_WITNESSES if layout in recounted else _UNCHANGED_WITNESSES
+            while wanted := self._lacking(looks, first_edited, layout, enough):
+                wanted = min(wanted, limit - len(looks))
+                if not (wanted and (chosen := self._choose(looks, layout, wanted))):
                     break
                 looks.extend(self._look([Task(record, record.file_stamp) for record in chosen]))
+
+    def _is_recount(self, page: Comparison) -> bool:
+        edits = find_edits(page, self._model, self._now)
+        return {measure_of(one.key) for one in edits} == {Measure.COUNT}
 
     def _choose(self, looks: list[Look], layout: int | None, count: int) -> list[PageRecord]:
         # A page that only answered "not modified" has shown nothing, and may be asked again.
@@ -118,13 +126,15 @@ class Examiner:
         }
         return self._witnesses.choose(layout, count, heard)
 
-    def _lacking(self, looks: list[Look], first_edited: int, layout: int | None) -> int:
+    def _lacking(
+        self, looks: list[Look], first_edited: int, layout: int | None, enough: int
+    ) -> int:
         heard = [
             self.seems_edited(looks[number])
             for number, (page, is_witness) in self._voters(looks, first_edited).items()
             if is_witness and layout in (None, page.main_slot or 0)
         ]
-        return max(0, min(_UNCHANGED_WITNESSES - heard.count(False), _MAX_WITNESSES - len(heard)))
+        return max(0, min(enough - heard.count(False), _MAX_WITNESSES - len(heard)))
 
 
 def _forget_shared_pasts(looks: list[Look], stamp: str) -> None:

@@ -209,6 +209,20 @@ def test_a_falling_stock_is_learned_as_noise_while_a_price_still_counts(make_sit
     assert [url for url, at in site.lastmods().items() if at != before[url]] == [site.urls[5]]
 
 
+def test_a_stock_that_stands_still_on_the_first_witnesses_moves_nothing(make_site):
+    site, stock, asked = make_site(), "<p class='b'>In stock ({} available)</p>".format, {}
+    site.frame["extra"] = lambda n: stock(20 + n)
+    site.open()
+
+    def after_sales(number):
+        is_unsold = asked.setdefault(number, len(asked)) in (1, 2, 3, 5)
+        return stock(20 + number if is_unsold else 2 * number % 7 + 1)
+
+    site.frame["extra"] = after_sales
+    site.recheck(site.urls[0])
+    assert site.moved() == []
+
+
 EDITS = {
     "in a wrapper named like a sidebar": "<div class='container right-sidebar'><p>{}</p></div>",
     "in a second main": "<main><p>Hello there.</p></main><main><p>{}</p></main>",

@@ -30,9 +30,9 @@ _MIN_TEMPLATE_PAGES = 3
 _TEMPLATE_SHARE = 0.75  # of the pages that have the key
 _MIN_AGREEING = 2
 # How many pages must share a change for each one that doesn't. Counters tick at their own pace.
-_ODDS: dict[int, int] = {
+_ODDS: dict[int, float] = {
     Measure.WORDS: 3,
-    Measure.COUNT: 1,
+    Measure.COUNT: 1 / 3,
     Measure.FIGURE: 1,
     Measure.AMOUNT: 1,
     Measure.DATE: 3,
