@@ -12,13 +12,14 @@ from typing import Any, NamedTuple
 
 from emit.core.columns import LISTED
 from emit.core.run import SiteRun
-from emit.core.sql import literal
+from emit.core.sql import PATH, literal
 from emit.core.workspace import Relation
 from emit.pages.record import PageRecord
 from emit.pages.store import INSPECTIONS
 from logpipe.reasons import Reason
 
 _MIN_SHARING_A_FRAME = 3
+_MIN_FULLER_VARIANTS = 3
 _IS_PAGE = "finding IS NULL AND coalesce(canonical, url) = url"
 _BOUNDARY = re.compile(r"[/?&;]")
 Edits = dict[str, dict[str, Any]]  # the fields to change, by URL
@@ -28,6 +29,8 @@ class _Member(NamedTuple):
     url: str
     checked_at: int
     is_shell: bool
+    is_mostly_gist: bool
+    names_itself: bool
     is_named: bool
     is_listed: bool
     hits: int
@@ -40,7 +43,8 @@ def compare_pages(
     work = job.work
     pages = work.table(
         "pages",
-        f"""SELECT url, checked_at, text_key, gist, frame, is_shell, same_as, likeness
+        f"""SELECT url, checked_at, text_key, gist, frame, is_shell, same_as, likeness,
+            is_mostly_gist, is_stub, names_itself
         FROM {inspected} WHERE {_IS_PAGE} AND (text_key IS NOT NULL OR same_as IS NOT NULL)""",
     )
     edits = _reconsider(job, pages, can_be_listed)
@@ -48,10 +52,7 @@ def compare_pages(
     work.run(f"UPDATE {pages} SET same_as = NULL, likeness = NULL WHERE url IN (FROM {free})")
     for url, fields in _copies(job, pages, resolved, can_be_listed):
         edits.setdefault(url, {}).update(fields)
-    for (url,) in work.rows(f"""SELECT url FROM {pages} WHERE likeness IS NULL
-            AND url <> {literal(job.site.base_path)}
-            AND frame IN (SELECT frame FROM {pages} WHERE same_as IS NULL GROUP BY frame
-                HAVING count(DISTINCT text_key) >= {_MIN_SHARING_A_FRAME})"""):
+    for (url,) in _without_content(job, pages):
         edits.setdefault(url, {})["likeness"] = Reason.NO_CONTENT
     if not edits:
         return []
@@ -59,6 +60,17 @@ def compare_pages(
     rows = work.stream(f"SELECT {INSPECTIONS.names} FROM {inspected} SEMI JOIN {urls} USING (url)")
     old = map(PageRecord._make, rows)
     return [new for one in old if (new := one._replace(**edits[one.url])) != one]
+
+
+def _without_content(job: SiteRun, pages: Relation) -> list[tuple[Any, ...]]:
+    """Pages that have only a name, and scripts that say next to nothing without a parameter."""
+    frames = f"""SELECT frame FROM {pages} WHERE same_as IS NULL GROUP BY frame
+        HAVING count(DISTINCT text_key) >= {_MIN_SHARING_A_FRAME}"""
+    scripts = f"""SELECT {PATH} FROM {pages} WHERE contains(url, '?') AND is_mostly_gist
+        GROUP BY ALL HAVING count(DISTINCT gist) >= {_MIN_FULLER_VARIANTS}"""
+    return job.work.rows(f"""SELECT url FROM {pages}
+        WHERE likeness IS NULL AND url <> {literal(job.site.base_path)}
+            AND (frame IN ({frames}) OR (is_stub AND url IN ({scripts})))""")
 
 
 def _reconsider(job: SiteRun, pages: Relation, can_be_listed: Callable[[str], bool]) -> Edits:
@@ -92,14 +104,14 @@ def _copies(
         for group in _groups(job, pages, resolved, key):
             members = {m.url: m for m in group if m.url not in taken and can_be_listed(m.url)}
             stems = {url: _stem_among(url, members, len(home)) for url in members}
-            rest = [one for one in members.values() if not stems[one.url]]
-            best = (
-                min(rest, key=lambda m: (m.url != home, _preference(m))).url
-                if rest and key == "text_key"
-                else None
-            )
+            # Pages that share only their gist are copies if they have little else.
+            whole = {url for url, m in members.items() if key == "text_key" or m.is_mostly_gist}
+            rest = [members[url] for url in members if url in whole and not stems[url]]
+            best = min(rest, key=lambda m: (m.url != home, _preference(m))).url if rest else None
             for url, member in members.items():
-                if (original := best or stems[url]) and original != url:
+                stem = stems[url]
+                original = best if (stem or url) in whole and best else stem
+                if original and original != url:
                     taken.add(url)
                     shell = {"likeness": Reason.SHELL} if member.is_shell else {}
                     yield url, {"same_as": original, **shell}
@@ -119,6 +131,7 @@ def _groups(job: SiteRun, pages: Relation, resolved: Relation, key: str) -> Iter
         return
     listed = f"SELECT url, true AS is_listed FROM {job.catalog.current_rows(work)} WHERE {LISTED}"
     rows = work.stream(f"""SELECT {key}, url, alike.checked_at, is_shell IS true,
+            is_mostly_gist IS true, names_itself IS true,
             page_named_by IS NOT NULL, is_listed IS true, coalesce(page_visits + page_crawls, 0)
         FROM {alike} AS alike LEFT JOIN {resolved} USING (url) LEFT JOIN ({listed}) USING (url)
         WHERE coalesce(is_fetchable AND NOT is_variant, is_listed) ORDER BY {key}, url""")
@@ -129,7 +142,13 @@ def _groups(job: SiteRun, pages: Relation, resolved: Relation, key: str) -> Iter
 def _stem_among(url: str, members: dict[str, _Member], start: int) -> str | None:
     """Return the shortest member that the URL only adds to, as /page/anything does to /page."""
     cuts = (found.start() + extra for found in _BOUNDARY.finditer(url, start) for extra in (0, 1))
-    return next((url[:cut] for cut in cuts if cut < len(url) and url[:cut] in members), None)
+    stem = next((url[:cut] for cut in cuts if cut < len(url) and url[:cut] in members), None)
+    return None if stem and _is_first_item(members[url], members[stem]) else stem
+
+
+def _is_first_item(one: _Member, folder: _Member) -> bool:
+    """Whether the folder only shows this item. Both hold its name, so no visitor made that up."""
+    return one.names_itself and not folder.names_itself and one.hits > folder.hits
 
 
 def _preference(one: _Member) -> tuple[object, ...]:

@@ -142,10 +142,8 @@ class Judge:
         if not (self._by_origin and (found := page.likeness)):
             return new
         likeness = known.likeness if new.changed_at == known.changed_at else None
-        if (
-            not found.has_unmeasured
-            and known.url != self._rules.site.base_path
-            and self.dater.is_all_template(page)
+        if known.url != self._rules.site.base_path and (
+            found.is_error or (not found.has_unmeasured and self.dater.is_all_template(page))
         ):
             likeness = Reason.NO_CONTENT
         return new._replace(
@@ -154,6 +152,9 @@ class Judge:
             frame=found.frame,
             prose=0 if found.has_form else dict(found.prose).get(new.layout or 0, 0),
             is_shell=found.is_shell or None,
+            is_mostly_gist=found.is_mostly_gist or None,
+            is_stub=found.is_stub or None,
+            names_itself=found.names_itself or None,
             likeness=likeness,
             vouches=find_vouches(self._rules, self._locator, known.url, page),
         )

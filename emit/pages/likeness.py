@@ -3,6 +3,7 @@
 import re
 from collections import Counter
 from collections.abc import Iterable, Sequence
+from http import HTTPStatus
 from typing import NamedTuple
 from urllib.parse import unquote_plus
 
@@ -21,6 +22,11 @@ _TIMING = re.compile(r"[0-9](?:\.[0-9]+\s?m?s(?:ec[a-z]*)?|[0-9]{0,3}\s?ms)\b")
 _ID = re.compile("[0-9][0-9a-f]{3}")
 _MIN_GIST_CHARS = 40
 _MIN_FRAME_CHARS = 20
+_MIN_ARTICLE_CHARS = 200
+_MAX_STUB_CHARS = 100
+_MAX_ERROR_CHARS = 500
+_ERROR_NAMES = "|".join(status.phrase for status in HTTPStatus if status >= 400)
+_ERROR_HEADING = re.compile(rf"(?:error\W*)?(?:[45][0-9][0-9]\W*)?({_ERROR_NAMES})\W*", re.I)
 
 
 class Likeness(NamedTuple):
@@ -34,6 +40,10 @@ class Likeness(NamedTuple):
     has_form: bool = False
     has_unmeasured: bool = False  # text that its outline leaves out: its URL, a date or an id
     is_shell: bool = False  # empty but for scripts, as a single-page app is
+    is_mostly_gist: bool = False  # a long text with little beside it, and no price
+    is_stub: bool = False  # a sentence or two
+    is_error: bool = False  # a short text under the name of an HTTP error
+    names_itself: bool = False  # the last part of its URL is its heading, or an id in its text
 
 
 def _text_key(texts: Sequence[Text], title: str) -> str:
@@ -59,7 +69,22 @@ def measure_likeness(
         frame = _frame(texts, f"{title} {heading}", url if has_form else "")
     prose, path = tuple(chars.most_common(8)), url.partition("?")[0]
     unmeasured = any(path in one.text or _ID.search(one.text) for one in texts if not one.is_link)
-    return Likeness(_text_key(texts, title), gist, slot, frame, prose, has_form, unmeasured)
+    shown = sum(len(one.text) for one in texts if not one.is_minor)
+    error = _ERROR_HEADING.fullmatch(heading)
+    return Likeness(
+        *(_text_key(texts, title), gist, slot, frame, prose, has_form, unmeasured),
+        is_mostly_gist=frame is not None and length >= max(_MIN_ARTICLE_CHARS, shown / 2),
+        is_stub=length <= _MAX_STUB_CHARS and all(o.is_minor or not o.is_link for o in texts),
+        # An article about an error has its name in the URL too.
+        is_error=bool(error and length <= _MAX_ERROR_CHARS and not repeats(url, error[1])),
+        names_itself=_names_itself(path.rstrip("/").rpartition("/")[2], heading, texts),
+    )
+
+
+def _names_itself(name: str, heading: str, texts: Sequence[Text]) -> bool:
+    if _ID.search(name):
+        return any(name in one.text for one in texts if not one.is_link)
+    return bool(name) and _words(unquote_plus(name)) == _words(heading)
 
 
 def _frame(texts: Sequence[Text], names: str, url: str) -> str | None:

@@ -86,6 +86,9 @@ class PageRecord(NamedTuple):
     same_as: str | None = None
     likeness: str | None = None
     vouches: str | None = None
+    is_mostly_gist: bool | None = None
+    is_stub: bool | None = None
+    names_itself: bool | None = None
 
     @property
     def is_public(self) -> bool:

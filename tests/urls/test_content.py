@@ -53,6 +53,33 @@ def test_a_copy_takes_the_place_of_an_original_that_has_gone(serve):
     assert site.paths() == ["/", "/new"]
 
 
+def test_two_views_of_one_text_are_listed_once_but_two_products_with_it_are_not(serve):
+    pages = {"/file/notes": article("a", "<div>As of today</div>"), "/blob/7": article("a")}
+    pages |= {f"/shop/{n}": article("b", f"<div>£{n}.50</div>") for n in (4, 5)}
+    site = serve(pages)
+    site.generate([*pages, "/file/notes"])
+    assert site.paths() == ["/file/notes", "/shop/4", "/shop/5"]
+
+
+def test_a_folder_that_shows_its_first_item_does_not_take_its_place(serve):
+    pages = dict.fromkeys(["/bugs/", "/bugs/40d1", "/bugs/pills"], article("a", "<div>40d1</div>"))
+    site = serve(pages)
+    site.generate([*pages, "/bugs/40d1", *["/bugs/pills"] * 5])
+    assert site.paths() == ["/bugs/40d1"]
+
+
+def test_errors_that_answer_200_are_left_out_but_an_article_about_one_is_not(serve):
+    pages = {f"/show?name={n}": article(n) for n in "abcd"}
+    pages["/wiki/Bad_request"] = framed("Bad request", "<p>A status that blames the client.</p>")
+    errors = {
+        "/show": framed("Oops", "<p>Le nom manque.</p>"),
+        "/blame": framed("400 Bad Request", "<p>There is no open check-out.</p>"),
+    }
+    site = serve(pages | errors)
+    site.generate([*pages, *errors])
+    assert site.paths() == sorted(pages)
+
+
 def test_an_endless_calendar_costs_few_fetches_and_a_month_with_events_is_listed(serve):
     def answer(request):
         if not (found := re.fullmatch(r"/calendar/(\d+)/(\d+)", request.target)):
