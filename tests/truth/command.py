@@ -24,6 +24,7 @@ def parse_arguments(words):
     option("--short", action="store_true", help="the form that the tests use")
     option("--only-urls", action="store_true", help="stop after scoring the listed URLs")
     option("--no-rules", action="store_true", help="write no normalization.txt")
+    option("--suggest", action="store_true", help="paste what `suggest` prints, then score")
     option("--no-origin", action="store_true", help="from the log alone; implies --only-urls")
     option(
         "--explain",
@@ -48,6 +49,7 @@ def main(words):
                     feed,
                     SHORT if arguments.short else FULL,
                     only_urls=arguments.only_urls or arguments.no_origin,
+                    suggest=arguments.suggest,
                     explained=arguments.explain,
                     rules=not arguments.no_rules,
                     origin=not arguments.no_origin,

@@ -74,6 +74,14 @@ class Product:
         assert done.returncode in (0, 1) and "Traceback" not in said, f"{command} said:\n{said}"
         return said
 
+    def follow_suggestions(self) -> None:
+        """Paste all that `suggest` prints into the two rule files."""
+        done = traffic_sitemap("suggest", "--config", self.config)
+        _, *sections = re.split(r"(?m)^# ===.*$", done.stdout)
+        for name, lines in zip(("normalization.txt", "disallow.txt"), sections, strict=True):
+            with (self._folder / name).open("a") as file:
+                file.write(lines)
+
     def wait_for_ring(self) -> None:
         """Return once the consumer has stored every request so far."""
         logged = self._access_log.read_bytes().count(b"\n")

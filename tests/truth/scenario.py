@@ -55,7 +55,9 @@ class Result:
     steps: list[Step]
 
 
-def play(application, feed, form, *, only_urls=False, explained=3, **setup) -> Result:
+def play(
+    application, feed, form, *, only_urls=False, suggest=False, explained=3, **setup
+) -> Result:
     """Install an application, take it through the steps and remove it. `setup` is Product's."""
     with (
         APPLICATIONS[application]() as app,
@@ -64,7 +66,7 @@ def play(application, feed, form, *, only_urls=False, explained=3, **setup) -> R
         articles = list(app.articles)[: form.articles]
         pages = [page for page in app.pages() if page in articles or page not in app.articles]
         trial = Trial(product, pages, explained=explained)
-        listing = trial.open_site(visits=form.visits)
+        listing = trial.open_site(visits=form.visits, follow_suggestions=suggest)
         if not only_urls:
             change_things(trial, feed, form, articles)
         return Result(application, feed, listing, trial.steps)

@@ -20,7 +20,7 @@ class Trial:
         # A missed edit may be dated in a later step. That is one fault, not two.
         self._owed: set[str] = set()
 
-    def open_site(self, *, visits) -> Listing:
+    def open_site(self, *, visits, follow_suggestions=False) -> Listing:
         """Browse, publish the first sitemaps and score their URLs."""
         with self._step("first generation") as step:
             for target in [*self.pages * visits, *self.app.others(), *self.app.private()]:
@@ -29,6 +29,9 @@ class Trial:
                 self.app.editor.read(target)
             self.product.wait_for_ring()
             self.product.run("emit")
+            if follow_suggestions:
+                self.product.follow_suggestions()
+                self.product.run("emit")
             listing = scores.score_listing(
                 self.product.lastmods(),
                 pages=self.app.pages(),
