@@ -17,7 +17,7 @@ from emit.output.remote.mirror import pull, push
 from emit.output.write import xml
 from logpipe.errors import Failure, NoRoom
 from tests.support.apache import free_port
-from tests.support.s3 import BUCKET, KEY_ID, SECRET, S3Server
+from tests.support.s3 import BUCKET, KEY_ID, SECRET
 from tests.support.sshd import SshServer, new_key
 
 KEY = "0123456789abcdef" * 2
@@ -26,22 +26,9 @@ FIRST = "sitemap-pages-0001.xml.gz"
 
 
 @pytest.fixture(scope="module")
-def s3_server(tmp_path_factory):
-    with S3Server(tmp_path_factory.mktemp("s3")) as server:
-        yield server
-
-
-@pytest.fixture(scope="module")
 def ssh_server(tmp_path_factory):
     with SshServer(tmp_path_factory.mktemp("ssh")) as server:
         yield server
-
-
-@pytest.fixture
-def s3(s3_server, monkeypatch):
-    for name, value in s3_server.environment.items():
-        monkeypatch.setenv(name, value)
-    return s3_server
 
 
 @pytest.fixture
