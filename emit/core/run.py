@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Literal
 
 from emit.core.progress import Progress
 from logpipe.datadir import DataDir
+from logpipe.errors import describe
 from logpipe.files import locked
 from logpipe.settings.schema import Settings, Site
 
@@ -37,6 +38,17 @@ class SiteRun:
     site: Site
     catalog: "Catalog"
     now: int
+
+
+@contextmanager
+def warning_only(
+    run: Run, consequence: str, errors: tuple[type[Exception], ...] = (Exception,)
+) -> Iterator[None]:
+    """Turn an error into a warning, for work that matters less than the sitemaps."""
+    try:
+        yield
+    except errors as error:
+        run.progress.warn(f"{consequence} {describe(error)}")
 
 
 @contextmanager

@@ -9,8 +9,9 @@ import duckdb
 
 from emit.core.catalog import Catalog
 from emit.core.columns import LISTED
+from emit.core.damage import READ_ERRORS
 from emit.core.reasons import reasons_with
-from emit.core.run import Run, SiteRun, locked_workspace
+from emit.core.run import Run, SiteRun, locked_workspace, warning_only
 from emit.core.workspace import as_failure
 from emit.decide.changes import compare
 from emit.decide.decisions import Decisions, decide
@@ -21,7 +22,7 @@ from emit.decide.triage import take_probes
 from emit.jobs.clock import flow_of, follow_clock, recent_leap_sec
 from emit.jobs.mending import mend
 from emit.jobs.repair import repair_wwwroot
-from emit.jobs.reporting import update_report, warning_only
+from emit.jobs.reporting import update_report
 from emit.output.holds import hold_alerts
 from emit.output.notify.announce import announce, deliver, is_notifying
 from emit.output.publish.folder import SitemapFolder
@@ -154,7 +155,7 @@ def _generate_site(job: SiteRun, visits: Visits, overview: Overview) -> SiteResu
         mend(job)
         try:
             _generate_mended(job, visits, overview, result)
-        except duckdb.Error:  # Damage inside a table shows only when that part is read.
+        except READ_ERRORS:  # Damage inside a table shows only when that part is read.
             if result.published or not mend(job, thorough=True):
                 raise
             _generate_mended(job, visits, overview, result)

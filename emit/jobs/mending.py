@@ -4,13 +4,10 @@ import sqlite3
 from contextlib import closing
 from pathlib import Path
 
-import duckdb
-
 from emit.core.catalog import read_rows
 from emit.core.columns import LISTED, URLS
+from emit.core.damage import is_readable
 from emit.core.run import SiteRun
-from emit.core.sql import parquet
-from emit.core.workspace import Workspace
 from emit.output.publish.bundle import key_in
 from emit.output.publish.site import published_rows, sitemap_folder
 from emit.output.report.history import is_history_damaged
@@ -44,19 +41,6 @@ def mend(job: SiteRun, *, thorough: bool = False) -> bool:
         job.run.progress.warn(problem)
     catalog.note(job.now, damage=[*catalog.state.damage, *problems] if thorough else problems)
     return bool(damaged)
-
-
-def is_readable(work: Workspace, table: Path, *, thorough: bool = False) -> bool:
-    if table.exists():
-        try:
-            measure = "max(hash(*COLUMNS(*)))" if thorough else "count(*)"
-            work.value(f"SELECT {measure} FROM {parquet(table)}")
-        except duckdb.OutOfMemoryException:
-            raise
-        except duckdb.Error:
-            table.open("rb").close()  # A file that we may not read is not damaged.
-            return False
-    return True
 
 
 def _is_database_damaged(path: Path) -> bool:

@@ -6,11 +6,10 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-import duckdb
-
 from emit.core.alert import Alert
 from emit.core.catalog import Catalog, read_rows
 from emit.core.columns import LISTED, MERGED, STATUS, URLS
+from emit.core.damage import READ_ERRORS, is_readable
 from emit.core.facts import SiteFacts
 from emit.core.run import Run, SiteRun, locked_workspace
 from emit.core.workspace import Relation
@@ -22,7 +21,6 @@ from emit.decide.ration import read_hint_memory, remember_writes
 from emit.decide.scope import scope_around, urls_with_news
 from emit.decide.triage import take_probes
 from emit.jobs.clock import flow_of, follow_clock, has_gone_back
-from emit.jobs.mending import is_readable
 from emit.jobs.repair import repair_wwwroot
 from emit.jobs.reporting import update_report
 from emit.output.holds import hold_alerts
@@ -85,7 +83,7 @@ def refresh(run: Run, site: Site, touched_urls: Iterable[str] = ()) -> Refreshed
             follow_clock(job)
             repair_wwwroot(job)
             result = _refresh_and_tell(job, facts, touched_urls)
-        except duckdb.Error:
+        except READ_ERRORS:
             if all(is_readable(work, table, thorough=True) for table in catalog.tables):
                 raise
             return Refreshed(needs_generation=True)  # That mends it.

@@ -1,14 +1,13 @@
 """Queues what a run changed, and delivers what is queued. A failure here is only ever a warning."""
 
 import secrets
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
 from functools import partial
 
 from emit.core.catalog import Catalog
 from emit.core.columns import in_delta
 from emit.core.reasons import reasons_with
-from emit.core.run import Run, SiteRun
+from emit.core.run import Run, SiteRun, warning_only
 from emit.core.workspace import Relation
 from emit.decide.changes import Change, Changes
 from emit.output.notify.outbox import RESEND_SEC, Target, backed_off, open_outbox
@@ -26,14 +25,9 @@ _MIN_BATCH = 100
 _MAX_BATCHES_PER_RUN = 20
 _ANNOUNCED = reasons_with(Trait.ANNOUNCED)
 _IS_BACK = f"old_reason IN {_ANNOUNCED} OR old_reason = '{Reason.EXPIRED}'"
-
-
-@contextmanager
-def _warning_only(run: Run) -> Iterator[None]:
-    try:
-        yield
-    except (Failure, OSError) as error:
-        run.progress.warn(f"Search engines were not notified. {describe(error)}")
+_NOT_NOTIFIED = "Search engines were not notified."
+# Not DuckDB's errors, which tell the job that the catalog needs mending.
+_OUTBOX_ERRORS = (Failure, OSError)
 
 
 def is_notifying(site: Site) -> bool:
@@ -45,7 +39,10 @@ def announce(job: SiteRun, decided: Relation, changes: Changes, *, sitemap_chang
     site, work = job.site, job.work
     if not is_notifying(site):
         return
-    with _warning_only(job.run), open_outbox(job.catalog.outbox) as outbox:
+    with (
+        warning_only(job.run, _NOT_NOTIFIED, _OUTBOX_ERRORS),
+        open_outbox(job.catalog.outbox) as outbox,
+    ):
         if site.indexnow_endpoint:
             queued = work.load("queued", "url VARCHAR", (f"{url}\n" for url in outbox.queued()))
             hidden = f"""SELECT url FROM {queued} JOIN {decided} USING (url)
@@ -84,7 +81,7 @@ def deliver(run: Run, site: Site, catalog: Catalog, now: int, *, is_uploaded: bo
 
     sent = 0
     index_url = f"{site.base_url}/{site.sitemap_name}.xml"
-    with _warning_only(run), open_outbox(catalog.outbox) as outbox:
+    with warning_only(run, _NOT_NOTIFIED, _OUTBOX_ERRORS), open_outbox(catalog.outbox) as outbox:
         for target in map(outbox.target, _index_targets(site)):
             send = partial(engines.ping, target.name, index_url, now)
             if target.name == _SEARCH_CONSOLE and site.search_console_key_file:

@@ -12,7 +12,7 @@ from emit.pages.lastmod import EARLIEST_CREDIBLE
 from emit.pages.locate import Locator
 from emit.pages.model.marks import digest as digest_of
 from emit.pages.sources.named import Named, PartsFailed, Source, SourceKind
-from emit.pages.sources.stored import as_traffic, is_damaged, save_list
+from emit.pages.sources.stored import as_traffic, is_usable, save_list
 from logpipe.errors import Failure, describe, printable
 from logpipe.files import set_aside
 from logpipe.reasons import Reason
@@ -45,7 +45,7 @@ def gather(job: SiteRun, rules: SiteRules, sources: Iterable[Source]) -> Gathere
         stored = catalog.source_list(digest_of(ascii([source.kind, source.place]).encode()))
         in_use.add(stored)
         job.run.progress.stage(f"Reading {printable(source.place, 60)}")
-        if is_damaged(job.work, stored):
+        if not is_usable(job.work, stored):
             gathered.problems.append(
                 f"{stored}: damaged, so it was set aside as {set_aside(stored, job.now).name} "
                 f"and {source.place} is read anew. Check the disk."

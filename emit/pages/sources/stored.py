@@ -3,9 +3,8 @@
 from pathlib import Path
 from typing import NamedTuple
 
-import duckdb
-
 from emit.core.columns import SOURCE_LIST, Column, Schema
+from emit.core.damage import is_readable
 from emit.core.run import SiteRun
 from emit.core.workspace import Relation, Workspace
 from emit.pages.sources.named import SourceKind, is_newly_named, named_by
@@ -22,20 +21,11 @@ class Saved(NamedTuple):
     held: int  # those of them that the source did not give this time
 
 
-def is_damaged(work: Workspace, file: Path) -> bool:
-    """Read every value, since a file with a good footer may still have a bad page."""
-    if not file.exists():
-        return False
+def is_usable(work: Workspace, file: Path) -> bool:
     try:
-        ((incomplete, _),) = work.rows(
-            f"""SELECT count(*) FILTER (url IS NULL OR named_by IS NULL), max(hash({_STORED.names}))
-            FROM ({_STORED.read(file)})"""
-        )
-    except duckdb.OutOfMemoryException:
-        raise
-    except (duckdb.Error, UnicodeDecodeError):  # The error's text may quote the bad bytes.
-        return True
-    return bool(incomplete)
+        return is_readable(work, file, thorough=True, schema=_STORED, required=("url", "named_by"))
+    except OSError:  # Unlike the catalog's tables, a list can be read anew from its source.
+        return False
 
 
 def save_list(
