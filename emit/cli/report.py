@@ -1,6 +1,5 @@
 """The command that writes the report on demand."""
 
-from functools import partial
 from pathlib import Path
 from typing import Annotated
 
@@ -22,8 +21,6 @@ Out = Annotated[
 @with_settings
 def report(options: Options, out: Out = None, now: NowOption = None) -> None:
     """Write a page on what is listed, what is not and why, and every URL as CSV."""
-    from duckdb import IOException
-
     from emit.core.workspace import side_workspace
     from emit.jobs.alerts import find_alerts
     from emit.output.report.write import PAGE_NAME, report_folder, write_report
@@ -43,14 +40,8 @@ def report(options: Options, out: Out = None, now: NowOption = None) -> None:
                 folder = out if len(settings.sites) == 1 else out / folder.name
             at = overview.time_for(clock, site)
             alerts = find_alerts(work, data, overview, at, site)
-            write = partial(
-                write_report, run, work, overview, site, folder, alerts, now=at, always_csv=True
-            )
             with work.temporary():
-                try:
-                    write()
-                except IOException:  # A generation may have removed a table in the meantime.
-                    write()
+                write_report(run, work, overview, site, folder, alerts, now=at, always_csv=True)
             pages.append(folder / PAGE_NAME)
     for page in pages:
         say(str(page))

@@ -1,11 +1,11 @@
 """One site's last decisions, kept between runs. See docs/internals/catalog-format.md.
 
-Files are only ever replaced whole, so any command can read them while the emitter runs.
+Files are only ever replaced whole, so a command can take a snapshot while the emitter runs.
 """
 
 import json
 import os
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
 from typing import Any
@@ -13,6 +13,7 @@ from typing import Any
 from emit.core.columns import URLS
 from emit.core.facts import SiteFacts
 from emit.core.incident import Incident
+from emit.core.snapshot import take_snapshot
 from emit.core.stored import from_stored
 from emit.core.workspace import Relation, Workspace
 from logpipe.datadir import make_subfolder
@@ -60,16 +61,20 @@ class State:
     def open_incidents(self) -> list[Incident]:
         return [one for one in self.incidents if one.believed_at is None]
 
+    def is_held(self, url: str) -> bool:
+        return any(one.covers(url) for one in self.open_incidents)
+
 
 class Catalog:
-    def __init__(self, folder: Path) -> None:
-        self.folder = folder
-        self.urls = folder / "urls.parquet"
-        self.recent = folder / "recent.parquet"
-        self.refused = folder / "refused.parquet"
-        self.inspections = folder / "inspections.parquet"
+    def __init__(self, folder: Path, snapshot: Path | None = None) -> None:
+        """The tables, the journal and the state are read from the `snapshot`, if there is one."""
+        self.folder, source = folder, snapshot or folder
+        self.urls = source / "urls.parquet"
+        self.recent = source / "recent.parquet"
+        self.refused = source / "refused.parquet"
+        self.inspections = source / "inspections.parquet"
         self.tables = (self.urls, self.recent, self.refused, self.inspections)
-        self.journal = folder / "inspections.jsonl"
+        self.journal = source / "inspections.jsonl"
         self.model = folder / "model.json"
         self.learned = folder / "learned.json"
         self.hints = folder / "hints.json"
@@ -80,11 +85,11 @@ class Catalog:
         self.history = folder / "history.json"
         self.state_file = folder / "state.json"
         self.is_state_damaged = False  # It then reads as a new one, until a generation mends it.
-        self.state = self._read_state()
+        self.state = self._read_state(source / self.state_file.name)
 
-    def _read_state(self) -> State:
+    def _read_state(self, file: Path) -> State:
         try:
-            stored = json.loads(self.state_file.read_bytes())
+            stored = json.loads(file.read_bytes())
             if stored["version"] > VERSION:
                 raise NewerStore(self.state_file, stored["version"], VERSION)
             incidents = [from_stored(Incident, one) for one in stored.get("incidents", ())]
@@ -101,6 +106,11 @@ class Catalog:
 
     def source_list(self, digest: str) -> Path:
         return self.folder / f"source-{digest}.parquet"
+
+    def snapshot_into(self, target: Path, held: ExitStack) -> None:
+        """Keep the files that must agree with each other. The others are read in one go."""
+        replaced = (*self.tables, self.state_file)
+        take_snapshot(target, held, replaced=replaced, appended=[self.journal])
 
     def prepare(self) -> None:
         """Make the folder, and clear a crash's drafts. The caller holds the emitter's lock."""
@@ -153,6 +163,19 @@ class Catalog:
         if self.refused.exists():
             return work.view("refused", read_rows(self.refused))
         return self.current_rows(work)
+
+
+def catalog_to_read(work: Workspace, folder: Path) -> Catalog:
+    """Open a catalog that no other process changes while the workspace lasts.
+
+    A side workspace holds no lock, so it takes a snapshot at its first call for each site.
+    """
+    if work.snapshots is None:
+        return Catalog(folder)
+    snapshot = work.folder / "snapshots" / folder.name
+    if not snapshot.exists():
+        Catalog(folder).snapshot_into(snapshot, work.snapshots)
+    return Catalog(folder, snapshot)
 
 
 def read_rows(file: Path) -> str:

@@ -7,7 +7,7 @@ are its arguments, and nothing can replace them behind its back.
 import os
 import tempfile
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import closing, contextmanager
+from contextlib import ExitStack, closing, contextmanager
 from dataclasses import dataclass, replace
 from itertools import count
 from pathlib import Path
@@ -44,6 +44,8 @@ class Workspace:
     def __init__(self, db: duckdb.DuckDBPyConnection, folder: Path, settings: Settings) -> None:
         self.folder = folder
         self.settings = settings
+        # Only in a side workspace: what its snapshots of catalogs keep open.
+        self.snapshots: ExitStack | None = None
         self._db = db
         self._numbers = count()
         # What takes up room, oldest first: tables, and views with the scratch files they own.
@@ -118,21 +120,12 @@ class Workspace:
         return int(self.value(f"SELECT count(*) FROM {rows} WHERE {where}"))
 
     def rows(self, query: str, *parameters: object) -> list[tuple[Any, ...]]:
-        return self._read(query, parameters).fetchall()
+        return self._db.execute(query, parameters).fetchall()
 
     def records(self, query: str) -> list[dict[str, Any]]:
-        result = self._read(query)
+        result = self._db.execute(query)
         names = [column[0] for column in result.description]
         return [dict(zip(names, row, strict=True)) for row in result.fetchall()]
-
-    def _read(self, query: str, parameters: Sequence[object] = ()) -> duckdb.DuckDBPyConnection:
-        try:
-            return self._db.execute(query, parameters)
-        except duckdb.Error as error:
-            if "TProtocolException" not in str(error):
-                raise
-            # The service may have replaced a catalog file while it was being read.
-            return self._db.execute(query, parameters)
 
     def value(self, query: str, *parameters: object) -> Any:
         return self.rows(query, *parameters)[0][0]
@@ -171,12 +164,13 @@ class Workspace:
 
 @contextmanager
 def side_workspace(settings: Settings) -> Iterator[Workspace]:
-    """Open a workspace outside DataDir, for commands that only read."""
+    """Open a workspace outside DataDir, for commands that only read. See `catalog_to_read`."""
     with (
         tempfile.TemporaryDirectory(prefix="traffic-sitemap-") as folder,
+        ExitStack() as snapshots,
         open_workspace(Path(folder), replace(settings, disk_min_free_mb=0)) as work,
     ):
-        work.run("SET enable_external_file_cache = false")  # It could outlast a replaced file.
+        work.snapshots = snapshots
         yield work
 
 

@@ -4,13 +4,13 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from emit.core.alert import Alert, alert_from
-from emit.core.catalog import Catalog
+from emit.core.catalog import Catalog, catalog_to_read
+from emit.core.damage import is_readable
 from emit.core.workspace import Workspace
 from emit.jobs import upload
 from emit.jobs.farm.health import farm_problems
 from emit.jobs.farm.record import read_record
 from emit.jobs.farm.roles import in_farm, only_ships
-from emit.jobs.mending import is_readable
 from emit.output.holds import hold_alerts
 from emit.output.notify.outbox import open_outbox
 from emit.output.publish.manifest import disturbed_files
@@ -43,8 +43,9 @@ def find_alerts(
 
 
 def damaged_files(work: Workspace, catalog: Catalog) -> list[str]:
-    unreadable = [str(path) for path in catalog.tables if not is_readable(work, path)]
-    return unreadable + [str(catalog.state_file)] * catalog.is_state_damaged
+    names = [path.name for path in catalog.tables if not is_readable(work, path)]
+    names += [catalog.state_file.name] * catalog.is_state_damaged
+    return [str(catalog.folder / name) for name in names]
 
 
 def _machine_alerts(
@@ -91,7 +92,7 @@ def _unread_line_alerts(overview: Overview, now: int) -> Iterator[Alert]:
 
 
 def _site_alerts(work: Workspace, data: DataDir, site: Site, now: int) -> Iterator[Alert]:
-    catalog = Catalog(data.catalog(site.key))
+    catalog = catalog_to_read(work, data.catalog(site.key))
     state, since = catalog.state, catalog.state.since
     if damaged := damaged_files(work, catalog):
         remedy = "Run emit, or wait for the service: it is set aside and rebuilt."

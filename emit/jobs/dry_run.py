@@ -2,7 +2,7 @@
 
 import shutil
 from collections.abc import Iterator
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 from dataclasses import dataclass
 
 from emit.core.catalog import Catalog
@@ -43,8 +43,8 @@ def differences(run: Run) -> Iterator[Difference]:
         overview = Overview(work, visits.rows)
         now = overview.time_for(run.now, *run.settings.sites)
         for site in run.settings.sites:
-            with work.temporary():
-                job = SiteRun(run, work, site, _copy_of_catalog(run, work, site), now)
+            with ExitStack() as held, work.temporary():
+                job = SiteRun(run, work, site, _copy_of_catalog(run, work, site, held), now)
                 result = SiteResult(site, now, overview.newest_visit(site))
                 mend(job)
                 decisions = decide_site(job, visits, overview, result)
@@ -67,10 +67,12 @@ def _stage_unlocked(run: Run, work: Workspace) -> Visits:
     raise Failure("The ring keeps being compacted while it is read. Try again.")
 
 
-def _copy_of_catalog(run: Run, work: Workspace, site: Site) -> Catalog:
-    copy = work.new_file("")
-    copy.mkdir()
-    for file in run.data.catalog(site.key).glob("[!.]*"):
+def _copy_of_catalog(run: Run, work: Workspace, site: Site, held: ExitStack) -> Catalog:
+    """A table may share the original's bytes, which is safe as none is written in place."""
+    catalog, copy = Catalog(run.data.catalog(site.key)), work.new_file("")
+    catalog.snapshot_into(copy, held)
+    taken = {*catalog.tables, catalog.state_file, catalog.journal}
+    for file in set(catalog.folder.glob("[!.]*")) - taken:
         with suppress(FileNotFoundError):
             shutil.copy2(file, copy)
     return Catalog(copy)

@@ -4,7 +4,7 @@ import time
 from collections.abc import Collection
 from dataclasses import replace
 
-from emit.core.catalog import Catalog
+from emit.core.catalog import Catalog, catalog_to_read
 from emit.core.run import Run
 from emit.core.workspace import side_workspace
 from emit.jobs.generation import generate
@@ -29,6 +29,6 @@ def recheck(run: Run, site: Site, urls: Collection[str]) -> set[str]:
     upload(run, site)
     since = run.now if isinstance(run.now, int) else int(started)
     with side_workspace(run.settings) as work:
-        inspected = read_inspected(work, catalog)
+        inspected = read_inspected(work, catalog_to_read(work, catalog.folder))
         fresh = work.stream(f"SELECT url FROM {inspected} WHERE checked_at >= {since}")
         return {url for (url,) in fresh if url in run.rechecks}

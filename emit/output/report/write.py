@@ -6,7 +6,7 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from emit.core.alert import Alert
-from emit.core.catalog import Catalog
+from emit.core.catalog import catalog_to_read
 from emit.core.run import Run
 from emit.core.workspace import Relation, Workspace
 from emit.output.report import queries
@@ -47,7 +47,7 @@ def write_report(
 
     run.progress.stage(f"Reporting on {site.key}")
     _prepare(folder, run.settings)
-    catalog = Catalog(run.data.catalog(site.key))
+    catalog = catalog_to_read(work, run.data.catalog(site.key))
     urls = catalog.latest_rows(work)
     # Opening the files again for each query would be most of a small report's cost.
     if work.count(urls) <= queries.TABLE_ROWS:

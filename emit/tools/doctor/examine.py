@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Callable, Iterator
 from dataclasses import replace
 
-from emit.core.catalog import Catalog, State
+from emit.core.catalog import Catalog, State, catalog_to_read
 from emit.core.run import Now
 from emit.core.workspace import side_workspace
 from emit.jobs.farm.roles import only_ships
@@ -121,7 +121,8 @@ def _check_site(settings: Settings, data: DataDir, site: Site, now: Now) -> Iter
         yield _generation(site, state, clock)
     yield from (warning(f"{site.key} URLs", doubt) for doubt in read_learned(catalog).doubts)
     with side_workspace(settings) as work:
-        visited = work.rows(f"""SELECT url FROM {catalog.latest_rows(work)} WHERE ok_at IS NOT NULL
+        urls = catalog_to_read(work, catalog.folder).latest_rows(work)
+        visited = work.rows(f"""SELECT url FROM {urls} WHERE ok_at IS NOT NULL
             ORDER BY reason IS NULL DESC, visits DESC, url LIMIT {_SAMPLE_URLS}""")
     yield from check_served(site, data, catalog, [url for (url,) in visited])
 

@@ -4,7 +4,7 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 
 from emit.core.alert import Alert
-from emit.core.catalog import Catalog
+from emit.core.catalog import catalog_to_read
 from emit.core.run import Now
 from emit.core.workspace import Workspace, side_workspace
 from emit.jobs.alerts import damaged_files, find_alerts
@@ -80,7 +80,7 @@ def read_status(settings: Settings, data: DataDir, clock: Now) -> Status:
 def _site_status(
     work: Workspace, data: DataDir, site: Site, overview: Overview, now: int
 ) -> SiteStatus:
-    catalog = Catalog(data.catalog(site.key))
+    catalog = catalog_to_read(work, data.catalog(site.key))
     if only_ships(work.settings) or damaged_files(work, catalog):
         listed = sitemap_folder(data, site).count_pages()
         return SiteStatus(site.base_url, overview.newest_visit(site), listed, None, None, 0)

@@ -4,7 +4,7 @@ import time
 from dataclasses import dataclass, field
 from urllib.parse import urlsplit
 
-from emit.core.catalog import Catalog
+from emit.core.catalog import catalog_to_read
 from emit.core.columns import KIND, STATUS
 from emit.core.progress import Progress
 from emit.core.reasons import remedy
@@ -80,7 +80,7 @@ def _is_url(url: str, *, ignore_case: bool) -> str:
 class Explainer:
     def __init__(self, work: Workspace, data: DataDir, site: Site) -> None:
         self._work, self._data, self._site = work, data, site
-        self._catalog = catalog = Catalog(data.catalog(site.key))
+        self._catalog = catalog = catalog_to_read(work, data.catalog(site.key))
         in_force = rules_in_force(site, catalog)
         self._rules, self._rules_digest = in_force.rules, in_force.digest
         self._folder = sitemap_folder(data, site)
