@@ -90,11 +90,11 @@ class Round:
 
     def _is_open(self, task: Task) -> bool:
         """A witness's task holds an outdated record. The next round plans it again, if need be."""
-        url, incidents = task.previous.url, self._job.catalog.state.open_incidents
+        url = task.previous.url
         if url in self._witnesses.heard:
             self.skipped.append(url)
             return False
-        return task.sign in (Sign.PROBE, Sign.RECHECK) or not any(i.covers(url) for i in incidents)
+        return task.sign in (Sign.PROBE, Sign.RECHECK) or not self._job.catalog.state.is_held(url)
 
     def _settle(
         self, batch: Iterable[Look], look: Looker, save: Callable[[PageRecord], None]

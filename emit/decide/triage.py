@@ -82,9 +82,6 @@ class Triage:
         self._job, self._judge, self._witnesses, self._look = job, judge, witnesses, look
         self._cleared: set[str] = set()  # bad, but by themselves
 
-    def is_held(self, url: str) -> bool:
-        return any(one.covers(url) for one in self._job.catalog.state.open_incidents)
-
     def screen(self, looks: list[Look], *, may_look: bool = True) -> None:
         """Add the witnesses' looks, and remove those that an incident holds."""
         limit = len(looks) + _MAX_WITNESS_LOOKS * may_look
@@ -101,7 +98,7 @@ class Triage:
         looks[:] = [
             self._with_belief(look) if look.url in troubles else look
             for look in looks
-            if not self.is_held(look.url)
+            if not self._is_held(look)
         ]
 
     def _doubts(self, looks: list[Look]) -> dict[str, str]:
@@ -111,7 +108,7 @@ class Triage:
             look.url: troubles[look.url]
             for look in looks
             if look.url in troubles
-            and not (look.url in self._cleared or self.is_held(look.url) or self._belief(look))
+            and not (look.url in self._cleared or self._is_held(look) or self._is_believed(look))
         }
 
     def _troubles(self, looks: list[Look]) -> dict[str, str]:
@@ -132,16 +129,21 @@ class Triage:
                 task, seen = looks[number]
                 looks[number] = Look(task, seen._replace(is_stand_in=True))
 
-    def _belief(self, look: Look) -> Incident | None:
+    def _is_held(self, look: Look) -> bool:
+        return self._job.catalog.state.is_held(look.url)
+
+    def _is_believed(self, look: Look) -> bool:
         job = self._job
         if job.run.force or not job.site.incident_hold_sec:
-            return Incident(WHOLE_SITE, "", job.now - job.site.incident_hold_sec)
+            return True
         checked_at = look.task.previous.checked_at
-        believed = (one for one in job.catalog.state.incidents if one.covers(look.url))
-        return next((one for one in believed if checked_at < (one.believed_at or 0)), None)
+        return any(
+            one.covers(look.url) and checked_at < (one.believed_at or 0)
+            for one in job.catalog.state.incidents
+        )
 
     def _with_belief(self, look: Look) -> Look:
-        if not self._belief(look):
+        if not self._is_believed(look):
             return look
         since = self._job.now - self._job.site.incident_hold_sec
         return Look(
@@ -214,7 +216,7 @@ class Triage:
             if look.url.startswith(folder) == is_inside
             and look.task.previous.is_public
             and self._judge.is_answer(look.url, look.seen)
-            and not (self.is_held(look.url) or self._belief(look))
+            and not (self._is_held(look) or self._is_believed(look))
         ]
         bad = [look.url for look in heard if _is_alike(troubles.get(look.url), trouble)]
         fair = {look.url for look in heard if not look.task.sign}
