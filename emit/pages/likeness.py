@@ -89,7 +89,8 @@ def _names_itself(name: str, heading: str, texts: Sequence[Text]) -> bool:
 
 def _frame(texts: Sequence[Text], names: str, url: str) -> str | None:
     """A form may name its subject anywhere, so there the URL's words are left out too."""
-    kept = [one.text for one in texts if one.text not in names]
+    # Nor is a picture made of signs any content, as in a test for robots.
+    kept = [one.text for one in texts if one.text not in names and _WORD.search(one.text)]
     # Or short articles above a comment form would count too.
     if action := re.sub("[0-9]+", "#", url.partition("?")[0].rstrip("/").rpartition("/")[2]):
         echoed = {*_words(unquote_plus(url)), *_words(names)}

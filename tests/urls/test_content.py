@@ -80,6 +80,14 @@ def test_errors_that_answer_200_are_left_out_but_an_article_about_one_is_not(ser
     assert site.paths() == sorted(pages)
 
 
+def test_a_test_for_robots_that_differs_at_each_url_is_no_page(serve):
+    ask = "<p>Please show that you are human.</p><pre>{}</pre>".format
+    pages = {f"/{name}": framed("Check", ask("|_/ " * len(name))) for name in ("a", "bb", "ccc")}
+    site = serve(pages | {"/": article("home")})
+    site.generate(["/", *pages])
+    assert site.paths() == ["/"]
+
+
 def test_an_endless_calendar_costs_few_fetches_and_a_month_with_events_is_listed(serve):
     def answer(request):
         if not (found := re.fullmatch(r"/calendar/(\d+)/(\d+)", request.target)):
