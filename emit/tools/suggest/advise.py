@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 
-from emit.core.catalog import Catalog
+from emit.core.catalog import Catalog, catalog_to_read
 from emit.core.workspace import side_workspace
 from emit.pages.learned import read_learned
 from emit.pages.rules import rules_in_force
@@ -26,7 +26,7 @@ def advise(settings: Settings, data: DataDir, site: Site) -> Iterator[str]:
         )
     rules = rules_in_force(site, catalog).rules
     with side_workspace(settings) as work:
-        # Copies, since the emitter may replace the files.
+        catalog = catalog_to_read(work, catalog.folder)
         urls = work.table("urls", f"FROM {catalog.latest_rows(work)}")
         inspected = work.table("inspected", f"FROM {read_inspected(work, catalog)}")
         spaces = suggest_spaces(work, rules, urls, inspected)
