@@ -4,7 +4,7 @@ $EtwTarget = 2
 $NeededFields = @{
     Date = 0x1; Time = 0x2; UserName = 0x8; Method = 0x80; UriStem = 0x100; UriQuery = 0x200
     HttpStatus = 0x400; BytesSent = 0x1000; ServerPort = 0x8000; UserAgent = 0x10000
-    Host = 0x100000
+    Host = 0x100000; ClientIP = 0x4
 }
 $NeededHeaders = 'Content-Type', 'ETag', 'Last-Modified', 'X-Robots-Tag'
 

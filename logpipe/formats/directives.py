@@ -11,7 +11,7 @@ from logpipe.formats.batch import Role
 class Field:
     role: Role | None = None
     shape: str | None = None  # a regular expression; otherwise the next literal ends the field
-    fallback: bool = False  # used only if no other field has the role
+    fallback: int = 0  # of the fields that have one role, the lowest is used
     time: times.TimeParser | str | None = None  # a parser, or a strptime pattern
     is_dash: bool = False  # on nearly every server
     is_per_attempt: bool = False  # after a retry, it is a list such as 502, 502 : 200
@@ -28,12 +28,25 @@ _PER_ATTEMPT = (
 _STATUS = r"[0-9][0-9][0-9]"
 _SIZE = Field(Role.SIZE, sizes.SHAPE)
 # Headers differ from one response to the next, so the size of the body alone is preferred.
-_SIZE_WITH_HEADERS = Field(Role.SIZE, sizes.SHAPE, fallback=True)
+_SIZE_WITH_HEADERS = Field(Role.SIZE, sizes.SHAPE, fallback=1)
 _EPOCH = Field(Role.TIME, r"[0-9.]++", time=times.epoch)
 _METHOD = Field(Role.METHOD)
-_PATH = Field(Role.PATH, fallback=True)
+_PATH = Field(Role.PATH, fallback=1)
+_CLIENT = Field(Role.ADDRESS)
+_CLIENT_OR_NAME = Field(Role.ADDRESS, fallback=1)
+_PEER = Field(Role.ADDRESS, fallback=2)  # behind a proxy, the proxy
 
-REQUEST_HEADERS = {"host": Role.HOST, "user-agent": Role.AGENT, "authorization": Role.AUTHORIZATION}
+# The best first. A client can forge these, so any address that the server itself saw wins.
+ADDRESS_HEADERS = ("cf-connecting-ip", "x-real-ip", "x-forwarded-for")
+_REQUEST_HEADERS = {
+    "host": Field(Role.HOST),
+    "user-agent": Field(Role.AGENT),
+    "authorization": Field(Role.AUTHORIZATION),
+    **{
+        header: Field(Role.ADDRESS, fallback=rank)
+        for rank, header in enumerate(ADDRESS_HEADERS, _PEER.fallback + 1)
+    },
+}
 RESPONSE_HEADERS = {
     "content-type": Role.CONTENT_TYPE,
     "etag": Role.ETAG,
@@ -42,9 +55,11 @@ RESPONSE_HEADERS = {
 }
 _APACHE_ENVIRONMENT = {"sm_auth": Role.AUTHORIZATION, "sm_ua": Role.AGENT}
 _APACHE_LETTERS = {
+    "a": _CLIENT,
     "b": _SIZE,
     "B": _SIZE,
     "O": _SIZE_WITH_HEADERS,
+    "h": _CLIENT_OR_NAME,
     "l": Field(is_dash=True),
     "m": _METHOD,
     "p": Field(Role.PORT, r"[0-9]++"),
@@ -52,7 +67,7 @@ _APACHE_LETTERS = {
     "r": Field(Role.REQUEST),
     "u": Field(Role.USER),
     "U": _PATH,
-    "v": Field(Role.HOST, fallback=True),
+    "v": Field(Role.HOST, fallback=1),
     "V": Field(Role.HOST),
 }
 _APACHE_UNUSED = frozenset("aACDefFhHiIkLnoPRSTxXc")
@@ -65,19 +80,21 @@ NGINX_VARIABLES = {
     "is_args": Field(shape=r"\??"),
     "msec": _EPOCH,
     "query_string": Field(Role.QUERY),
+    "realip_remote_addr": _PEER,
+    "remote_addr": _CLIENT,
     "remote_user": Field(Role.USER),
     "request": Field(Role.REQUEST),
     "request_method": _METHOD,
     "request_uri": Field(Role.TARGET),
     "scheme": Field(shape="https?"),
-    "server_name": Field(Role.HOST, fallback=True),
+    "server_name": Field(Role.HOST, fallback=1),
     "server_port": Field(Role.PORT, r"[0-9]++"),
     "status": Field(Role.STATUS, _STATUS),
     "time_iso8601": Field(Role.TIME, _ISO, time=times.iso),
     "time_local": Field(Role.TIME, _CLF, time=times.clf),
     "uri": _PATH,
     **{f"upstream_{name}": Field(is_per_attempt=True) for name in _PER_ATTEMPT.split()},
-    **{f"http_{h.replace('-', '_')}": Field(role) for h, role in REQUEST_HEADERS.items()},
+    **{f"http_{h.replace('-', '_')}": field for h, field in _REQUEST_HEADERS.items()},
     **{f"sent_http_{h.replace('-', '_')}": Field(role) for h, role in RESPONSE_HEADERS.items()},
 }
 _STRFTIME_SHORTHANDS = {"%T": "%H:%M:%S", "%F": "%Y-%m-%d", "%R": "%H:%M", "%D": "%m/%d/%y"}
@@ -120,13 +137,17 @@ def tokenize(template: str) -> list[Token]:
 
 def _apache_directive(match: re.Match[str]) -> list[Token]:
     key, argument = match["key"], (match["arg"] or "").lower()
-    named = {"i": REQUEST_HEADERS, "o": RESPONSE_HEADERS, "e": _APACHE_ENVIRONMENT}
+    named = {"o": RESPONSE_HEADERS, "e": _APACHE_ENVIRONMENT}
     if key == "%":
         return ["%"]
     if key == "t":
         return _apache_time(re.sub("^(begin|end):?", "", match["arg"] or ""))
     if key == "s":
         return [Field(Role.STATUS, _STATUS, fallback=">" not in match["pre"] + match["post"])]
+    if key == "i":
+        return [_REQUEST_HEADERS.get(argument, Field())]
+    if key in "ah" and argument == "c":
+        return [_PEER]
     if key in named:
         return [Field(named[key].get(argument))]
     if key in _APACHE_LETTERS and argument != "remote":

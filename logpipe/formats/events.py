@@ -21,8 +21,9 @@ _STANDARD = (
     *("cs-uri-query", "sc-status", "cs-username", "csUser-Agent"),
 )
 _CUSTOM = ("cs(Authorization)", "Content-Type", "ETag", "Last-Modified", "X-Robots-Tag")
-_SIZE = "sc-bytes"  # The last column: see `without_size`.
-_COLUMNS = " ".join((*_STANDARD, *_CUSTOM, _SIZE))
+# Each came with a later release. A new column goes last: see `without_last`.
+ADDED_COLUMNS = ("sc-bytes", "c-ip")
+_COLUMNS = " ".join((*_STANDARD, *_CUSTOM, *ADDED_COLUMNS))
 HEADER = f"{IIS_SOFTWARE} Internet Information Services\n#Fields: {_COLUMNS}\n".encode()
 
 _REQUIRED = frozenset({"date", "time", "cs-method", "cs-uri-stem", "sc-status", "cs-username"})
@@ -71,7 +72,7 @@ def line_of_payload(event_id: int, version: int, payload: bytes) -> bytes:
     if not (match := _PAYLOAD.match(payload)):
         return TRUNCATED
     raw = dict(zip(_LAYOUT, match.groups(), strict=True))
-    wanted = (*_STANDARD, _SIZE, "CustomFields")
+    wanted = (*_STANDARD, *ADDED_COLUMNS, "CustomFields")
     return line_of_fields({name: _text(raw[name], _LAYOUT[name]) for name in wanted})
 
 
@@ -84,13 +85,13 @@ def line_of_fields(fields: Mapping[str, str]) -> bytes:
     custom = dict(zip(map(_role_of, words[::2]), words[1::2], strict=False))
     columns = [_column(name, fields.get(name, "")) for name in _STANDARD]
     columns += [_column(name, custom.get(_role_of(name), "")) for name in _CUSTOM]
-    columns.append(_column(_SIZE, fields.get(_SIZE, "")))
+    columns += [_column(name, fields.get(name, "")) for name in ADDED_COLUMNS]
     return f"{' '.join(columns)}\n".encode("utf-8", "surrogateescape")
 
 
-def without_size(line: bytes) -> bytes:
-    """HEADER or an event's line, as the releases that read no size wrote it."""
-    return line if line in (UNKNOWN, TRUNCATED) else line.rpartition(b" ")[0] + b"\n"
+def without_last(columns: int, line: bytes) -> bytes:
+    """HEADER or an event's line, as a release wrote it that lacked so many of ADDED_COLUMNS."""
+    return line if line in (UNKNOWN, TRUNCATED) else line.rsplit(b" ", columns)[0] + b"\n"
 
 
 def _text(raw: bytes, kind: bytes) -> str:

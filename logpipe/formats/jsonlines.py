@@ -12,7 +12,7 @@ from logpipe.memo import Memo
 
 _FIELDS = (
     *(Role.STATUS, Role.SIZE, Role.HOST, Role.PORT, Role.USER, Role.AUTHORIZATION, Role.AGENT),
-    *(Role.CONTENT_TYPE, Role.ETAG, Role.LAST_MODIFIED, Role.ROBOTS),
+    *(Role.CONTENT_TYPE, Role.ETAG, Role.LAST_MODIFIED, Role.ROBOTS, Role.ADDRESS),
 )
 # None says that the log has no such field.
 _MISSING = [None if role in (Role.HOST, Role.AGENT) else "-" for role in _FIELDS]
@@ -91,7 +91,12 @@ def _values(entry: dict[str, Any], layout: Layout) -> dict[Role, str]:
             if type(value) is list:
                 # Caddy keeps the name of a header whose value it hides.
                 value = ", ".join(map(str, value)) or "hidden" * (role is Role.AUTHORIZATION)
-            text = values[role] = _as_logged(value)
+            try:
+                text = values[role] = _as_logged(value)
+            except UnicodeError:
+                if role is not Role.ADDRESS:
+                    raise
+                break  # The visit counts without it.
             if text != "-" or role is Role.SIZE:  # Another key would count other bytes.
                 break
     # After a retry, nginx lists the status of every attempt.

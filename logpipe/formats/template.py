@@ -15,7 +15,7 @@ TAGGED_V1 = (
     r"v1\t%V\t%{SM_SCHEME}e\t%{local}p\t%{sec}t\t%r\t%>s\t%{Content-Type}o\t%{ETag}o"
     r"\t%{Last-Modified}o\t%{X-Robots-Tag}o\t%u\t%{SM_AUTH}e\t%{SM_UA}e\t%f"
 )
-# The same string as in conf/apache.conf. The client's address, %a, is read past.
+# The same string as in conf/apache.conf.
 TAGGED = "v2" + TAGGED_V1.removeprefix("v1") + r"\t%B\t%a"
 COMMON = '%h %l %u %t "%r" %>s %b'
 REFERRER_AND_AGENT = ' "%{Referer}i" "%{User-Agent}i"'
@@ -149,7 +149,7 @@ def _shape(field: Field, before: Sequence[Token], after: Sequence[Token]) -> str
         return rf"{attempt}*+(?:(?:, | : ){attempt}++)*"
     if stop == " " and field.role in _SPACED:
         return _SPACED[field.role]
-    if stop == " " and field.role in (None, Role.CONTENT_TYPE, Role.ROBOTS):
+    if stop == " " and field.role in (None, Role.ADDRESS, Role.CONTENT_TYPE, Role.ROBOTS):
         return LIST
     return f"[^{stops}]*+" if stop else _last_shape(field, before[-1] if before else "")
 

@@ -6,7 +6,7 @@ from functools import lru_cache
 
 from logpipe.formats import sizes, times
 from logpipe.formats.batch import Role, Source, reencode_path
-from logpipe.formats.directives import RESPONSE_HEADERS
+from logpipe.formats.directives import ADDRESS_HEADERS, RESPONSE_HEADERS
 from logpipe.formats.pattern import PatternFormat
 
 IIS_SOFTWARE = "#Software: Microsoft"
@@ -36,6 +36,8 @@ _ROLES = {
     "csauthorization": Role.AUTHORIZATION,
     "authorization": Role.AUTHORIZATION,
     "csuseragent": Role.AGENT,
+    "cip": Role.ADDRESS,
+    **{p + bare_name(h): Role.ADDRESS for h in ADDRESS_HEADERS for p in ("cs", "")},
     **{p + bare_name(h): role for h, role in RESPONSE_HEADERS.items() for p in ("sc", "")},
 }
 

@@ -44,16 +44,18 @@ def _understanding(settings: Settings) -> str:
 
 
 def _as_read_before(ledger: Ledger, lines: Iterator[bytes]) -> Iterator[bytes]:
-    """An export's lines, without their sizes if an earlier release has begun to read it.
+    """An export's lines, with only the columns of the release that has begun to read it.
 
     The ledger knows the export by those lines, so in any other spelling it would count again.
     """
     start = list(islice(lines, HEAD_LINES))
-    earlier = [events.without_size(line) for line in start]
-    known = ledger.candidates(head_of(b"".join(earlier)))
-    # Every export begins with the header, so that alone tells nothing.
-    if any(cursor.offset > len(earlier[0]) for cursor in known):
-        return chain(earlier, map(events.without_size, lines))
+    for lacking in range(len(events.ADDED_COLUMNS), 0, -1):
+        shorten = partial(events.without_last, lacking)
+        earlier = list(map(shorten, start))
+        known = ledger.candidates(head_of(b"".join(earlier)))
+        # Every export begins with the header, so that alone tells nothing.
+        if any(cursor.offset > len(earlier[0]) for cursor in known):
+            return chain(earlier, map(shorten, lines))
     return chain(start, lines)
 
 

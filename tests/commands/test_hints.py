@@ -99,21 +99,24 @@ def test_a_bad_line_is_quoted_without_its_address(project):
     assert "203.0" not in done.stdout + done.stderr
 
 
-def test_an_export_that_was_read_without_sizes_does_not_count_again(project):
+@pytest.mark.parametrize(("lacking", "sized"), [(2, ["/d"]), (1, ["/a", "/b", "/c", "/d"])])
+def test_an_export_that_was_read_with_fewer_columns_does_not_count_again(project, lacking, sized):
     old, new = [event("/a"), event("/b")], event("/c")
     lines = [
         events.HEADER,
         *(events.line_of_fields({k: str(v) for k, v in e.items()}) for e in old),
     ]
     (log := project.folder / "as-converted-before.log").write_bytes(
-        b"".join(map(events.without_size, lines))
+        b"".join(events.without_last(lacking, one) for one in lines)
     )
     project.run("ingest", log)
     for name, exported in (("grown.xml", [*old, new]), ("other.xml", [event("/d")])):
         (project.folder / name).write_text("".join(map(xml, exported)))
         project.run("ingest", project.folder / name)
     assert project.visits() == {"/a": 1, "/b": 1, "/c": 1, "/d": 1}
-    assert selected(project, "url, size", "size > 0") == {("/d", 5000)}
+    assert selected(project, "url, size", "size > 0") == {(url, 5000) for url in sized}
+    stored = (path.read_bytes() for path in project.data.rglob("*") if path.is_file())
+    assert not any(b"192.0.2.1" in content for content in stored)
 
 
 def test_doctor_warns_while_the_tagged_lines_are_of_version_1(project):

@@ -76,6 +76,7 @@ def test_one_command_sets_up_settings_logging_permissions_and_tasks(server):
         assert log.get("logTargetW3C") == "File, ETW"
         assert set(log.get("logExtFileFlags").split(", ")) > kept | {
             "BytesSent",
+            "ClientIP",
             "Host",
             "UserName",
         }

@@ -20,18 +20,18 @@ def columns(fields):
     return dict(zip(COLUMNS, decoded(fields).decode().split(), strict=True))
 
 
-def test_a_line_holds_no_address_cookie_referrer_or_credentials():
+def test_a_line_holds_no_cookie_referrer_or_credentials():
     custom = "X-Forwarded-For 192.0.2.9 Authorization Bearer+hunter2"
     assert decoded(event("/a b", cs_username=r"CORP\someone", CustomFields=custom)) == (
         b"2025-03-10 12:00:00 W3SVC1 - 443 GET /a+b - 200 given Mozilla/5.0+(Windows+NT+10.0) "
-        b"given - - - - 5000\n"
+        b"given - - - - 5000 192.0.2.1\n"
     )
 
 
 def test_custom_fields_are_found_by_name_and_never_by_value():
     custom = 'etag "1" sc(Content-Type) text/html Note Last-Modified X-Robots-Tag noindex'
     found = columns(event(CustomFields=custom))
-    assert [found[name] for name in COLUMNS[-5:-1]] == ["text/html", '"1"', "-", "noindex"]
+    assert [found[name] for name in COLUMNS[-6:-2]] == ["text/html", '"1"', "-", "noindex"]
 
 
 @given(
