@@ -45,6 +45,8 @@ def site_summary(result: "SiteResult") -> Iterator[str]:
         yield f"  {done.index} ({files})"
         for path in done.left_alone:
             yield f"  {path} is someone else's, and was left alone. Move it away to get ours."
+        for section in done.empty_sections:
+            yield f"  The section {section} has no listed page, so no part. Check Sections."
 
 
 def why_no_visits(lines: "Lines | Totals", first_unreadable: str | None) -> str | None:

@@ -22,6 +22,7 @@ _PUBLISHING = (
     *("publish", "write_to_robots", "help_ssp", "sitemap_name", "compress", "max_urls"),
     *("max_sitemap_mb", "text_sitemap", "atom_feed", "stylesheet", "upload_url", "ping"),
     *("indexnow_endpoint", "ping_urls", "search_console_key_file", "search_console_property"),
+    "sections",
 )
 
 

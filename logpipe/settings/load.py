@@ -3,7 +3,7 @@
 import os
 from collections.abc import Sequence
 from contextlib import suppress
-from dataclasses import Field, dataclass, fields
+from dataclasses import Field, dataclass, fields, replace
 from itertools import combinations
 from pathlib import Path
 from typing import Any
@@ -14,6 +14,7 @@ from logpipe.settings import values
 from logpipe.settings.environment import CONFIG_VARIABLE, read_environment
 from logpipe.settings.ini import Entry, Section, read_sections
 from logpipe.settings.schema import Settings, Site
+from logpipe.settings.sections import section_paths
 
 SYSTEM_CONFIG = (
     Path(os.environ.get("PROGRAMDATA", "C:/ProgramData") if os.name == "nt" else "/etc")
@@ -189,7 +190,11 @@ def _site(section: str, entries: Section, config: Path | None) -> Site:
         if _SITE_FIELDS[key].name in given and _SITE_FIELDS[partner.lower()].name not in given:
             raise UsageError(f"{entries[key].place}: {SETTING_NAMES[key]} needs {partner}. Set it.")
     given.setdefault("wwwhost", given.get("source_folder") or given.get("wwwroot"))
-    return Site(**given)
+    site = Site(**given)
+    try:
+        return replace(site, sections=section_paths(site.sections, site))
+    except ValueError as error:
+        raise UsageError(f"{entries['sections'].place}: Sections {error}.") from None
 
 
 def _shared_values(sections: list[Section]) -> dict[str, Any]:

@@ -61,6 +61,7 @@ class Site:
     compress: bool = _setting("CompressSitemaps", values.switch, False)
     max_urls: int = _setting("MaxUrlsPerSitemap", values.whole(1, 50_000), 50_000)
     max_sitemap_mb: float = _setting("MaxSitemapMB", values.number(0.001, 50), 50)
+    sections: tuple[str, ...] = _setting("Sections", values.words, ())
     period_hours: float = _setting("SitemapGenerationPeriodHours", values.number(0.0001), 24)
     delta_window_sec: int = _setting("DeltaWindowSec", _SECONDS, 86_400)
     max_loss_percent: int = _setting("MaxLossPercent", values.whole(0, 100), 50)
@@ -151,6 +152,8 @@ class Settings:
     max_memory_mb: int = _setting("MaxMemoryCacheMB", values.whole(28), 32)
     merge_memory_mb: int = _setting("MergeCacheMemoryMB", values.whole(256), 512)
     dask_scheduler: str | None = _setting("DaskScheduler", values.scheduler, None)
+    crawler_ranges: Path | None = _setting("CrawlerRanges", Path, None)
+    verify_crawlers: bool = _setting("VerifyCrawlers", values.switch, False)
     disk_min_free_mb: float = _setting("DiskMinFreeMB", values.number(0), 512)
 
     store: str | Path | None = _setting("Store", values.remote_folder, None)
@@ -160,6 +163,12 @@ class Settings:
     @property
     def all_sites(self) -> tuple[Site, ...]:
         return self.sites + self.other_sites
+
+    @property
+    def ranges_folder(self) -> Path | None:
+        """Where the crawlers' addresses are, if crawls are checked."""
+        own = self.data_dir / "crawlers" if self.verify_crawlers and self.data_dir else None
+        return self.crawler_ranges or own
 
     @property
     def longest_timeout_sec(self) -> int:

@@ -17,6 +17,7 @@ from emit.output.publish.publisher import publishing
 from emit.output.remote.folder import open_remote
 from emit.output.remote.mirror import pull, push
 from emit.output.write import atom, stylesheet, xml
+from emit.output.write.sections import Sections
 from emit.tools.install.removal import remove_published
 from logpipe.errors import Failure
 from logpipe.settings.schema import Site
@@ -45,7 +46,8 @@ def publish(folder, paths, **settings):
     folder.mkdir(exist_ok=True)
     site = Site(url=address(SITE), **({"text_sitemap": True, "max_urls": 2} | settings))
     entries = [(path, f"<url><loc>{SITE}{path}</loc></url>\n".encode()) for path in paths]
-    with publishing(site, SitemapFolder(folder, NAME), lambda *_: None) as publisher:
+    sections = Sections(site, ignore_case=False)
+    with publishing(site, sections, SitemapFolder(folder, NAME), lambda *_: None) as publisher:
         publisher.stage(PartKind.PAGES, entries)
         publisher.commit("")
 

@@ -16,7 +16,7 @@ NAMESPACE = "{http://www.sitemaps.org/schemas/sitemap/0.9}"
 
 def parts(wwwroot, kind="pages") -> list[Path]:
     """The part files of one kind: pages, delta, news or 404."""
-    pattern = re.compile(rf"{NAME}-{kind}-\d{{4,}}\.xml(\.gz)?")
+    pattern = re.compile(rf"{NAME}-{kind}(-[-a-z0-9]+)?-\d{{4,}}\.xml(\.gz)?")
     return sorted(path for path in Path(wwwroot).glob("*") if pattern.fullmatch(path.name))
 
 

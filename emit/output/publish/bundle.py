@@ -13,12 +13,12 @@ from contextlib import suppress
 from functools import lru_cache
 from pathlib import Path
 
-from emit.output.publish.folder import PartKind, SitemapFolder, part_pattern
+from emit.output.publish.folder import PAGES_SERIES, PartKind, SitemapFolder, part_pattern
 from emit.output.write import text, xml
 from logpipe.files import DRAFT_SUFFIX, MIB, sync_folder
 
 _KEY_FILE = re.compile(r"([0-9a-f]{32})\.txt")
-_TWIN = re.compile(r"(.+-pages-[0-9]{4,6})\.txt")
+_TWIN = re.compile(rf"(.+-{PAGES_SERIES}-[0-9]{{4,6}})\.txt")
 _MARK_WITHIN_BYTES = 100
 _MAX_PART_BYTES = 50 * MIB
 Reader = Callable[[str], bytes | None]  # reads a folder's file by name

@@ -8,14 +8,17 @@ from contextlib import suppress
 from dataclasses import dataclass
 from enum import StrEnum
 from io import BufferedIOBase
+from operator import attrgetter
 from pathlib import Path
 
-from emit.output.write import xml
+from emit.output.write import sections, xml
 from emit.output.write.parts import Ranges
 from logpipe.errors import Failure
 from logpipe.files import MIB
 
+PAGES_SERIES = f"pages(?:-{sections.NAME})?"
 _HEAD_BYTES = 16 * 1024
+_first_url = attrgetter("first_url")
 _FIRST_URL = re.compile(r"<url><loc>https?://[^/<]*([^<]*)</loc>")
 _ENTRY = re.compile(
     rf"{_FIRST_URL.pattern}(?:<lastmod>([^<]*)</lastmod>)?(?:<changefreq>[^<]*</changefreq>)?"
@@ -36,6 +39,7 @@ class Part:
     kind: PartKind
     number: int
     first_url: str
+    section: str  # its name, or REST
 
 
 class SitemapFolder:
@@ -48,16 +52,21 @@ class SitemapFolder:
         self.ours: list[Part] = []
         self.foreign: set[str] = set()
         pattern = part_pattern(name)
+        # Another site here may be called NAME-pages, and its parts then look like our sections'.
+        indexes = (p for p in folder.glob(f"{name}-pages*.xml") if not pattern.fullmatch(p.name))
+        others = {part for index in indexes for part in _named_in(_text_if_ours(index))}
         for path in sorted(folder.glob(f"{name}-*")):
             if match := pattern.fullmatch(path.name):
-                if first := _FIRST_URL.search(_head_if_ours(path)):
+                if path.name not in others and (first := _FIRST_URL.search(_head_if_ours(path))):
+                    kind, _, section = match[1].partition("-")
                     url = xml.unescaped(first[1])
-                    self.ours.append(Part(path, PartKind(match[1]), int(match[2]), url))
+                    self.ours.append(Part(path, PartKind(kind), int(match[2]), url, section))
                 else:
                     self.foreign.add(path.name)
-        self.has_index = bool(_head_if_ours(self.index))
-        listing = self.index.read_text("utf-8", "replace") if self.has_index else ""
-        named = set(re.findall("/([^/<]+)</loc>", listing.replace("&#45;", "-")))
+        listing = _text_if_ours(self.index)
+        self.has_index = bool(listing)
+        self.sections_digest = xml.sections_digest_in(listing)
+        named = _named_in(listing)
         # A crash can leave parts that no index names.
         self.current = [part for part in self.ours if part.path.name in named]
 
@@ -68,14 +77,19 @@ class SitemapFolder:
                 f"{self.index}: {what}, so it is left alone. Move it away, or set SitemapName."
             )
 
-    def part_path(self, kind: PartKind, number: int, *, compress: bool) -> Path:
-        return self.folder / f"{self.name}-{kind}-{number:04}.xml{'.gz' if compress else ''}"
+    def part_path(self, kind: PartKind, section: str, number: int, *, compress: bool) -> Path:
+        series = f"{kind}-{section}" if section else kind
+        return self.folder / f"{self.name}-{series}-{number:04}.xml{'.gz' if compress else ''}"
 
     def parts(self, kind: PartKind) -> list[Part]:
         return [part for part in self.current if part.kind is kind]
 
-    def ranges(self, kind: PartKind) -> Ranges:
-        return Ranges({part.number: part.first_url for part in self.parts(kind)})
+    def series(self, kind: PartKind, section: str) -> dict[int, Part]:
+        """Return the parts that are numbered together, by number."""
+        return {part.number: part for part in self.parts(kind) if part.section == section}
+
+    def ranges(self, kind: PartKind, section: str) -> Ranges:
+        return Ranges({n: part.first_url for n, part in self.series(kind, section).items()})
 
     def count_pages(self) -> int:
         return sum(text.count(b"<url>") for text in _blocks(self.parts(PartKind.PAGES)))
@@ -87,14 +101,24 @@ class SitemapFolder:
                 yield xml.unescaped(url), lastmod, priority
 
     def part_with(self, kind: PartKind, loc_base: str, url: str) -> Path | None:
-        number = self.ranges(kind).around(url)[0]
-        owner = [part for part in self.parts(kind) if part.number == number]
+        # By the files and not by the setting, which may have changed since.
+        earlier = sorted((p for p in self.parts(kind) if p.first_url <= url), key=_first_url)
+        owners = sorted({p.section: p for p in earlier}.values(), key=_first_url, reverse=True)
         entry = f"<url><loc>{xml.escaped(loc_base + url)}</loc>".encode()
-        return owner[0].path if any(entry in text for text in _blocks(owner)) else None
+        return next((p.path for p in owners if any(entry in text for text in _blocks([p]))), None)
 
 
 def part_pattern(name: str) -> re.Pattern[str]:
-    return re.compile(rf"{re.escape(name)}-(pages|delta|news|404)-([0-9]{{4,6}})\.xml(\.gz)?")
+    series = f"{PAGES_SERIES}|delta|news|404"
+    return re.compile(rf"{re.escape(name)}-({series})-([0-9]{{4,6}})\.xml(\.gz)?")
+
+
+def _named_in(index_text: str) -> set[str]:
+    return set(re.findall("/([^/<]+)</loc>", index_text.replace("&#45;", "-")))
+
+
+def _text_if_ours(path: Path) -> str:
+    return path.read_text("utf-8", "replace") if _head_if_ours(path) else ""
 
 
 def _blocks(parts: Iterable[Part]) -> Iterator[bytes]:

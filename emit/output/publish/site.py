@@ -1,6 +1,6 @@
 """Publishes a site's decisions as sitemaps."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from itertools import chain
 from pathlib import Path
 
@@ -14,9 +14,10 @@ from emit.output.publish.bundle import published_files
 from emit.output.publish.extended import extended_entries
 from emit.output.publish.folder import PartKind, SitemapFolder
 from emit.output.publish.manifest import ROBOTS, has_robots_line, note_published
-from emit.output.publish.publisher import Entry, Published, publishing
+from emit.output.publish.publisher import Entry, Published, Publisher, publishing
 from emit.output.publish.robots_line import write_sitemap_line
 from emit.output.write import atom, xml
+from emit.output.write.sections import Sections
 from emit.pages.robots import Robots
 from logpipe.datadir import DataDir
 from logpipe.errors import Failure
@@ -65,15 +66,13 @@ def publish(
         folder.folder.mkdir(parents=True, exist_ok=True)
     elif not folder.folder.is_dir():  # Making it could get in a deploy's way.
         raise Failure(f"{folder.folder}: wwwroot is missing. The sitemaps return when it does.")
-    with publishing(site, folder, work.require_room) as publisher:
-        if only_parts_with is None:
-            publisher.stage(PartKind.PAGES, pages(LISTED))
+    sections = Sections(site, ignore_case=rules.ignore_case)
+    with publishing(site, sections, folder, work.require_room) as publisher:
+        if only_parts_with is None or sections.digest != folder.sections_digest:
+            for name in sections.names:
+                publisher.stage(PartKind.PAGES, pages(f"{LISTED} AND {sections.where(name)}"), name)
         else:
-            owners = set(map(folder.ranges(PartKind.PAGES).around, only_parts_with))
-            publisher.keep(PartKind.PAGES, but={number for number, _, _ in owners})
-            ranges = sorted((start, end) for _, start, end in owners)
-            entries = (pages(f"{LISTED} AND {between(*bounds)}") for bounds in ranges)
-            publisher.stage(PartKind.PAGES, chain.from_iterable(entries))
+            _stage_owners(publisher, sections, folder, only_parts_with, pages)
         publisher.stage(PartKind.DELTA, pages(delta))
         if "news" in site.extensions:
             fresh = f"{LISTED} AND {in_news(inspected, job.now)}"
@@ -130,6 +129,26 @@ def name_in_robots(
     is_generated = robots.may_be_generated and not was_a_file
     if advice := write_sitemap_line(path, url, hosts, is_generated=is_generated):
         progress.warn(advice)
+
+
+def _stage_owners(
+    publisher: Publisher,
+    sections: Sections,
+    folder: SitemapFolder,
+    urls: Iterable[str],
+    pages: Callable[[str], Iterator[Entry]],
+) -> None:
+    """Write the pages parts that own one of the URLs, and keep the others."""
+    by_section: dict[str, list[str]] = {name: [] for name in sections.names}
+    for url in urls:
+        by_section[sections.name_for(url)].append(url)
+    for name, its_urls in by_section.items():
+        owners = set(map(folder.ranges(PartKind.PAGES, name).around, its_urls))
+        publisher.keep(PartKind.PAGES, name, but={number for number, _, _ in owners})
+        ranges = sorted((start, end) for _, start, end in owners)
+        where = f"{LISTED} AND {sections.where(name)}"
+        entries = (pages(f"{where} AND {between(*bounds)}") for bounds in ranges)
+        publisher.stage(PartKind.PAGES, chain.from_iterable(entries), name)
 
 
 def _entries(work: Workspace, site: Site, urls: Relation, where: str) -> Iterator[Entry]:

@@ -201,7 +201,15 @@ def _differs(remote: Remote, folder: str, path: Path) -> bool:
 def _unlisted_sitemaps(names: set[str], sitemap_name: str) -> list[str]:
     """Pick the sitemap files that a lost manifest may have listed. An IndexNow key must stay."""
     named = (name for name in names if name.startswith((f"{sitemap_name}-", f"{sitemap_name}.")))
-    return sorted(name for name in named if bundle.is_published_name(name, sitemap_name))
+    # Another site here may be called NAME-pages, and its parts then look like our sections'.
+    manifests = (name for name in names if name.endswith("-manifest.json"))
+    others = tuple(
+        name.removesuffix("manifest.json")
+        for name in manifests
+        if name.startswith(f"{sitemap_name}-pages-")
+    )
+    own = (name for name in named if not name.startswith(others))
+    return sorted(name for name in own if bundle.is_published_name(name, sitemap_name))
 
 
 def _is_foreign(remote: Remote, folder: str, name: str) -> bool:

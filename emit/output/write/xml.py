@@ -1,6 +1,7 @@
 """The XML of sitemaps and of their index."""
 
 import gzip
+import re
 from collections.abc import Collection, Iterable, Sequence
 
 from emit.core.mark import MARK as MARK
@@ -79,7 +80,12 @@ def part(
 
 
 def index(
-    locs: Iterable[str], commented: Iterable[str], *, debug: str | None, stylesheet: str = ""
+    locs: Iterable[str],
+    commented: Iterable[str],
+    *,
+    debug: str | None,
+    stylesheet: str = "",
+    sections_digest: str = "",
 ) -> bytes:
     """Write the index, with no lastmods: a part's bytes change without any page having changed."""
 
@@ -91,6 +97,7 @@ def index(
     return "".join(
         [
             prolog(stylesheet),
+            sections_digest and f"<?sections {sections_digest}?>\n",
             _comment(debug is not None, debug or ""),
             f'<sitemapindex xmlns="{NAMESPACE}">\n',
             listing(locs),
@@ -98,6 +105,11 @@ def index(
             "</sitemapindex>\n",
         ]
     ).encode()
+
+
+def sections_digest_in(index_text: str) -> str:
+    found = re.search(r"<\?sections (\w+)\?>", index_text)
+    return found[1] if found else ""
 
 
 def _uses(entries: Iterable[bytes], extension: str) -> bool:
