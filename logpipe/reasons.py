@@ -45,6 +45,7 @@ class Reason(StrEnum):
     AUTHENTICATED = "authenticated", "Only what anonymous visitors see is listed."
     PARTIAL = "partial content"
     VARIANT_ERROR = "error on another spelling"
+    SITEMAP = "crawler's fetch of the sitemap"
 
     # The URL itself.
     MALFORMED = "malformed URL", "Remove the control or replacement characters from the link."

@@ -8,7 +8,7 @@ from typing import Annotated
 
 from typer import Argument, Exit, Option, Typer
 
-from emit.cli import advice, pipeline, questions, report, service, setup
+from emit.cli import advice, audit, crawls, pipeline, questions, report, service, setup
 from emit.cli.options import PlainCommand, PlainGroup
 from emit.cli.terminal import complain, say
 from emit.output.summary import counted
@@ -30,7 +30,9 @@ _add(service.run, "--config /etc/traffic-sitemap/config.ini")
 _add(questions.status, "--json")
 _add(questions.explain, "https://www.example.com/about/")
 _add(questions.recheck, "https://www.example.com/about/")
+_add(crawls.crawls, "--uncrawled googlebot")
 _add(report.report, "--out ~/sitemap-report")
+_add(audit.audit, "sitemap.xml access.log --site https://www.example.com --csv")
 _add(advice.doctor, "--site https://www.example.com")
 _add(advice.suggest, "--site https://www.example.com")
 app.add_typer(setup.install, name="install")

@@ -3,6 +3,7 @@
 import gc
 import re
 import tempfile
+import time
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import replace
@@ -28,6 +29,7 @@ from logpipe.datadir import DataDir, become
 from logpipe.errors import UsageError
 from logpipe.files import MIB
 from logpipe.reasons import Reason
+from logpipe.rules.ranges import CrawlerRanges
 from logpipe.settings.load import Options, require_data_dir
 from logpipe.settings.schema import Settings
 
@@ -38,8 +40,8 @@ if TYPE_CHECKING:
     from logpipe.sources.logfile import LogObject
 
 _URL = re.compile(r"[A-Za-z][A-Za-z0-9+]+://")
-_LOGS = Argument(metavar="LOG", help="Log files, folders, s3://BUCKET/PREFIX/, or - for stdin.")
-Logs = Annotated[list[str], _LOGS]
+LOGS = Argument(metavar="LOG", help="Log files, folders, s3://BUCKET/PREFIX/, or - for stdin.")
+Logs = Annotated[list[str], LOGS]
 Force = Annotated[bool, Option("--force", help="Believe a loss of many URLs now.")]
 
 
@@ -52,8 +54,8 @@ def ingest(options: Options, logs: Logs, now: NowOption = None, quiet: Quiet = F
     """Add log files to the ring, each line once."""
     settings = settings_from(options)
     data, clock = require_data_dir(settings), parse_now(now)
-    with hushed(quiet), _found(logs) as (files, objects):
-        done = _ingest(settings, data, files, objects, clock)
+    with hushed(quiet), found_logs(logs) as (files, objects):
+        done = read_logs(settings, data, files, objects, clock)
     totals = done.totals
     if totals.lines and totals.lines == totals.discarded.total():
         complain(f"No visit was stored. {summary.why_no_visits(totals, totals.first_unreadable)}")
@@ -85,7 +87,7 @@ def emit(
 @with_settings
 def build(
     options: Options,
-    logs: Annotated[list[str] | None, _LOGS] = None,
+    logs: Annotated[list[str] | None, LOGS] = None,
     folder: Annotated[Path | None, _source("DIR", "SourceFolder: static pages to list.")] = None,
     urls: Annotated[str | None, _source("FILE", "UrlList: one URL a line; - for stdin.")] = None,
     sitemap: Annotated[
@@ -114,10 +116,10 @@ def build(
     if not logs and not any(site.has_sources for site in settings.sites):
         raise UsageError("Name a log, or a source such as --folder DIR. See build --help.")
     clock = parse_now(now)
-    with _found(logs or []) as (files, objects):
+    with found_logs(logs or []) as (files, objects):
         prepare(settings, create=options.wwwroot is not None)
         with hushed(quiet), _data_dir(settings) as (settings, data):
-            done = _ingest(settings, data, files, objects, clock) if logs else None
+            done = read_logs(settings, data, files, objects, clock) if logs else None
             published = _emit(settings, data, clock, force=force, ingested=done)
     raise Exit(0 if published and not (done and done.problems) else 1)
 
@@ -140,11 +142,12 @@ def _data_dir(settings: Settings) -> Iterator[tuple[Settings, DataDir]]:
         yield settings, require_data_dir(settings)
         return
     with tempfile.TemporaryDirectory(prefix="traffic-sitemap-") as folder:
-        yield replace(settings, user=None), DataDir(Path(folder))
+        ranges = replace(settings, data_dir=Path(folder)).ranges_folder
+        yield replace(settings, user=None, crawler_ranges=ranges), DataDir(Path(folder))
 
 
 @contextmanager
-def _found(logs: list[str]) -> Iterator[tuple[list[Path], list["LogObject"]]]:
+def found_logs(logs: list[str]) -> Iterator[tuple[list[Path], list["LogObject"]]]:
     """The files and the objects that the arguments name. Buckets stay open inside the block."""
     from logpipe.sources.logfile import expand
 
@@ -158,7 +161,7 @@ def _found(logs: list[str]) -> Iterator[tuple[list[Path], list["LogObject"]]]:
         yield files, objects
 
 
-def _ingest(
+def read_logs(
     settings: Settings, data: DataDir, files: list[Path], objects: list["LogObject"], now: Now
 ) -> "Ingest":
     from logpipe.ring.room import Room
@@ -167,6 +170,10 @@ def _ingest(
     size = sum(file.stat().st_size for file in files if file.is_file())
     size += sum(one.size for one in objects)
     become(settings.user, data, to_read_logs=True)
+    _update_ranges(settings, data)
+    # No address is stored, so lines that are read now could never be checked later.
+    if problems := CrawlerRanges(settings).problems:
+        raise UsageError(f"{problems[0]} No log was read.")
     with showing_progress() as progress:
         progress.stage("Reading logs", size or None)
         done = Ingest(
@@ -207,6 +214,7 @@ def _emit(
     from emit.jobs.upload import upload_generation
 
     become(settings.user, data)
+    _update_ranges(settings, data)
     if only_ships(settings):
         return _ship(Run(settings, data, PlainProgress(), now))
     with showing_progress() as progress:
@@ -220,6 +228,15 @@ def _emit(
         r.published and not (r.problem or r.source_problems or r.holds) for r in generation.sites
     )
     return published and uploaded and not failures
+
+
+def _update_ranges(settings: Settings, data: DataDir) -> None:
+    if settings.verify_crawlers:
+        from emit.jobs.crawler_ranges import update_ranges
+
+        data.create()
+        for problem in update_ranges(settings, int(time.time())):
+            complain(problem)
 
 
 def _ship(run: Run) -> bool:

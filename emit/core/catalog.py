@@ -75,6 +75,7 @@ class Catalog:
         self.inspections = source / "inspections.parquet"
         self.tables = (self.urls, self.recent, self.refused, self.inspections)
         self.journal = source / "inspections.jsonl"
+        self.crawls = source / "crawls.parquet"
         self.model = folder / "model.json"
         self.learned = folder / "learned.json"
         self.hints = folder / "hints.json"
@@ -109,7 +110,7 @@ class Catalog:
 
     def snapshot_into(self, target: Path, held: ExitStack) -> None:
         """Keep the files that must agree with each other. The others are read in one go."""
-        replaced = (*self.tables, self.state_file)
+        replaced = (*self.tables, self.crawls, self.state_file)
         take_snapshot(target, held, replaced=replaced, appended=[self.journal])
 
     def prepare(self) -> None:

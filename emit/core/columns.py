@@ -10,7 +10,7 @@ from typing import NamedTuple
 from emit.core.sql import parquet
 from logpipe.collect.screen import GONE_STATUSES, OK_STATUSES
 from logpipe.ring.rows import MAX_SIZE
-from logpipe.rules.agents import Agent
+from logpipe.rules.agents import Agent, Proof
 from logpipe.rules.content import Kind
 from logpipe.settings.schema import Site
 
@@ -90,8 +90,9 @@ def _last_time(name: str, condition: str) -> Column:
     return Column(name, from_visit=f"if({condition}, last_seen, NULL)")
 
 
-def _recent_hits(name: str, who: str) -> Column:
-    return Column(name, from_visit=f"if({_OK} AND is_recent AND {who}, hits, 0)", merge="sum")
+def _recent_hits(name: str, which: str) -> Column:
+    counts = f"is_recent AND {which} AND proof IS DISTINCT FROM '{Proof.IMPOSTOR}'"
+    return Column(name, from_visit=f"if({counts}, hits, 0)", merge="sum")
 
 
 URL = Column("url", "VARCHAR")  # path and query
@@ -111,8 +112,9 @@ TRAFFIC = Schema(
     _KIND.column(f"list_position({_KINDS}, nullif(kind, ''))"),
     VALIDATOR.column("nullif(validator, 0)"),
     SIZE.column("size"),
-    _recent_hits("visits", _PERSON),
-    _recent_hits("crawls", f"NOT {_PERSON}"),
+    _recent_hits("visits", f"{_OK} AND {_PERSON}"),
+    _recent_hits("crawls", f"{_OK} AND NOT {_PERSON}"),
+    _recent_hits("failures", f"NOT {_OK}"),  # errors and redirects
     *SOURCE_LIST.columns[1:],
 )
 MERGED = ", ".join(f"{c.merge}({c.name})::{c.type} AS {c.name}" for c in TRAFFIC.columns)

@@ -11,7 +11,7 @@ from pathlib import Path
 
 from emit.core.columns import VALIDATOR
 from emit.core.run import Run
-from emit.core.workspace import Workspace
+from emit.core.workspace import Relation, Workspace
 from emit.traffic.farm_ledger import FarmLedger, Mark, ledger_path, open_farm_ledger
 from emit.traffic.visits import Visits, stage_visits
 from logpipe.errors import NoRoom
@@ -21,9 +21,13 @@ from logpipe.ring.reader import MAX_REPLACED, live_segments
 from logpipe.ring.room import Room, ring_lock
 from logpipe.ring.rows import DAY_SEC, MAX_SIZE, Lane, Packer, Row, row_head
 from logpipe.ring.segments import Segment, State, list_segments, new_id, new_path, seal_if_abandoned
+from logpipe.rules.agents import Proof
 from logpipe.sources.ledger import open_ledger
 
 _ROWS_AT_ONCE = 1024
+_EXACT_CRAWLS = 48  # of one URL by one crawler in a day. More are summed by the half hour
+_HEAD = """(site, status, kind, agent, from_iis,
+    coalesce(crawler, ''), coalesce(proof, ''), coalesce(answered, 0))"""
 # How the columns after `url` are combined. Rows are merged only if all the others are equal.
 _COMBINED = {
     "hits": "sum(hits)",
@@ -131,8 +135,9 @@ def _write_merged(work: Workspace, batch: list[Segment], visits: Visits) -> Path
     columns = Row._fields if version > 1 else frames.V1_COLUMNS
     combined = ", ".join(_COMBINED[name] for name in columns if name in _COMBINED)
     day, lane, packer = batch[0].day, batch[0].lane, Packer(version=version)
-    rows = work.stream(f"""SELECT (site, status, kind, agent, from_iis) AS head, url, {combined}
-        FROM {visits.rows} GROUP BY ALL ORDER BY ALL""")
+    rows = work.stream(f"""SELECT head, url, {combined}
+        FROM (SELECT *, {_HEAD} AS head FROM ({_with_moments(visits.rows)}))
+        GROUP BY head, url, moment ORDER BY ALL""")
     for head, same in groupby(rows, key=itemgetter(0)):
         while chunk := [row[1:] for row in islice(same, _ROWS_AT_ONCE)]:
             packer.add(day, lane, row_head(*head), chunk)
@@ -140,6 +145,15 @@ def _write_merged(work: Workspace, batch: list[Segment], visits: Visits) -> Path
     body = (parcel.frame for parcel in packer.finish())
     content = [frames.segment_header(version), replaces, *body, frames.END_FRAME]
     return write_draft(work.new_file(".seg"), content)
+
+
+def _with_moments(visits: Relation) -> str:
+    """Rows are merged only within a `moment`, so that crawls keep their times, within a bound."""
+    is_crawl = f"(crawler <> '' AND status > 0 AND proof <> '{Proof.IMPOSTOR}')"
+    return f"""SELECT *, 0 AS moment FROM {visits} WHERE {is_crawl} IS NOT true
+        UNION ALL SELECT *, if(count(*) OVER (PARTITION BY site, url, crawler) <= {_EXACT_CRAWLS},
+            last_seen, last_seen * {_EXACT_CRAWLS} // {DAY_SEC})
+        FROM {visits} WHERE {is_crawl}"""
 
 
 def _commit(run: Run, batch: list[Segment], draft: Path, settle_in: FarmLedger | None) -> None:

@@ -128,7 +128,9 @@ def _read(layout: Layout, paths: Sequence[Path]) -> str:
     # An unknown name may come from another machine, so it never enters the SQL.
     names = [n if n in _TYPES and n not in layout[:i] else f"_{i}" for i, n in enumerate(layout)]
     types = {name: _TYPES.get(name, "VARCHAR") for name in names}
-    return f"""FROM read_csv([{", ".join(map(literal, paths))}], columns = {types},
-        force_not_null = {[name for name in names if name in TEXT_COLUMNS]},
+    # Not force_not_null, which DuckDB applies to the wrong columns when only some are read.
+    values = (f"coalesce({n}, '') AS {n}" if n in TEXT_COLUMNS else n for n in names)
+    return f"""SELECT {", ".join(values)}
+        FROM read_csv([{", ".join(map(literal, paths))}], columns = {types},
         delim = '\t', quote = '', escape = '', header = false, auto_detect = false,
         buffer_size = {4 * MIB})"""

@@ -10,13 +10,14 @@ from typing import NamedTuple
 from logpipe.collect import writes
 from logpipe.formats.batch import Column, Role, is_absent
 from logpipe.reasons import Reason
-from logpipe.rules.agents import Agent
+from logpipe.rules.agents import Agent, Proof, identify
 from logpipe.rules.content import Kind, is_document, kind_of_type, says_noindex
+from logpipe.rules.ranges import CrawlerRanges
 from logpipe.rules.shortcut import recognise
 from logpipe.rules.site import SiteRules, load_cleaning_rules
 from logpipe.rules.spelling import undo_log_escapes
 from logpipe.settings.hosts import Hosts
-from logpipe.settings.schema import Settings
+from logpipe.settings.schema import Settings, Site
 
 OK_STATUSES = (200, 206, 304)
 GONE_STATUSES = (404, 410)
@@ -43,6 +44,12 @@ class Outcome(NamedTuple):
     kind: Kind
     agent: str
     from_iis: bool
+    crawler: str = ""
+    proof: str = ""
+
+    @property
+    def is_crawl(self) -> bool:
+        return bool(self.crawler) and self.proof != Proof.IMPOSTOR
 
     @property
     def may_be_page(self) -> bool:
@@ -58,20 +65,21 @@ class Discard(NamedTuple):
 
 class Screen:
     def __init__(self, settings: Settings) -> None:
+        self.ranges = CrawlerRanges(settings)
         self._hosts = Hosts(settings)
         self._rules: dict[str, SiteRules] = {
             s.key: load_cleaning_rules(s) for s in settings.all_sites
         }
 
     def outcome(self, fields: Mapping[Role, str], *, from_iis: bool) -> Outcome | Discard:
-        """All that can be told without the request line. AGENT holds an Agent already."""
+        """All that can be told without the request line. AGENT holds what `identify` takes."""
         host = fields.get(Role.HOST, "")
         if is_absent(host):
             if not (site := self._hosts.unnamed(fields.get(Role.IIS_SITE))):
                 return Discard("", Reason.NO_HOST)
         elif not (site := self._hosts.named(host, fields.get(Role.PORT))):
             return Discard("", Reason.OTHER_HOST, _NOT_HOST_CHARS.sub("?", host[:80].lower()))
-        agent = fields.get(Role.AGENT, Agent.PERSON)
+        agent, crawler, proof = identify(fields.get(Role.AGENT, Agent.PERSON))
         if agent == Agent.OURS:
             return Discard(site.key, Reason.OWN_FETCH)
         status = int(fields[Role.STATUS])
@@ -87,7 +95,7 @@ class Screen:
             kind = Kind.UNKNOWN  # It may lack the page's X-Robots-Tag, so it must not lift one.
         if status in OK_STATUSES and kind != Kind.OTHER and says_noindex(fields.get(Role.ROBOTS)):
             kind = Kind.NOINDEX
-        return Outcome(site.key, status, kind, agent, from_iis)
+        return Outcome(site.key, status, kind, agent, from_iis, crawler, proof)
 
     def sort_out(
         self, requests: Sequence[str], outcome: Outcome
@@ -101,8 +109,12 @@ class Screen:
         )
         if _kind_for_cleaning(outcome) not in (Kind.UNKNOWN, Kind.OTHER) or rules.has_allowances:
             assets = [False] * len(requests)
-        if bare := rules.site.base_path[:-1]:  # /project needs its slash, which `clean` adds.
-            starts = (f"GET {bare} ", f"GET {bare}?")
+        # /project needs its slash, which `clean` adds.
+        bare = rules.site.base_path[:-1]
+        starts: tuple[str, ...] = (f"GET {bare} ", f"GET {bare}?") if bare else ()
+        if outcome.crawler:
+            starts += (f"GET {bare}/{rules.site.sitemap_name}",)
+        if starts:
             for index in compress(count(), map(methodcaller("startswith", starts), requests)):
                 urls[index], assets[index] = None, False
         rest = (index for index in compress(count(), map(not_, urls)) if not assets[index])
@@ -114,7 +126,10 @@ class Screen:
         target = self._target(request, 4, outcome.site)
         if isinstance(target, Reason):
             return target
-        cleaned = self._rules[outcome.site].clean(target, _kind_for_cleaning(outcome))
+        rules = self._rules[outcome.site]
+        if outcome.crawler and outcome.status in OK_STATUSES and _is_sitemap(target, rules.site):
+            return Reason.SITEMAP
+        cleaned = rules.clean(target, _kind_for_cleaning(outcome))
         if isinstance(cleaned, Reason):
             return cleaned
         url, trimmed = cleaned
@@ -146,6 +161,11 @@ class Screen:
         if site is None or site.key != site_key:
             return Reason.OTHER_HOST
         return f"/{target[absolute.end() :]}"
+
+
+def _is_sitemap(target: str, site: Site) -> bool:
+    path = target.partition("?")[0].removesuffix(".gz")
+    return path.startswith(site.base_path + site.sitemap_name) and path.endswith(".xml")
 
 
 def _kind_for_cleaning(outcome: Outcome) -> Kind:

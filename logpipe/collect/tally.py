@@ -4,7 +4,7 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import reduce
-from itertools import compress, islice, starmap
+from itertools import compress, count, islice, starmap
 from operator import iadd, itemgetter
 from typing import Any
 
@@ -24,7 +24,7 @@ from logpipe.formats.reader import LogReader, ServerMessage
 from logpipe.memo import Memo
 from logpipe.reasons import Reason
 from logpipe.ring.rows import DAY_SEC, MAX_SIZE, WRITE, Lane, Packer, Parcel, row_head
-from logpipe.rules.agents import classify
+from logpipe.rules.agents import CRAWLERS, Proof, classify, with_proof
 
 # What CPython spends beyond a request's own text.
 _KEY_BYTES = 200
@@ -33,6 +33,7 @@ _TIME_BYTES = 32
 _BUCKET_BYTES = 800
 _MAX_OTHER_HOSTS = 20
 _CHUNK_KEYS = 1024
+_IMPOSTOR = str(Proof.IMPOSTOR)
 
 
 @dataclass(slots=True)
@@ -63,6 +64,7 @@ class Tally:
     def __init__(self, screen: Screen) -> None:
         self.screen = screen
         self._agents = Memo(classify)
+        self._proofs = Memo(self._check, max_bytes=100_000)
         self._quota = writes.PathQuota()
         self._reset()
 
@@ -136,8 +138,14 @@ class Tally:
                 if outcome.may_be_write:
                     self._pack_writes(day, outcome, bucket.items(), packer)
                 continue
-            for reason, hits in self._pack(day, outcome, bucket, packer).items():
-                discards[day, Discard(outcome.site, reason)] += hits
+            for reason, (hits, at) in self._pack(day, outcome, bucket, packer).items():
+                if outcome.crawler and reason is not Reason.ASSET:
+                    who = (outcome.crawler, outcome.proof, outcome.status)
+                    head = row_head(outcome.site, 0, reason, "", False, *who)
+                    packer.add(day, Lane.MAIN, head, [("", hits, at, 0, 0, 0)])
+                    totals.discarded[reason] += hits
+                else:
+                    discards[day, Discard(outcome.site, reason)] += hits
         for (day, (site, reason, host, _)), hits in (+discards).items():
             at = unreadable_at if reason is Reason.UNREADABLE else day * DAY_SEC
             row = (host, hits, at, 0, 0, 0)
@@ -153,15 +161,13 @@ class Tally:
         """Sum the batch's requests, and return the length of those not seen before."""
         fields = batch.fields
         roles = tuple(role for role in OUTCOME_ROLES if role in fields)
-        columns = [
-            map(self._agents.__getitem__, fields[role]) if role is Role.AGENT else fields[role]
-            for role in roles
-        ]
+        agents, requests = self._identify(batch)
+        columns = [agents if role is Role.AGENT else fields[role] for role in roles]
         route = self._route_for(day, roles, batch.from_iis)
         buckets = list(map(route.__getitem__, zip(*columns, strict=True)))
         absent = [""] * len(buckets)
         kept = (fields.get(Role.SIZE) or absent, chosen_validators(fields) or absent)
-        lines = zip(buckets, batch.requests, batch.times, *kept, strict=True)
+        lines = zip(buckets, requests, batch.times, *kept, strict=True)
         text_bytes = 0
         # This loop runs for every line, so it calls no Python function.
         for bucket, request, time, size, validator in lines:
@@ -175,6 +181,24 @@ class Tally:
                     visits[2] = size
                     visits[3] = validator
         return text_bytes
+
+    def _identify(self, batch: Batch) -> tuple[list[str], Sequence[str]]:
+        """Return who made each request, and the keys under which the requests are summed.
+
+        A crawl's key ends in its time, since the first one after an edit must not be summed away.
+        """
+        agents = list(map(self._agents.__getitem__, batch.fields.get(Role.AGENT, ())))
+        keys, addresses = list(batch.requests), batch.fields.get(Role.ADDRESS)
+        checked, times = self.screen.ranges.networks if addresses else (), batch.times
+        for index in compress(count(), map(CRAWLERS.__contains__, agents)):
+            if addresses and agents[index] in checked:
+                agents[index] = self._proofs[agents[index], addresses[index]]
+            if not agents[index].endswith(_IMPOSTOR):
+                keys[index] = f"{keys[index]}\n{times[index]}"
+        return agents, keys
+
+    def _check(self, claim: tuple[str, str]) -> str:
+        return with_proof(claim[0], self.screen.ranges.proof(*claim))
 
     def _route_for(self, day: int, roles: tuple[Role, ...], from_iis: bool) -> _Route:
         def bucket_for(values: tuple[str, ...]) -> _Bucket:
@@ -190,14 +214,19 @@ class Tally:
             self._route, self._route_key = Memo(bucket_for), (day, roles, from_iis)
         return self._route
 
-    def _pack(self, day: int, outcome: Outcome, bucket: _Bucket, packer: Packer) -> Counter[Reason]:
-        """Add the bucket's rows, and return how many of its requests were discarded."""
+    def _pack(
+        self, day: int, outcome: Outcome, bucket: _Bucket, packer: Packer
+    ) -> dict[Reason, tuple[int, int]]:
+        """Add the bucket's rows. Return how many requests were discarded, and when the last was."""
         head = row_head(*outcome)
         lane = Lane.MAIN if outcome.may_be_page else Lane.SIDE
         discarded: Counter[Reason] = Counter()
+        latest: Counter[Reason] = Counter()
         keys, values = iter(bucket), iter(bucket.values())
         while requests := list(islice(keys, _CHUNK_KEYS)):
             visits = list(islice(values, _CHUNK_KEYS))
+            if outcome.is_crawl:
+                requests = [key.rpartition("\n")[0] for key in requests]
             urls, assets, others = self.screen.sort_out(requests, outcome)
             discarded[Reason.ASSET] += _hits(compress(visits, assets))
             not_gets = []
@@ -205,6 +234,7 @@ class Tally:
             for index, url in others:
                 if isinstance(url, Reason):
                     discarded[url] += visits[index][0]
+                    latest[url] = max(latest[url], visits[index][1])
                     if url is Reason.NOT_GET:
                         not_gets.append((requests[index], visits[index]))
                 else:
@@ -215,7 +245,7 @@ class Tally:
                     packer.add_columns(day, its_lane, head, stored, *numbers)
             if not_gets and outcome.status in writes.STATUSES:
                 self._pack_writes(day, outcome, not_gets, packer)
-        return discarded
+        return {reason: (hits, latest[reason]) for reason, hits in discarded.items()}
 
     def _pack_writes(
         self,
@@ -226,8 +256,8 @@ class Tally:
     ) -> None:
         """Add rows for those of the requests that have a writing method."""
         found = (
-            (path, count, time)
-            for request, (count, time, _, _) in visits
+            (path, hits, time)
+            for request, (hits, time, _, _) in visits
             if request.startswith(writes.METHODS)
             and (path := self.screen.written_path(request, outcome)) is not None
         )

@@ -25,6 +25,9 @@ class Row(NamedTuple):
     kind: str
     agent: str
     from_iis: int
+    crawler: str  # its name, if it is counted by name
+    proof: str  # whether it was that crawler
+    answered: int  # the status that a crawler's discarded requests got
     url: str
     hits: int
     last_seen: int
@@ -34,7 +37,6 @@ class Row(NamedTuple):
 
 
 TEXT_COLUMNS = [name for name, kind in Row.__annotations__.items() if kind is str]
-_HEAD_COLUMNS = Row._fields.index("url")
 RowTail = tuple[str, int, *tuple[int, ...]]  # the columns from `url` on
 
 
@@ -52,9 +54,18 @@ class Parcel(NamedTuple):
     hits: int
 
 
-def row_head(site: str, status: int, kind: str, agent: str = "", from_iis: bool = False) -> str:
+def row_head(
+    site: str,
+    status: int,
+    kind: str,
+    agent: str = "",
+    from_iis: bool = False,
+    crawler: str = "",
+    proof: str = "",
+    answered: int = 0,
+) -> str:
     """The columns that many rows share."""
-    return f"{site}\t{status}\t{kind}\t{agent}\t{from_iis:d}"
+    return f"{site}\t{status}\t{kind}\t{agent}\t{from_iis:d}\t{crawler}\t{proof}\t{answered}"
 
 
 def parse_rows(text: str) -> list[Row]:
@@ -81,7 +92,9 @@ class Packer:
 
     def __init__(self, *, version: int = frames.VERSION) -> None:
         self._names = Row._fields if version > 1 else None
-        self._tail_columns = len(self._names or frames.V1_COLUMNS) - _HEAD_COLUMNS
+        names = self._names or frames.V1_COLUMNS
+        self._head_columns = names.index("url")
+        self._tail_columns = len(names) - self._head_columns
         self._pending: dict[tuple[int, Lane], _Pending] = defaultdict(_Pending)
         self._parcels: list[Parcel] = []
 
@@ -102,6 +115,7 @@ class Packer:
         columns = (urls, hits, *numbers)
         if len(columns) != self._tail_columns:
             raise ValueError(f"{len(columns)} columns from url on, not {self._tail_columns}")
+        head = "\t".join(head.split("\t")[: self._head_columns])
         given = [column for column in columns if column is not None]
         values: list[object] = [None] * (len(given) * len(urls))
         for place, column in enumerate(given):

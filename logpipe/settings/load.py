@@ -33,6 +33,10 @@ RULE_FILES = {
 }
 
 
+class NoSite(UsageError):
+    """Neither a config file nor an option names a site."""
+
+
 @dataclass(frozen=True, slots=True)
 class Options:
     """What the command line says about settings."""
@@ -65,7 +69,7 @@ def load_settings(options: Options) -> Settings:
     try:
         sites = {name: _site(name, entries, path) for name, entries in merged.items()}
     except UsageError as error:
-        raise UsageError(" ".join([str(error), *warnings])) from None
+        raise type(error)(" ".join([str(error), *warnings])) from None
     settings = Settings(
         sites=tuple(sites[name] for name in chosen),
         other_sites=tuple(site for name, site in sites.items() if name not in chosen),
@@ -180,7 +184,7 @@ def _site(section: str, entries: Section, config: Path | None) -> Site:
     given = _values(entries, _SITE_FIELDS)
     if "url" not in given:
         if config is None:
-            raise UsageError("No site is given. Pass --site URL, or --config FILE.")
+            raise NoSite("No site is given. Pass --site URL, or --config FILE.")
         where = f"[{printable(section)}] has" if section else "it has"
         raise UsageError(f"{config}: {where} no SiteUrl. Add SiteUrl=https://www.example.com.")
     for name, file_name in RULE_FILES.items():

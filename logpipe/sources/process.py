@@ -13,6 +13,7 @@ from logpipe.datadir import become
 from logpipe.errors import describe, printable
 from logpipe.files import MIB
 from logpipe.reasons import Reason
+from logpipe.rules.ranges import range_files
 from logpipe.settings.load import RULE_FILES, Options, load_settings, require_data_dir
 from logpipe.settings.schema import Settings
 
@@ -68,7 +69,7 @@ class LiveSettings:
 
     def poll(self) -> tuple[Settings, Screen] | None:
         """New settings, if there are any."""
-        if self._current and settings_stamp(self._current) == self._stamp:
+        if self._current and _consumers_stamp(self._current) == self._stamp:
             return None
         try:
             return self.load()
@@ -79,12 +80,12 @@ class LiveSettings:
 
     def load(self) -> tuple[Settings, Screen]:
         # Stamped before they are read, so that an edit in between is not missed.
-        stamp = settings_stamp(self._current or load_settings(self._options))
+        stamp = _consumers_stamp(self._current or load_settings(self._options))
         settings = load_settings(self._options)
         data = require_data_dir(settings)
         screen = Screen(settings)
         become(settings.user, data, to_read_logs=self._to_read_logs)
-        for warning in settings.warnings:
+        for warning in (*settings.warnings, *screen.ranges.problems):
             self._warnings.say(warning, warning)
         self._current, self._stamp = settings, stamp
         return settings, screen
@@ -100,6 +101,10 @@ def settings_files(settings: Settings) -> list[Path]:
 
 def settings_stamp(settings: Settings | None) -> list[object]:
     return [file_stamp(path) for path in settings_files(settings)] if settings else []
+
+
+def _consumers_stamp(settings: Settings) -> list[object]:
+    return [*settings_stamp(settings), *map(file_stamp, range_files(settings))]
 
 
 def file_stamp(path: Path) -> object:

@@ -117,8 +117,11 @@ def test_a_large_size_is_capped(size):
 def test_a_write_is_a_side_row_beside_the_count_of_its_discarded_line():
     post = line("/edit?title=A&token=1", 302, method="POST", at=NOON + 7)
     assert sorted(drained(read(Tally(SCREEN), [post]))) == [
-        (Lane.MAIN, Row(HOST, 0, Reason.NOT_GET, "", 0, "", 1, NOON // DAY * DAY, 0, 0, 0)),
-        (Lane.SIDE, Row(HOST, 0, WRITE, "", 0, "/edit", 0, NOON + 7, 0, 0, 1)),
+        (
+            Lane.MAIN,
+            Row(HOST, 0, Reason.NOT_GET, "", 0, "", "", 0, "", 1, NOON // DAY * DAY, 0, 0, 0),
+        ),
+        (Lane.SIDE, Row(HOST, 0, WRITE, "", 0, "", "", 0, "/edit", 0, NOON + 7, 0, 0, 1)),
     ]
 
 

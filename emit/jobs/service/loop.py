@@ -9,6 +9,7 @@ from pathlib import Path
 
 from emit.core.catalog import Catalog
 from emit.core.run import Run
+from emit.jobs.crawler_ranges import update_ranges
 from emit.jobs.farm.roles import in_farm, only_ships
 from emit.jobs.farm.rounds import Farm, Round
 from emit.jobs.generation import check_sites, generate
@@ -25,6 +26,7 @@ from logpipe.sources.process import file_stamp, settings_files, settings_stamp
 from logpipe.sources.watch import Watcher
 
 _POLL_SEC = 1
+_RANGES_SEC = 600
 
 
 class Service:
@@ -42,7 +44,7 @@ class Service:
         self._schedules: dict[str, Schedule] = {}
         self._farm, self._round_at, self._on_round = Farm(), 0.0, on_round
         self._loaded_stamp = self._stamp()
-        self._reload_at = math.inf
+        self._reload_at, self._ranges_at = math.inf, 0.0
 
     def serve(self, on_start: Callable[[Site, float], None]) -> None:
         """`on_start` gets each site, with the seconds to its first generation."""
@@ -105,13 +107,17 @@ class Service:
         for warning in settings.warnings:
             self._run.progress.warn(warning)
         if settings != self._run.settings:
-            self._farm, self._round_at = Farm(), 0
+            self._farm, self._round_at, self._ranges_at = Farm(), 0, 0
         self._run = replace(self._run, settings=settings)
         for site in settings.sites:
             self._schedules.setdefault(site.key, Schedule()).edited(time.monotonic())
 
     def _work(self) -> None:
         sites, now = self._run.settings.sites, time.monotonic()
+        if now >= self._ranges_at:
+            self._ranges_at = now + _RANGES_SEC
+            for problem in update_ranges(self._run.settings, int(time.time())):
+                self._run.progress.warn(problem)
         if only_ships(self._run.settings):
             sites = ()
         due = [site for site in sites if self._schedules[site.key].due(now) is Step.GENERATE]

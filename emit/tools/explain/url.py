@@ -18,6 +18,7 @@ from emit.pages.learned import read_learned
 from emit.pages.rules import decide_differently, rules_in_force
 from emit.pages.sources.named import DESCRIPTIONS, source_of
 from emit.pages.store import read_inspected
+from emit.tools.explain.crawls_text import describe_crawls
 from emit.tools.explain.looks import NOINDEX_AFTER_EDIT, Row, moment, next_look, why_lastmod
 from emit.tools.explain.places import action_place, dropped_parameters, parameter_places, rule_place
 from emit.traffic.overview import Overview
@@ -155,6 +156,7 @@ class Explainer:
             "Visits", visits + (f", {merged:,} of them to duplicates" if merged > 0 else "")
         )
         result.note("Last status", status and f"{status} at {moment(row['status_at'])}")
+        result.note("Crawls", describe_crawls(self._work, self._catalog, url))
         if site.keeps_links:
             depth = row["depth"]
             result.note(

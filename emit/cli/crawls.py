@@ -1,0 +1,75 @@
+"""The command `crawls`."""
+
+import json
+import sys
+from dataclasses import asdict
+from typing import Annotated
+
+from typer import Option
+
+from emit.cli.options import NowOption, existing_data_dir, parse_now, settings_from, with_settings
+from emit.cli.questions import Json
+from emit.cli.terminal import PlainProgress, complain, say
+from emit.jobs.farm.roles import require_decisions
+from logpipe.errors import Failure, UsageError, printable
+from logpipe.rules.agents import CRAWLERS
+from logpipe.settings.load import Options
+
+Uncrawled = Annotated[
+    str | None, Option(metavar="CRAWLER", help="Print the listed pages that it has not fetched.")
+]
+
+
+@with_settings
+def crawls(
+    options: Options, as_json: Json = False, uncrawled: Uncrawled = None, now: NowOption = None
+) -> None:
+    """Show which search engines and AI crawlers came, what they fetched, and how soon."""
+    from emit.core.catalog import catalog_to_read
+    from emit.core.workspace import side_workspace
+    from emit.jobs.crawler_ranges import range_problems
+    from emit.output.crawls import survey_crawls
+    from emit.tools.explain.crawls_text import crawl_lines
+    from emit.traffic.overview import Overview
+    from emit.traffic.visits import stage_visits
+    from logpipe.ring.reader import live_segments
+
+    settings, clock = settings_from(options), parse_now(now)
+    require_decisions(settings)
+    name = None if uncrawled is None else _crawler_named(uncrawled)
+    if name and as_json:
+        raise UsageError("--uncrawled prints one URL a line. Leave out --json.")
+    data, sites = existing_data_dir(settings), []
+    with side_workspace(settings) as work:
+        visits = stage_visits(work, live_segments(data.ring), PlainProgress()).rows
+        overview = Overview(work, visits)
+        for site in settings.sites:
+            catalog = catalog_to_read(work, data.catalog(site.key))
+            if len(settings.sites) == 1 and not (catalog.urls.exists() or catalog.refused.exists()):
+                raise Failure(f"{site.base_url} has had no generation. Run traffic-sitemap emit.")
+            at, names = overview.time_for(clock, site), overview.stored_names(site)
+            found = survey_crawls(work, site, catalog.current_rows(work), visits, names, at)
+            warnings = [*found.warnings, *range_problems(settings)]
+            if (overview.newest_visit(site) or at) < found.since:
+                warnings.append("Every visit is older than VisitTimeoutSec. Pass --now latest.")
+            if name:
+                query = f"SELECT url FROM ({found.uncrawled(name)}) ORDER BY page_visits DESC, url"
+                sys.stdout.writelines(f"{site.url}{url}\n" for (url,) in work.stream(query))
+            elif as_json:
+                fields = {key: getattr(found, key) for key in ("since", "listed", "unnamed")}
+                fields |= {"crawlers": list(map(asdict, found.crawlers)), "warnings": warnings}
+                sites.append({"site": site.base_url, **fields})
+            else:
+                for line in crawl_lines(site, found):
+                    say(line)
+            for warning in () if as_json else warnings:
+                complain(warning)
+    if as_json:
+        print(json.dumps({"sites": sites}, indent=2))
+
+
+def _crawler_named(text: str) -> str:
+    for name, crawler in CRAWLERS.items():
+        if text.strip().lower() in (name, crawler.title.lower()):
+            return name
+    raise UsageError(f"'{printable(text, 60)}' is no known crawler. Use {', '.join(CRAWLERS)}.")
