@@ -29,19 +29,25 @@ class Trial:
                 self.app.editor.read(target)
             self.product.wait_for_ring()
             self.product.run("emit")
+            listing = self._score()
             if follow_suggestions:
                 self.product.follow_suggestions()
                 self.product.run("emit")
-            listing = scores.score_listing(
-                self.product.lastmods(),
-                pages=self.app.pages(),
-                visited=self.pages,
-                private=self.app.private(),
-                aliases=self.app.aliases,
-            )
+                before, listing = listing, self._score()
+                assert listing.precision >= before.precision, listing.wrong - before.wrong
+                assert listing.recall >= before.recall, listing.missing - before.missing
             self._explain(step, listing.wrong)
             self._explain(step, listing.missing)
         return listing
+
+    def _score(self) -> Listing:
+        return scores.score_listing(
+            self.product.lastmods(),
+            pages=self.app.pages(),
+            visited=self.pages,
+            private=self.app.private(),
+            aliases=self.app.aliases,
+        )
 
     def edit(self, name, edits, *, wait_sec) -> Step:
         """Call each of `edits`, which returns a Change. Wait for `run`, then force a look."""
