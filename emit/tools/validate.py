@@ -1,8 +1,10 @@
 """Checks a sitemap or an index, ours or anyone's, against the sitemaps.org protocol."""
 
 import gzip
+import os
 import re
 import zlib
+from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from datetime import datetime
@@ -47,18 +49,46 @@ class _Stop(Exception):
 
 
 def validate(path: Path) -> Iterator[Checked]:
-    """Check a file and, if it is an index, the parts that it names, which must be beside it."""
+    """Check a file and, if it is an index, the parts that it names, in its folder or below."""
     checked = _check(path)
     yield checked
-    for loc in checked.locs if checked.is_index else ():
-        part = path.parent / Path(unquote(loc.partition("?")[0]).replace("\0", "")).name
-        if not part.is_file():
-            yield Checked(part, problems=[f"{part}: named by the index, but not beside it."])
+    paths = {loc: _segments(loc) for loc in checked.locs if checked.is_index}
+    for loc, part in _find_parts(path, paths).items():
+        if part is None:
+            problem = f"{path}: names {printable(loc, 200)}, which is not beside it. Copy it there."
+            yield Checked(path, problems=[problem])
             continue
         inner = _check(part)
         if inner.is_index:
             inner.problems.append(f"{part}: an index inside an index. Name its parts directly.")
         yield inner
+
+
+def _segments(loc: str) -> tuple[str, ...]:
+    """Return the URL's path, or nothing if that could lead out of a folder."""
+    path = unquote(re.split("[?#]", loc)[0]).split("/")[3:]
+    is_plain = not any(one == ".." or re.search(r"[\\:\0]", one) for one in path)
+    return tuple(filter(None, path)) if is_plain else ()
+
+
+def _find_parts(index: Path, paths: dict[str, tuple[str, ...]]) -> dict[str, Path | None]:
+    """Find each part by the longest end of its path, as the index's own address is unknown.
+
+    An end that two paths share stands for neither: /en/sitemap.xml is not /fr/sitemap.xml.
+    """
+
+    def ends(path: tuple[str, ...]) -> list[tuple[str, ...]]:
+        return [path[-count:] for count in range(min(len(path), _MAX_DEPTH), 0, -1)]
+
+    def find(path: tuple[str, ...]) -> Path | None:
+        # The index itself is meant only by its bare name.
+        own = (
+            end for end in ends(path) if end == path or (uses[end] == 1 and end != (index.name,))
+        )
+        return next(filter(os.path.isfile, (index.parent.joinpath(*end) for end in own)), None)
+
+    uses = Counter(end for path in set(paths.values()) for end in ends(path))
+    return {loc: find(path) for loc, path in paths.items()}
 
 
 def _check(path: Path) -> Checked:

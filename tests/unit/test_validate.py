@@ -63,3 +63,35 @@ def test_a_good_sitemap_has_no_problems(tmp_path, name):
 def test_a_bad_sitemap_gets_one_problem_that_names_the_fault(tmp_path, fault):
     (problem,) = problems(tmp_path, BAD[fault])
     assert fault in problem.removeprefix(str(tmp_path))
+
+
+def index_of(folder, names, files):
+    for name in files:
+        (folder / name).parent.mkdir(parents=True, exist_ok=True)
+        (folder / name).write_bytes(urlset(url()))
+    entries = (f"<sitemap><loc>https://www.example.com/{name}</loc></sitemap>" for name in names)
+    return f"<sitemapindex {XMLNS}>{''.join(entries)}</sitemapindex>".encode()
+
+
+@pytest.mark.parametrize("base", ["", "project/"])
+def test_parts_of_one_name_are_found_in_their_own_folders(tmp_path, base):
+    files = ["en/sitemap.xml", "fr/sitemap.xml"]
+    assert problems(tmp_path, index_of(tmp_path, [base + name for name in files], files)) == []
+    found = [checked.path for checked in validate(tmp_path / "sitemap.xml")]
+    assert found[1:] == [tmp_path / name for name in files]
+
+
+@pytest.mark.parametrize(
+    ("names", "files", "absent"),
+    [
+        (["en/sitemap.xml"], [], 1),
+        (["en/posts.xml", "fr/posts.xml"], ["posts.xml"], 2),
+        (["maps/posts.xml"], ["posts.xml"], 0),
+        (["%2E%2E/outside.xml"], ["../outside.xml"], 1),
+        (["x" * 300], [], 1),
+    ],
+)
+def test_no_other_file_stands_in_for_an_absent_part(tmp_path, names, files, absent):
+    (folder := tmp_path / "www").mkdir()
+    found = problems(folder, index_of(folder, names, files))
+    assert ["not beside it" in problem for problem in found] == [True] * absent
