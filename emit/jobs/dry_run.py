@@ -39,12 +39,12 @@ class Difference:
 
 def differences(run: Run) -> Iterator[Difference]:
     with side_workspace(run.settings) as work:
-        visits = _stage_unlocked(run, work)
+        visits = stage_unlocked(run, work)
         overview = Overview(work, visits.rows)
         now = overview.time_for(run.now, *run.settings.sites)
         for site in run.settings.sites:
             with ExitStack() as held, work.temporary():
-                job = SiteRun(run, work, site, _copy_of_catalog(run, work, site, held), now)
+                job = SiteRun(run, work, site, copy_of_catalog(run, work, site, held), now)
                 result = SiteResult(site, now, overview.newest_visit(site))
                 mend(job)
                 decisions = decide_site(job, visits, overview, result)
@@ -58,7 +58,7 @@ def differences(run: Run) -> Iterator[Difference]:
                 yield Difference(result, overview.lines(), counts, _lines(job, changes))
 
 
-def _stage_unlocked(run: Run, work: Workspace) -> Visits:
+def stage_unlocked(run: Run, work: Workspace) -> Visits:
     """With no lock, a compaction may take segments away while they are being read."""
     for _ in range(3):
         visits = stage_visits(work, live_segments(run.data.ring), run.progress)
@@ -67,7 +67,7 @@ def _stage_unlocked(run: Run, work: Workspace) -> Visits:
     raise Failure("The ring keeps being compacted while it is read. Try again.")
 
 
-def _copy_of_catalog(run: Run, work: Workspace, site: Site, held: ExitStack) -> Catalog:
+def copy_of_catalog(run: Run, work: Workspace, site: Site, held: ExitStack) -> Catalog:
     """A table may share the original's bytes, which is safe as none is written in place."""
     catalog, copy = Catalog(run.data.catalog(site.key)), work.new_file("")
     catalog.snapshot_into(copy, held)

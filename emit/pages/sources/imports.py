@@ -3,7 +3,7 @@
 import re
 import time
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Generator, Iterable, Iterator
 from contextlib import closing, suppress
 from pathlib import Path
 from typing import IO, NamedTuple
@@ -31,38 +31,61 @@ _PLAIN_PATH = re.compile(r"(?i)https?://[^/?#]+/([^?#]+)")
 Place = Path | str
 
 
-class _Document(NamedTuple):
+class Document(NamedTuple):
+    """One file, as it is written."""
+
+    place: str
     entries: list[Named]
     is_index: bool
+    is_ours: bool
+    odd_dates: dict[str, str]
+    requests: tuple[range, ...]  # when it was fetched
 
 
 def read_import(place: Place, site: Site, origin: Origin | None, scratch: Path) -> Iterator[Named]:
     """Yield the entries of every part that can be read, then raise PartsFailed for any others."""
+    for document in read_documents(place, site, origin, scratch, refuses_ours=True):
+        if not document.is_index:
+            yield from without_clock(document.entries, document.requests)
+
+
+def read_documents(
+    place: Place, site: Site, origin: Origin | None, scratch: Path, *, refuses_ours: bool = False
+) -> Generator[Document, None, None]:
+    """Yield each file that can be read, an index before its parts. Raises as `read_import` does."""
     named = place if isinstance(place, str) else None
     with closing(SourceFetcher(site, origin, named, scratch)) as fetcher:
-        reader = _Import(site, fetcher, scratch)
+        reader = _Import(site, fetcher, scratch, refuses_ours)
         yield from reader.walk(place, ())
     if reader.problems:
         raise PartsFailed(reader.problems)
 
 
 class _Import:
-    def __init__(self, site: Site, fetcher: SourceFetcher, scratch: Path) -> None:
+    def __init__(
+        self, site: Site, fetcher: SourceFetcher, scratch: Path, refuses_ours: bool
+    ) -> None:
         self._site, self._fetcher, self._scratch = site, fetcher, scratch
+        self._refuses_ours = refuses_ours
         self._children: set[Place] = set()
         self._lost_sec = 0.0
         self.problems: list[str] = []
 
-    def walk(self, place: Place, indexes: tuple[Place, ...]) -> Iterator[Named]:
+    def walk(self, place: Place, indexes: tuple[Place, ...]) -> Iterator[Document]:
         """`indexes` are those that led here."""
-        entries, is_index = self._open(place, indexes[-1] if indexes else None)
-        if not is_index:
-            yield from entries
+        document = self._open(place, indexes[-1] if indexes else None)
+        if document.is_ours and self._refuses_ours:
+            raise Failure(
+                f"{document.place}: written by traffic-sitemap, so importing it would keep its "
+                "URLs for ever. Import only the files of other generators."
+            )
+        yield document
+        if not document.is_index:
             return
         indexes = (*indexes, place)
         if len(indexes) > MAX_NESTING:
             raise Failure(f"{shown(place)}: indexes nest over {MAX_NESTING} deep. Flatten them.")
-        urls = list(dict.fromkeys(entry.loc for entry in entries))
+        urls = list(dict.fromkeys(entry.loc for entry in document.entries))
         if len(self._children) + len(urls) > MAX_FILES:
             through = f" with {shown(place)}" if len(indexes) > 1 else ""
             raise Failure(
@@ -78,7 +101,7 @@ class _Import:
         for child in unread:
             yield from self._walk_part(child, indexes)
 
-    def _walk_part(self, part: Place, indexes: tuple[Place, ...]) -> Iterator[Named]:
+    def _walk_part(self, part: Place, indexes: tuple[Place, ...]) -> Iterator[Document]:
         """A file is parsed whole before it yields, so one that fails has yielded nothing."""
         if self._lost_sec > MAX_LOST_SEC and isinstance(part, str):
             self.problems.append(
@@ -93,7 +116,7 @@ class _Import:
             self._lost_sec += time.monotonic() - started
             self.problems.append(describe(error))
 
-    def _open(self, place: Place, index: Place | None) -> _Document:
+    def _open(self, place: Place, index: Place | None) -> Document:
         if isinstance(place, Path):
             with place.open("rb") as raw, spooled(chunks_of(raw), shown(place), self._scratch) as f:
                 return _parse(f, shown(place), f"{self._site.base_url}/", ())
@@ -102,32 +125,27 @@ class _Import:
             return _parse(answer.body, shown(answer.url), answer.url, answer.clocks)
 
 
-def _parse(file: IO[bytes], place: str, base: str, requests: tuple[range, ...]) -> _Document:
-    if MARK.encode() in head_of(file, _MARK_WITHIN_BYTES):
-        raise Failure(
-            f"{place}: written by traffic-sitemap, so importing it would keep its URLs for ever. "
-            "Import only the files of other generators."
-        )
+def _parse(file: IO[bytes], place: str, base: str, requests: tuple[range, ...]) -> Document:
+    is_ours = MARK.encode() in head_of(file, _MARK_WITHIN_BYTES)
     if is_markup(file):
-        entries, is_index = _parse_markup(file, place, base)
-    else:
-        entries, is_index = _held(read_lines(file, place), place), False
-        if not entries:
-            raise Failure(f"{place}: is empty. Check what writes it.")
-    return _Document(list(without_clock(entries, requests)), is_index)
+        entries, markup = _parse_markup(file, place, base)
+        return Document(place, entries, markup.is_index, is_ours, markup.odd_dates, requests)
+    if not (entries := _held(read_lines(file, place), place)):
+        raise Failure(f"{place}: is empty. Check what writes it.")
+    return Document(place, entries, False, is_ours, {}, requests)
 
 
-def _parse_markup(file: IO[bytes], place: str, base: str) -> _Document:
+def _parse_markup(file: IO[bytes], place: str, base: str) -> tuple[list[Named], Markup]:
     markup = Markup(place, base)
     try:
-        return _Document(_held(markup.read(file), place), markup.is_index)
+        return _held(markup.read(file), place), markup
     except Flawed as flaw:
         message = str(flaw)
     file.seek(0)
     markup = Markup(place, base)
     if not (entries := _held(ForgivingReader(markup, place).read(file), place)):
         raise Failure(message)  # It must not pass for a source that has become empty.
-    return _Document(entries, markup.is_index)
+    return entries, markup
 
 
 def _held(entries: Iterable[Named], place: str) -> list[Named]:

@@ -25,6 +25,7 @@ _LIST = re.compile(rb"(?i)[#/\"]|https?://")
 _ROOT = re.compile(rb"<(?:urlset|sitemapindex|rss|rdf:RDF|feed)[\s>]")
 _ABSOLUTE = re.compile(r"(?i)https?://")
 _PAGE_TYPE = re.compile(r"(?i)^$|html|pdf")
+_W3C_DATE = re.compile(r"\d{4}-\d\d-\d\d(T\d\d:\d\d(:\d\d(\.\d+)?)?(Z|[+-]\d\d:\d\d)?)?")
 _ALTERNATE = ("alternate", "http://www.iana.org/assignments/relation/alternate")
 
 
@@ -71,6 +72,7 @@ class Markup:
         self._text = ""
         self._fields: dict[str, list[str]] = {}
         self._ready: list[Named] = []
+        self.odd_dates: dict[str, str] = {}  # by URL: those that are no day or time in W3C's form
 
     @property
     def is_index(self) -> bool:
@@ -146,8 +148,10 @@ class Markup:
         elif self._path == self.format.path:
             fields = self._fields
             locs = fields.get(self.format.loc) or filter(_ABSOLUTE.match, fields.get("guid", ()))
-            lastmod = parse_date(fields.get(self.format.lastmod or "", [""])[0])
-            self._ready += [Named(loc, lastmod) for loc in locs]
+            lastmod = parse_date(date := fields.get(self.format.lastmod or "", [""])[0])
+            self._ready += (entries := [Named(loc, lastmod) for loc in locs])
+            if date and (lastmod is None or not _W3C_DATE.fullmatch(date)):
+                self.odd_dates.update((entry.loc, date) for entry in entries)
         self._path.pop()
         self._bases.pop()
 

@@ -1,0 +1,1 @@
+"""`audit`: judges any tool's sitemap against the traffic and the origin."""

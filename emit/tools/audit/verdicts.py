@@ -1,0 +1,191 @@
+"""From the entries and what is known of their pages, to findings."""
+
+from emit.core.columns import LISTED
+from emit.core.slices import choose_cuts, cut_up
+from emit.core.sql import INDEX_FILE, PATH, literal, url_key
+from emit.core.workspace import Relation, Workspace
+from emit.output.write.xml import timestamp_sql
+from emit.tools.audit.kinds import BY_ROBOTS, UNCHECKED, Fault
+from logpipe.collect.screen import GONE_STATUSES
+from logpipe.reasons import Reason
+from logpipe.settings.schema import Site
+
+# By what inspection found: the fault, and how to say it.
+_FOUND = {
+    Reason.GONE: (Fault.DEAD, "'answers ' || status"),
+    Reason.NEVER_OK: (Fault.DEAD, "'answers ' || status"),
+    Reason.CATCH_ALL: (Fault.DEAD, "'a soft 404: a made-up URL gets the same page'"),
+    Reason.NO_CONTENT: (Fault.EMPTY, "'shows an error, or only what other pages show too'"),
+    Reason.DENIED: (Fault.BLOCKED, "'answers ' || status"),
+    Reason.LOGIN_WALL: (Fault.BLOCKED, "'a login wall'"),
+    Reason.NOINDEX: (Fault.NOINDEX, "'says noindex'"),
+    Reason.CANONICAL_ELSEWHERE: (Fault.NON_CANONICAL, "'its canonical is on another host'"),
+    Reason.CANONICAL_OUT: (Fault.NON_CANONICAL, "'its canonical is a private URL, or no page'"),
+}
+_REDIRECTS, _PERMANENT = (301, 302, 303, 307, 308), (301, 308)
+# A redirect from HTTP to HTTPS is logged under the page's own path, within moments of its 200.
+_SAME_VISIT_SEC = 5
+
+
+def _verdict(kind: str, detail: str) -> str:
+    return f"struct_pack(kind := '{kind}', detail := {detail})"
+
+
+def _day(seconds: str) -> str:
+    return f"{timestamp_sql(seconds)}[:10]"
+
+
+def _sorted_query(url: str) -> str:
+    return f"array_to_string(list_sort(split(split_part({url}, '?', 2), '&')), '&')"
+
+
+def _is_another(column: str) -> str:
+    """A URL is stored with its parameters sorted, and its canonical may have them as it likes."""
+    return f"""({column} <> url AND (split_part({column}, '?', 1) <> {PATH}
+        OR {_sorted_query(column)} <> {_sorted_query("url")}))"""
+
+
+def _by_look(root: str) -> str:
+    """SQL for what the last look holds against a page, or null."""
+    found = (f"WHEN finding = '{one}' THEN {_verdict(*said)}" for one, said in _FOUND.items())
+    redirect = f"""if(status = 200, 'a meta refresh', 'answers ' || status)
+        || coalesce(', to ' || {root} || location, ', to another host')"""
+    return f"""CASE {" ".join(found)}
+        WHEN finding = '{Reason.REDIRECT}' OR (is_fetched AND status IN {_REDIRECTS})
+            THEN {_verdict(Fault.REDIRECTED, redirect)}
+        WHEN finding IS NOT NULL
+            THEN {_verdict(UNCHECKED, "'cannot be judged (' || finding || ')'")}
+        WHEN {_is_another("canonical")}
+            THEN {_verdict(Fault.NON_CANONICAL, f"'its canonical is ' || {root} || canonical")}
+        WHEN same_as IS NOT NULL
+            THEN {_verdict(Fault.NON_CANONICAL, f"'the same content as ' || {root} || same_as")}
+        END"""
+
+
+def _by_log() -> str:
+    """SQL for what the log holds against a page, or null."""
+    said = f"logged_status || ' in the log on ' || {_day('logged_at')}"
+    gone = f"if(logged_status IN {GONE_STATUSES}, {said}, '404 or 410 in the log')"
+    has_moved = f"logged_status IN {_PERMANENT} AND logged_at > ok_at + {_SAME_VISIT_SEC}"
+    return f"""CASE WHEN logged_at IS NULL THEN NULL
+        WHEN logged_status IN {GONE_STATUSES} OR withdrawn = '{Reason.GONE}'
+            THEN {_verdict(Fault.DEAD, gone)}
+        WHEN withdrawn = '{Reason.DENIED}' THEN {_verdict(Fault.BLOCKED, "'401 or 403 in the log'")}
+        WHEN withdrawn = '{Reason.NOINDEX}'
+            THEN {_verdict(Fault.NOINDEX, "'a noindex header in the log'")}
+        WHEN logged_status IN {_REDIRECTS} AND (ok_at IS NULL OR {has_moved})
+            THEN {_verdict(Fault.REDIRECTED, said)} END"""
+
+
+def _why_unchecked(site: Site, not_fetched: str) -> str:
+    """SQL for why nothing vouches for a page that has no finding, or null."""
+    if not site.origin:
+        return f"""CASE WHEN logged_at IS NULL THEN 'no recent request in the log, and no Origin'
+            WHEN ok_at IS NULL OR (logged_status >= 300 AND logged_status <> 304
+                AND logged_at > ok_at + {_SAME_VISIT_SEC})
+            THEN 'last answered ' || logged_status || ' in the log, and no Origin' END"""
+    return f"""CASE WHEN is_fetched THEN NULL
+        WHEN status IN (0, 408, 429) OR status >= 500
+            THEN 'the origin answers ' || if(status = 0, 'nothing', status::VARCHAR)
+        WHEN reason NOT IN ('{Reason.UNCONFIRMED}', '{Reason.DUPLICATE}') AND checked_at IS NULL
+            THEN 'a rule keeps it from being fetched (' || reason || ')'
+        ELSE {literal(not_fetched)} END"""
+
+
+def judge_entries(
+    work: Workspace, site: Site, entries: Relation, pages: Relation, *, not_fetched: str
+) -> Relation:
+    """Return each entry with its page, and its `kind` and `detail`: null if it is in order.
+
+    Of entries for one page, the first `is_first` and has the count of `listings`.
+    """
+    root = literal(site.url)
+    earlier = f"detail := seen.detail || ' (as of ' || {_day('checked_at')} || ')'"
+    verdict = f"""CASE WHEN fault IS NOT NULL THEN struct_pack(kind := fault, detail := own_detail)
+        WHEN reason = '{Reason.ROBOTS}' THEN {_verdict(Fault.BLOCKED, literal(BY_ROBOTS))}
+        WHEN is_fetched AND seen IS NOT NULL THEN seen
+        WHEN is_fetched IS NOT true AND logged IS NOT NULL THEN logged
+        WHEN seen.kind <> '{UNCHECKED}' AND status BETWEEN 200 AND 499 AND (
+                seen.kind IN ('{Fault.NOINDEX}', '{Fault.NON_CANONICAL}')
+                OR coalesce(ok_at, 0) <= checked_at)
+            THEN struct_pack(kind := seen.kind, {earlier})
+        WHEN reason = '{Reason.DUPLICATE}' AND {_is_another("page")}
+            THEN {_verdict(Fault.NON_CANONICAL, f"'another address of ' || {root} || page")}
+        WHEN doubt IS NOT NULL THEN {_verdict(UNCHECKED, "doubt")} END"""
+    # Both sides are cut by their key, which `cut_up` expects under the name url.
+    both = f"""SELECT * EXCLUDE (url, key), coalesce(key, loc) AS url, url AS stored,
+            true AS is_entry FROM {entries}
+        UNION ALL BY NAME SELECT * EXCLUDE (url, key), key AS url, url AS stored, false AS is_entry
+            FROM {pages}"""
+    own = "loc, fault, file, repeats, is_ours, claimed, odd_date"
+    judged = (
+        f"""WITH listed AS (
+            SELECT url AS key, {own}, detail AS own_detail, stored AS own_url,
+                count(*) FILTER (NOT repeats) OVER (PARTITION BY url, fault) AS listings,
+                1 = row_number() OVER (PARTITION BY url, fault ORDER BY repeats, file, loc)
+                    AS is_first
+            FROM ({rows}) WHERE is_entry
+        ), known AS (
+            SELECT * EXCLUDE ({own}, detail, url, stored), url AS key, stored AS url
+            FROM ({rows}) WHERE NOT is_entry
+        )
+        SELECT * EXCLUDE (seen, logged, doubt, own_detail), unnest({verdict}) FROM (
+            SELECT *, {_by_look(root)} AS seen, {_by_log()} AS logged,
+                {_why_unchecked(site, not_fetched)} AS doubt
+            FROM listed LEFT JOIN known USING (key))"""
+        for rows in cut_up(work, both, choose_cuts(work, both))
+    )
+    return work.on_disk("judged", judged)
+
+
+def entry_findings(judged: Relation) -> str:
+    """Query (kind, loc, url, detail, visits), as the other finders do."""
+    return f"""SELECT kind, loc, url, detail, visits FROM {judged}
+        WHERE kind <> '{UNCHECKED}' AND (is_first OR fault IS NOT NULL)
+        UNION ALL SELECT '{Fault.DUPLICATE}', loc, url, 'listed ' || listings || ' times', visits
+        FROM {judged} WHERE is_first AND listings > 1 AND fault IS NULL"""
+
+
+def find_unlisted(
+    work: Workspace, judged: Relation, pages: Relation, *, ignore_case: bool
+) -> Relation:
+    """Return the visited pages that we would list or have yet to confirm, and that no entry means.
+
+    An entry means its page in any spelling, and what it redirects to or has as its canonical.
+    """
+    unlisted = work.on_disk(
+        "unlisted",
+        [
+            f"""SELECT url, visits, page_crawls, {LISTED} AS is_listed FROM {pages}
+            WHERE coalesce(reason = '{Reason.UNCONFIRMED}', true) AND page_visits + page_crawls > 0
+                AND NOT is_named"""
+        ],
+    )
+    if not work.count(unlisted):
+        return unlisted
+    meant = f"""SELECT unnest([own_url, page, if(kind = '{Fault.REDIRECTED}', location, NULL)])
+        AS url FROM {judged}"""
+    loose = _loosely_spelled(ignore_case)
+    both = f"""SELECT {loose} AS url, NULL AS stored FROM ({meant}) AS one WHERE one.url IS NOT NULL
+        UNION ALL BY NAME SELECT * EXCLUDE (url), {loose} AS url, one.url AS stored
+        FROM {unlisted} AS one"""
+    slices = (
+        f"""SELECT stored AS url, visits, page_crawls, is_listed FROM ({rows})
+        WHERE stored IS NOT NULL AND url NOT IN (SELECT url FROM ({rows}) WHERE stored IS NULL)"""
+        for rows in cut_up(work, both, choose_cuts(work, both))
+    )
+    return work.on_disk("unlisted", slices)
+
+
+def _loosely_spelled(ignore_case: bool) -> str:
+    """SQL for `url` without its index file, last slash, escapes and order of parameters."""
+    path = f"rtrim(regexp_replace({PATH}, '{INDEX_FILE}', '\\1'), '/')"
+    text = f"({url_key(path, ignore_case=ignore_case)} || '?' || {_sorted_query('url')})"
+    return f"if(contains(url, '%'), coalesce(try(url_decode({text})), {text}), {text})"
+
+
+def missing_findings(site: Site, unlisted: Relation) -> str:
+    detail = "'visits: ' || visits || ' by people, ' || page_crawls"
+    return f"""SELECT '{Fault.MISSING}', {literal(site.url)} || url, url,
+            {detail} || ' by crawlers', visits
+        FROM {unlisted} WHERE is_listed"""
