@@ -20,11 +20,13 @@ Out = Annotated[
 
 @with_settings
 def report(options: Options, out: Out = None, now: NowOption = None) -> None:
-    """Write a page on what is listed, what is not and why, and every URL as CSV."""
+    """Write a page on what to do, what is listed and what was crawled, with CSV files."""
     from emit.core.workspace import side_workspace
     from emit.jobs.alerts import find_alerts
+    from emit.output.report.findings import survey_site
     from emit.output.report.write import PAGE_NAME, report_folder, write_report
-    from emit.traffic.overview import survey_ring
+    from emit.traffic.overview import Overview
+    from emit.traffic.visits import present_segments, stage_visits
 
     settings, clock = settings_from(options), parse_now(now)
     require_decisions(settings)
@@ -33,7 +35,9 @@ def report(options: Options, out: Out = None, now: NowOption = None) -> None:
         become(settings.user, data)
     pages = []
     with showing_progress() as progress, side_workspace(settings) as work:
-        run, overview = Run(settings, data, progress, clock), survey_ring(work, data)
+        run = Run(settings, data, progress, clock)
+        visits = stage_visits(work, present_segments(run), progress).rows
+        overview = Overview(work, visits)
         for site in settings.sites:
             folder = report_folder(data, site)
             if out:
@@ -41,7 +45,8 @@ def report(options: Options, out: Out = None, now: NowOption = None) -> None:
             at = overview.time_for(clock, site)
             alerts = find_alerts(work, data, overview, at, site)
             with work.temporary():
-                write_report(run, work, overview, site, folder, alerts, now=at, always_csv=True)
+                found = survey_site(run, work, overview, visits, site, at)
+                write_report(run, work, found, folder, alerts)
             pages.append(folder / PAGE_NAME)
     for page in pages:
         say(str(page))

@@ -84,6 +84,7 @@ class Catalog:
         self.upload = folder / "upload.json"
         self._facts_file = folder / "facts.json"
         self.history = folder / "history.json"
+        self.changes = folder / "changes.parquet"
         self.state_file = folder / "state.json"
         self.is_state_damaged = False  # It then reads as a new one, until a generation mends it.
         self.state = self._read_state(source / self.state_file.name)

@@ -29,6 +29,7 @@ from emit.output.publish.folder import SitemapFolder
 from emit.output.publish.guard import refuse_collapse
 from emit.output.publish.site import keep_in_robots, publish, sitemap_folder, unpublish
 from emit.output.report.history import append_history
+from emit.output.report.week import record_changes
 from emit.output.results import Generation, SiteResult
 from emit.pages.connection import ROBOTS_MAX_AGE_SEC, connected
 from emit.pages.content import reading_of
@@ -78,7 +79,7 @@ def generate(run: Run, sites: Sequence[Site] = ()) -> Generation:
                 job = SiteRun(run, work, site, catalog, now)
                 results.append(_generate_site(job, visits, overview))
         for site in catalogs if run.settings.data_dir else ():  # A temporary one gets no report.
-            update_report(run, work, overview, site, now)
+            update_report(run, work, overview, visits.rows, site, now)
         with suppress(OSError):
             overview.save(run.data, visits.offsets)
         return Generation(overview.lines(), results)
@@ -248,3 +249,6 @@ def _record(job: SiteRun, decisions: Decisions, visits: Visits, result: SiteResu
     if is_first or since_last:
         with warning_only(run, no_history):
             append_history(catalog, result, since_last)
+    if since_last:
+        with warning_only(run, f"The report on {job.site.url} misses this generation's changes."):
+            record_changes(job, since_last, catalog.generated_rows(work))

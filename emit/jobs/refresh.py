@@ -22,7 +22,7 @@ from emit.decide.scope import scope_around, urls_with_news
 from emit.decide.triage import take_probes
 from emit.jobs.clock import flow_of, follow_clock, has_gone_back
 from emit.jobs.repair import repair_wwwroot
-from emit.jobs.reporting import update_report
+from emit.jobs.reporting import update_report_from_ring
 from emit.output.holds import hold_alerts
 from emit.output.notify.announce import announce, deliver
 from emit.output.publish.site import publish, sitemap_folder
@@ -30,7 +30,7 @@ from emit.pages.connection import ROBOTS_MAX_AGE_SEC, connected
 from emit.pages.rules import RulesInForce, rules_in_force
 from emit.pages.store import read_inspected
 from emit.traffic.merge import site_visits
-from emit.traffic.overview import Overview, survey_ring
+from emit.traffic.overview import Overview
 from emit.traffic.visits import present_segments, stage_visits
 from logpipe.reasons import Reason
 from logpipe.ring.reader import replaced_ids
@@ -104,7 +104,7 @@ def _refresh_and_tell(job: SiteRun, facts: SiteFacts, touched_urls: Iterable[str
     result = _refresh_site(job, facts, touched_urls)
     after = holds() if result.has_decided else before
     if len(after) != len(before):
-        update_report(run, work, survey_ring(work, run.data), site, job.now)
+        update_report_from_ring(run, work, site, job.now)
     for hold in after if len(after) > len(before) or run.rechecks else ():
         run.progress.warn(f"{site.url}: {hold.text}")
     return result

@@ -1,14 +1,52 @@
-"""Brings a site's report up to date after a job. A failure here is only ever a warning."""
+"""Keeps a site's report up to date. A failure here is only ever a warning."""
 
-from emit.core.run import Run, warning_only
-from emit.core.workspace import Workspace
+from emit.core.run import Run, locked_workspace, warning_only
+from emit.core.workspace import Relation, Workspace
 from emit.jobs.alerts import find_alerts
-from emit.output.report.write import report_folder, write_report
-from emit.traffic.overview import Overview
+from emit.output.crawls import save_crawls
+from emit.output.report.findings import survey_site
+from emit.output.report.write import PAGE_NAME, replace_verdict, report_folder, write_report
+from emit.traffic.overview import Overview, survey_ring
+from emit.traffic.visits import present_segments, stage_visits
 from logpipe.settings.schema import Site
 
 
-def update_report(run: Run, work: Workspace, overview: Overview, site: Site, now: int) -> None:
+def update_report(
+    run: Run, work: Workspace, overview: Overview, visits: Relation, site: Site, now: int
+) -> None:
+    """Write the whole report, and keep the crawls for `explain`. `visits` is the whole ring."""
+    folder = report_folder(run.data, site)
     with warning_only(run, f"The report on {site.url} is not up to date."), work.temporary():
         alerts = find_alerts(work, run.data, overview, now, site)
-        write_report(run, work, overview, site, report_folder(run.data, site), alerts, now=now)
+        try:
+            found = survey_site(run, work, overview, visits, site, now)
+            with warning_only(run, f"explain lacks the latest crawls of {site.url}."):
+                save_crawls(work, found.catalog, found.crawls)
+            write_report(run, work, found, folder, alerts)
+        except Exception:
+            # What broke the report may have broken the sitemap, and the old page must say so.
+            if (folder / PAGE_NAME).is_file():
+                replace_verdict(folder, alerts, now)
+            raise
+
+
+def update_report_from_ring(run: Run, work: Workspace, site: Site, now: int) -> None:
+    """For a job that has not read the whole ring."""
+    with warning_only(run, f"The report on {site.url} is not up to date."), work.temporary():
+        visits = stage_visits(work, present_segments(run), run.progress).rows
+        update_report(run, work, Overview(work, visits), visits, site, now)
+
+
+def follow_alerts(run: Run) -> None:
+    """Make each report's verdict that of `status`. It costs as much as `status` does."""
+    folders = {site: report_folder(run.data, site) for site in run.settings.sites}
+    if not (sites := [site for site in folders if (folders[site] / PAGE_NAME).is_file()]):
+        return
+    with locked_workspace(run) as work:
+        overview = survey_ring(work, run.data)
+        for site in sites:
+            with warning_only(run, f"The report on {site.url} may lack an alert."):
+                now = overview.time_for(run.now, site)
+                replace_verdict(
+                    folders[site], find_alerts(work, run.data, overview, now, site), now
+                )

@@ -6,7 +6,6 @@ from emit.decide.changes import Change, compare
 from emit.decide.graph import measure_depths
 from emit.decide.priority import rank
 from emit.decide.scope import scope_around
-from emit.output.report.queries import Section, sections
 from logpipe.reasons import Reason
 from logpipe.rules.patterns import PriorityRule
 from logpipe.rules.site import SiteRules
@@ -68,15 +67,6 @@ def test_depth_is_the_fewest_clicks_and_a_redirect_costs_none(work):
         work, table(work, URLS, urls), inspected(work, records), ignore_case=False
     )
     assert by_url(work, depths, "depth") == {"/": 0, "/a": 1, "/b": 2}
-
-
-def test_an_opened_folders_own_page_is_counted_once(work):
-    urls = {url: {"page_visits": 1} for url in ["/blog/", "/blog/a/x", "/blog/b/x", "/blog/b/y"]}
-    assert sections(work, table(work, URLS, urls), pages=4, visits=4) == [
-        Section("/blog/b/", 2, 2),
-        Section("/blog/a/", 1, 1),
-        Section("/", 1, 1),
-    ]
 
 
 def test_a_workspace_frees_what_was_temporary(work):

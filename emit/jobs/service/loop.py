@@ -14,6 +14,7 @@ from emit.jobs.farm.roles import in_farm, only_ships
 from emit.jobs.farm.rounds import Farm, Round
 from emit.jobs.generation import check_sites, generate
 from emit.jobs.refresh import Refreshed, refresh
+from emit.jobs.reporting import follow_alerts
 from emit.jobs.service.schedule import REFRESH_SEC, Schedule, Step, round_pause_sec
 from emit.jobs.service.sweep import edited_urls
 from emit.jobs.upload import upload, upload_generation
@@ -44,6 +45,7 @@ class Service:
         self._schedules: dict[str, Schedule] = {}
         self._farm, self._round_at, self._on_round = Farm(), 0.0, on_round
         self._loaded_stamp = self._stamp()
+        self._alerts_at = 0.0
         self._reload_at, self._ranges_at = math.inf, 0.0
 
     def serve(self, on_start: Callable[[Site, float], None]) -> None:
@@ -128,6 +130,17 @@ class Service:
         for site in sites:
             if self._schedules[site.key].due(now) is Step.REFRESH and not self.stopping:
                 self._refresh(site, self._schedules[site.key])
+        if sites and now >= self._alerts_at and not self.stopping:
+            self._follow_alerts()
+
+    def _follow_alerts(self) -> None:
+        started = time.process_time()
+        try:
+            follow_alerts(self._run)
+        except Exception as error:
+            self._failed(error)
+        # At most a hundredth of a core.
+        self._alerts_at = time.monotonic() + max(REFRESH_SEC, 100 * (time.process_time() - started))
 
     def _exchange(self, *, thorough: bool) -> None:
         started, failed = time.monotonic(), True

@@ -1,1 +1,1 @@
-"""The report: one HTML page and one CSV file for each site, from the stored decisions."""
+"""The report: one HTML page with CSV files beside it, for each site, from the stored decisions."""

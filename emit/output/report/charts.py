@@ -8,13 +8,16 @@ from collections.abc import Iterator, Sequence
 from itertools import count, groupby, pairwise
 from typing import NamedTuple
 
+from emit.output.crawls import Day
 from emit.output.report.history import Entry
 
 _HOUR, _DAY = 3600, 86400
 _STEPS_SEC = (60, 600, _HOUR, 6 * _HOUR, _DAY, 7 * _DAY, 30 * _DAY, 365 * _DAY)
 _MAX_STEPS = 90
 _MAX_BAR_WIDTH = 5.0
-_TREEMAP_ASPECT = 1.1  # A phone's. A wider chart gets wider boxes, which suit their labels.
+_TREEMAP_ASPECT = 1.1  # Less than the chart's, which makes the boxes wide, to suit their labels.
+# In pixels: the least size at which report.css shows the treemap, and what a label takes.
+_TREEMAP_WIDTH, _TREEMAP_HEIGHT, _LETTER_WIDTH, _LABEL_MARGIN, _LABEL_HEIGHT = 570, 300, 9, 16, 46
 
 
 class Box(NamedTuple):
@@ -87,6 +90,28 @@ def _merged(entries: list[Entry]) -> Entry:
         removed=sum(entry.removed for entry in entries),
         changed=sum(entry.changed for entry in entries),
     )
+
+
+def daily(days: Sequence[Day], since: int, now: int) -> dict[str, list[tuple[Day, Box]]]:
+    """Each crawler's bars, on a time axis that all share and a scale of its own."""
+    last = max([now - now % _DAY, *(day.start for day in days)])
+    first = max(since - since % _DAY, last - (_MAX_STEPS - 1) * _DAY)
+    slot = 100 / ((last - first) // _DAY + 1)
+    bars: dict[str, list[tuple[Day, Box]]] = {}
+    for name in {day.crawler for day in days}:
+        own = [day for day in days if day.crawler == name and day.start >= first and day.crawls]
+        most = max((day.crawls for day in own), default=1)
+        for day in own:
+            height = max(4, 100 * day.crawls / most)
+            box = Box(slot * ((day.start - first) // _DAY), 100 - height, 0.8 * slot, height)
+            bars.setdefault(name, []).append((day, box))
+    return bars
+
+
+def has_room(box: Box, letters: int) -> bool:
+    """Whether a label fits whole into a box of the treemap."""
+    is_wide = box.width * _TREEMAP_WIDTH / 100 >= letters * _LETTER_WIDTH + _LABEL_MARGIN
+    return is_wide and box.height * _TREEMAP_HEIGHT / 100 >= _LABEL_HEIGHT
 
 
 def treemap(sizes: Sequence[int]) -> Iterator[Box]:

@@ -1,8 +1,4 @@
-"""Fills the templates in page/.
-
-To add a section: write its query, pass the answer in `render`, and include a template from
-page/sections/ in page/report.html.
-"""
+"""Fills the templates in page/."""
 
 import base64
 import functools
@@ -10,75 +6,96 @@ import hashlib
 import time
 from collections.abc import Sequence
 from importlib.resources import files
+from typing import Any
+from urllib.parse import urlencode
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from emit.core.alert import Alert
-from emit.core.catalog import Catalog
-from emit.core.workspace import Relation, Workspace
-from emit.output.report import charts, queries
-from emit.output.report.history import Entry
+from emit.core.reasons import remedy
+from emit.core.workspace import Workspace
+from emit.output.report import charts, text
+from emit.output.report.crawlers import wasted_crawls
+from emit.output.report.fill import Filled, as_json
+from emit.output.report.findings import Findings
 from emit.output.report.links.radial import draw
-from emit.output.report.links.survey import LinkMap, survey
 from emit.output.report.links.tree import choose_nodes
-from emit.output.results import SiteResult
+from emit.output.report.lists import Group
+from emit.output.report.week import WEEK_SEC
 from emit.output.summary import counted, why_empty
-from emit.traffic.overview import Lines
 from logpipe import __version__
 from logpipe.errors import printable
 
 
 def render(
-    work: Workspace,
-    catalog: Catalog,
-    urls: Relation,
-    links: LinkMap | None,
-    result: SiteResult,
-    lines: Lines,
-    history: Sequence[Entry],
-    alerts: Sequence[Alert],
-    *,
-    csv_name: str | None,
-    dot_name: str | None,
+    work: Workspace, found: Findings, alerts: Sequence[Alert], *, dot_name: str | None
 ) -> str:
-    """Return the page for `urls`, which `result` has counted."""
-    left_out, totals = result.left_out.total(), queries.totals(work, urls)
-    sections = queries.sections(
-        work, urls, pages=result.listed, visits=totals.visits, base_path=result.site.base_path
-    )
-    rows = queries.table_rows(work, urls, listed=result.listed, left_out=left_out)
-    boxes = charts.treemap([section.pages for section in sections])
+    result, catalog = found.result, found.catalog
+    sections = sorted(found.group(Group.SECTIONS), key=lambda one: -one.total)
+    nodes = choose_nodes(work, found.links) if found.links else []
+    is_refused = catalog.refused.exists()
+    is_empty = not result.listed and (is_refused or not found.lines.total)
+    days = found.crawls.by_day
     template = _environment().get_template("report.html")
     return template.render(
+        found=found,
+        lists=found.lists,
         site=result.site,
-        result=result,
-        left_out=left_out,
-        state=catalog.state,
-        is_refused=catalog.refused.exists(),
-        problem=_problem(catalog, result, lines),
-        lines=lines,
-        alerts=alerts,
-        history=history,
-        timeline=charts.timeline(history),
-        sections=list(zip(sections, boxes, strict=True)),
-        top=queries.top_pages(rows),
-        uncrawled=queries.most_visited(work, urls, queries.UNCRAWLED, totals.uncrawled),
-        lost=queries.most_visited(work, urls, queries.LOST, totals.lost),
-        rows=rows,
-        csv_name=csv_name,
-        links=survey(work, links) if links else None,
-        picture=draw(choose_nodes(work, links)) if links else None,
+        now=result.now,
+        generated_at=catalog.state.generated_at,
+        stale_at=result.now + int(2 * result.site.period_hours * 3600),
+        week_from=result.now - WEEK_SEC,
+        verdict=render_verdict(alerts, result.now),
+        is_refused=is_refused,
+        why_empty=why_empty(result, found.lines, None) if is_empty else None,
+        timeline=charts.timeline(found.history),
+        sections=list(zip(sections, charts.treemap([one.total for one in sections]), strict=True)),
+        daily=charts.daily(days, found.crawls.since, result.now),
+        picture=draw([node._replace(url=text.readable(node.url)) for node in nodes]),
         dot_name=dot_name,
+        data=as_json(_data(found)),
     )
 
 
-def _problem(catalog: Catalog, result: SiteResult, lines: Lines) -> str | None:
-    problem = catalog.state.problem
-    if problem is None and catalog.state.generated_at is None:
-        problem = "No generation has run yet. Run traffic-sitemap emit."
-    if problem and not result.listed and (catalog.refused.exists() or not lines.total):
-        problem += f" {why_empty(result, lines, None)}"
-    return problem
+def render_verdict(alerts: Sequence[Alert], now: int) -> str:
+    return _environment().get_template("sections/verdict.html").render(alerts=alerts, now=now)
+
+
+def _data(found: Findings) -> dict[str, Any]:
+    """What the table in report.js works on. Lists that share a row refer to one copy."""
+    sheets, lists = {}, {}
+    for sheet in found.sheets:
+        own = [found.lists[one.id] for one in sheet.checked]
+        rows = {id(row): row.cells for one in own for row in one.rows}
+        numbers = {key: number for number, key in enumerate(rows)}
+        fields = [{"name": f.name, "title": f.title, "kind": f.kind} for f in sheet.fields]
+        sheets[sheet.file] = {"fields": fields, "rows": list(rows.values())}
+        for one in own:
+            lists[one.listing.id] = _about(one) | {"rows": [numbers[id(row)] for row in one.rows]}
+    site = found.result.site
+    return {
+        "base": str(site.url),
+        "hosts": [site.key, *dict(site.aliases)],
+        "remedies": {reason: remedy(reason) for reason in found.result.left_out},
+        "sheets": sheets,
+        "lists": lists,
+    }
+
+
+def _about(one: Filled) -> dict[str, Any]:
+    listing = one.listing
+    rows_in_file = listing.in_csv or f"lists has {listing.id}"
+    is_shared = one.file == one.sheet.file and listing.where != "true"
+    return {
+        "title": listing.title,
+        "remedy": listing.remedy,
+        "caveat": listing.caveat,
+        "shows": listing.shows or [field.name for field in one.sheet.fields],
+        "sheet": one.sheet.file,
+        "total": one.total,
+        "file": one.file,
+        "filter": rows_in_file if is_shared else None,
+    }
 
 
 @functools.cache
@@ -93,28 +110,37 @@ def _environment() -> Environment:
     environment.filters.update(
         number="{:,}".format,
         percent="{:.2f}%".format,
-        short=_short,
         utc=lambda at, pattern="%Y-%m-%d %H:%M UTC": time.strftime(pattern, time.gmtime(at)),
+        href=_href,
+        short=text.short,
+        readable=text.readable,
+        duration=text.duration,
+        share=text.share,
+        fits=lambda label, box: charts.has_room(box, text.width(label)),
+        wasted=wasted_crawls,
         counted=counted,
         printable=printable,
         digest=_digest,
     )
     page = files("emit.output.report") / "page"
+
+    def joined(*names: str) -> str:
+        return "".join((page / name).read_text(encoding="utf-8") for name in names)
+
     environment.globals.update(
         version=__version__,
-        style=(page / "report.css").read_text(encoding="utf-8"),
-        script=(page / "report.js").read_text(encoding="utf-8"),
+        Group=Group,
+        style=joined("report.css"),
+        script=joined("urls.js", "report.js"),
     )
     return environment
 
 
-def _short(number: int) -> str:
-    for size, suffix in ((1_000_000, "M"), (1000, "k")):
-        if abs(number) >= size:
-            return f"{number / size:g}{suffix}"
-    return str(number)
+def _href(one: Filled, search: str = "") -> str:
+    """The address at which the page shows a list."""
+    return "#" + urlencode({"list": one.listing.id} | ({"q": search} if search else {}))
 
 
-def _digest(text: str) -> str:
+def _digest(source: str) -> str:
     """What lets an inline script or style through the Content-Security-Policy."""
-    return "sha256-" + base64.b64encode(hashlib.sha256(text.encode()).digest()).decode()
+    return "sha256-" + base64.b64encode(hashlib.sha256(source.encode()).digest()).decode()

@@ -1,31 +1,30 @@
 """Puts a report on disk. It takes no lock: each file is replaced whole."""
 
+import re
 import time
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from emit.core.alert import Alert
-from emit.core.catalog import catalog_to_read
 from emit.core.run import Run
-from emit.core.workspace import Relation, Workspace
-from emit.output.report import queries
-from emit.output.report.history import Entry, read_history
+from emit.core.workspace import Workspace
+from emit.output.report.export import exports, write_csv
+from emit.output.report.findings import Findings
 from emit.output.report.links import dot
-from emit.output.report.links.survey import map_site
-from emit.output.results import SiteResult
-from emit.traffic.overview import Overview
+from emit.output.report.lists import file_for
+from emit.output.report.urls import CSV_NAME
 from logpipe.datadir import DataDir, make_subfolder
-from logpipe.errors import Failure, NoRoom, UsageError
-from logpipe.files import DRAFT_SUFFIX, move_into_place, replace_file, write_draft
+from logpipe.errors import NoRoom, UsageError
+from logpipe.files import DRAFT_SUFFIX, replace_file
 from logpipe.ring.room import low_disk, spare_bytes
 from logpipe.settings.schema import Settings, Site
 
-PAGE_NAME, CSV_NAME, DOT_NAME = "report.html", "urls.csv", "links.dot"
-# Past this many URLs, a generation writes no CSV, and one written on demand is not sorted.
-SMALL_SITE_URLS = 100_000
+PAGE_NAME, DOT_NAME = "report.html", "links.dot"
 # A younger draft may be another process's work in progress.
 _ABANDONED_SEC = 3600
+_VERDICT = re.compile(rb'<section id="verdict".*?</section>', re.DOTALL)
+_TIMES = re.compile(rb"<time>.*?</time>")
 
 
 def report_folder(data: DataDir, site: Site) -> Path:
@@ -33,64 +32,50 @@ def report_folder(data: DataDir, site: Site) -> Path:
 
 
 def write_report(
-    run: Run,
-    work: Workspace,
-    overview: Overview,
-    site: Site,
-    folder: Path,
-    alerts: Sequence[Alert],
-    *,
-    now: int,
-    always_csv: bool = False,
+    run: Run, work: Workspace, found: Findings, folder: Path, alerts: Sequence[Alert]
 ) -> None:
     from emit.output.report.render import render  # Jinja2 is slow to import.
 
-    run.progress.stage(f"Reporting on {site.key}")
     _prepare(folder, run.settings)
-    catalog = catalog_to_read(work, run.data.catalog(site.key))
-    urls = catalog.latest_rows(work)
-    # Opening the files again for each query would be most of a small report's cost.
-    if work.count(urls) <= queries.TABLE_ROWS:
-        urls = work.table("urls", f"FROM {urls}")
-    result = SiteResult(site, now, overview.newest_visit(site))
-    result.count(work, urls)
-    is_small = result.listed + result.left_out.total() <= SMALL_SITE_URLS
-    history: list[Entry] = []
-    try:
-        history = read_history(catalog)
-    except Failure as error:
-        run.progress.warn(f"The report shows no history. {error}")
-
-    csv_name = dot_name = None
-    if is_small or always_csv:
-        with _if_room(run, CSV_NAME):
-            _require_room(folder, queries.csv_bytes(work, urls, site), run.settings)
-            _write_csv(work, urls, site, folder / CSV_NAME, in_order=is_small)
-            csv_name = CSV_NAME
-    links = map_site(work, catalog, site, urls) if site.keeps_links else None
-    if links:
+    written = set(_write_lists(run, work, found, folder))
+    if links := found.links:
         with _if_room(run, DOT_NAME):
             drawn = dot.choose(work, links)
             _require_room(folder, drawn.size, run.settings)
-            replace_file(folder / DOT_NAME, map(str.encode, dot.lines(work, site, links, drawn)))
-            dot_name = DOT_NAME
-    lines = overview.lines()
-    page = render(
-        work,
-        catalog,
-        urls,
-        links,
-        result,
-        lines,
-        history,
-        alerts,
-        csv_name=csv_name,
-        dot_name=dot_name,
-    ).encode()
+            lines = dot.lines(work, found.result.site, links, drawn)
+            replace_file(folder / DOT_NAME, map(str.encode, lines))
+            written.add(DOT_NAME)
+    page = render(work, found, alerts, dot_name=DOT_NAME if DOT_NAME in written else None).encode()
     _require_room(folder, len(page), run.settings)
     replace_file(folder / PAGE_NAME, [page])
-    for name in {CSV_NAME, DOT_NAME}.difference([csv_name, dot_name]):
-        (folder / name).unlink(missing_ok=True)  # An older one would contradict the page.
+    for path in (folder / CSV_NAME, folder / DOT_NAME, *folder.glob(file_for("*"))):
+        if path.name not in written:
+            path.unlink(missing_ok=True)  # An older one would contradict the page.
+
+
+def replace_verdict(folder: Path, alerts: Sequence[Alert], now: int) -> None:
+    """Put other alerts into the page, which needs neither the catalog nor the ring."""
+    from emit.output.report.render import render_verdict
+
+    page, verdict = (folder / PAGE_NAME).read_bytes(), render_verdict(alerts, now).encode()
+    # Some alerts date from the moment of asking, which is no reason to write.
+    if (old := _VERDICT.search(page)) and _TIMES.sub(b"", old[0]) != _TIMES.sub(b"", verdict):
+        replace_file(folder / PAGE_NAME, [page[: old.start()], verdict, page[old.end() :]])
+
+
+def _write_lists(run: Run, work: Workspace, found: Findings, folder: Path) -> Iterator[str]:
+    for sheet in found.sheets:
+        lists = [found.lists[one.id] for one in sheet.checked]
+        if sheet.file != CSV_NAME and not any(one.total for one in lists):
+            continue
+        with _if_room(run, "files for single lists"):
+            for export in exports(work, found.result.site, sheet, lists):
+                with _if_room(run, export.name):
+                    _require_room(folder, export.size, run.settings)
+                    write_csv(work, sheet, export, folder / export.name)
+                    for one in export.lists:
+                        one.file = export.name
+                    yield export.name
 
 
 @contextmanager
@@ -124,15 +109,3 @@ def _refuse_served(folder: Path, settings: Settings) -> None:
 def _require_room(folder: Path, size: int, settings: Settings) -> None:
     if spare_bytes(folder, settings) < size:
         raise low_disk(folder, settings)
-
-
-def _write_csv(
-    work: Workspace, urls: Relation, site: Site, target: Path, *, in_order: bool
-) -> None:
-    draft = write_draft(target, [])
-    try:
-        queries.copy_csv(work, urls, site, draft, in_order=in_order)
-        draft.chmod(0o600)
-        move_into_place(draft, target)
-    finally:
-        draft.unlink(missing_ok=True)
