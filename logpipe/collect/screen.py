@@ -99,26 +99,29 @@ class Screen:
 
     def sort_out(
         self, requests: Sequence[str], outcome: Outcome
-    ) -> tuple[list[str | None], list[bool], list[tuple[int, str | Reason]]]:
-        """`url` for many requests: the obvious URLs, the obvious assets, and the rest by index."""
+    ) -> tuple[list[str], list[bool], list[bool], list[tuple[int, str | Reason]]]:
+        """Like `url`, for many requests.
+
+        Return their paths, which of those are obviously to be stored, which are obviously assets,
+        and the verdicts on the rest by index.
+        """
         rules = self._rules[outcome.site]
-        urls, assets = recognise(
+        paths, assets, rest = recognise(
             requests,
             max_chars=0 if outcome.status == 206 else rules.max_chars,
             strip_query=_speaks_for_page(outcome) and not rules.query.keeps_listed_names,
         )
         if _kind_for_cleaning(outcome) not in (Kind.UNKNOWN, Kind.OTHER) or rules.has_allowances:
-            assets = [False] * len(requests)
+            rest.update(compress(count(), assets))
         # /project needs its slash, which `clean` adds.
-        bare = rules.site.base_path[:-1]
-        starts: tuple[str, ...] = (f"GET {bare} ", f"GET {bare}?") if bare else ()
-        if outcome.crawler:
-            starts += (f"GET {bare}/{rules.site.sitemap_name}",)
-        if starts:
-            for index in compress(count(), map(methodcaller("startswith", starts), requests)):
-                urls[index], assets[index] = None, False
-        rest = (index for index in compress(count(), map(not_, urls)) if not assets[index])
-        return urls, assets, [(index, self.url(requests[index], outcome)) for index in rest]
+        if (bare := rules.site.base_path[:-1]) and bare in paths:
+            rest.update(compress(count(), map(bare.__eq__, paths)))
+        if outcome.crawler and (sitemap := f"{bare}/{rules.site.sitemap_name}") in "".join(paths):
+            rest.update(compress(count(), map(methodcaller("startswith", sitemap), paths)))
+        is_stored = list(map(not_, assets))
+        for index in rest:
+            is_stored[index] = assets[index] = False
+        return paths, is_stored, assets, [(i, self.url(requests[i], outcome)) for i in rest]
 
     def url(self, request: str, outcome: Outcome) -> str | Reason:
         if not request.startswith("GET "):

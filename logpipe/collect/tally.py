@@ -227,10 +227,9 @@ class Tally:
             visits = list(islice(values, _CHUNK_KEYS))
             if outcome.is_crawl:
                 requests = [key.rpartition("\n")[0] for key in requests]
-            urls, assets, others = self.screen.sort_out(requests, outcome)
+            urls, is_stored, assets, others = self.screen.sort_out(requests, outcome)
             discarded[Reason.ASSET] += _hits(compress(visits, assets))
-            not_gets = []
-            with_query: list[str | None] = [None] * len(requests)
+            not_gets, has_query = [], [False] * len(requests)
             for index, url in others:
                 if isinstance(url, Reason):
                     discarded[url] += visits[index][0]
@@ -238,11 +237,12 @@ class Tally:
                     if url is Reason.NOT_GET:
                         not_gets.append((requests[index], visits[index]))
                 else:
-                    (with_query if "?" in url else urls)[index] = url
-            for its_lane, chosen in ((lane, urls), (Lane.SIDE, with_query)):
-                if stored := list(filter(None, chosen)):
+                    urls[index] = url
+                    (has_query if "?" in url else is_stored)[index] = True
+            for its_lane, chosen in ((lane, is_stored), (Lane.SIDE, has_query)):
+                if True in chosen:
                     numbers = _numbers(compress(visits, chosen), outcome)
-                    packer.add_columns(day, its_lane, head, stored, *numbers)
+                    packer.add_columns(day, its_lane, head, list(compress(urls, chosen)), *numbers)
             if not_gets and outcome.status in writes.STATUSES:
                 self._pack_writes(day, outcome, not_gets, packer)
         return {reason: (hits, latest[reason]) for reason, hits in discarded.items()}

@@ -5,6 +5,8 @@ import zlib
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
+from isal import isal_zlib
+
 VERSION = 2
 # A frame of rows names its columns, except in version 1, where they were always these.
 V1_COLUMNS = (
@@ -51,7 +53,7 @@ def compress(text: str, columns: Sequence[str] | None = None) -> bytes:
 
     The emitter joins such members into one file, which DuckDB reads as it is.
     """
-    return _naming(columns).encode("ascii") + zlib.compress(text.encode("ascii"), 1, _GZIP)
+    return _naming(columns).encode("ascii") + isal_zlib.compress(text.encode("ascii"), 1, _GZIP)
 
 
 def split_payload(payload: bytes) -> tuple[tuple[str, ...], bytes]:

@@ -11,9 +11,9 @@ PAGING = lists.NameList(_DATA["paging"])
 VIEWS, ACTIONS = (frozenset(_DATA[name].split()) for name in ("views", "actions"))
 _SCRIPTS = {script: frozenset(names.split()) for script, names in _DATA["scripts"].items()}
 _TOOL = re.compile(rf"(?:/|[?&]title=)(?:{'|'.join(_DATA['tool_namespaces'].split())}):")
-# For the end of a lower-case path.
-ROOT_FILE = "/(?:{})$".format(_DATA["root_files"].replace("\n", ""))
-_ROOT_FILE = re.compile(ROOT_FILE)
+_ROOT_FILE = re.compile("/(?:{})$".format(_DATA["root_files"].replace("\n", "")))
+# No lower-case URL is a tool unless this is found in it.
+SUSPECT = f"{_ROOT_FILE.pattern}|:|%3a"
 
 
 def selects_by_convention(path: str, name: str) -> bool:

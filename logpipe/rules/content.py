@@ -11,6 +11,7 @@ from logpipe.rules import lists
 
 _FILES = {name: frozenset(text.split()) for name, text in lists.load("files").items()}
 ASSET_EXTENSIONS = _FILES["assets"]
+DOCUMENT_EXTENSIONS = _FILES["documents"]
 SCRIPT_EXTENSIONS = _FILES["scripts"]
 STATIC_PAGE_EXTENSIONS = _FILES["static_pages"]
 PAGE_EXTENSIONS = SCRIPT_EXTENSIONS | STATIC_PAGE_EXTENSIONS
@@ -46,7 +47,7 @@ def kind_of_type(content_type: str | None) -> Kind:
 
 
 def is_document(path: str, kind: str) -> bool:
-    return kind == Kind.DOCUMENT if kind else extension(path) in _FILES["documents"]
+    return kind == Kind.DOCUMENT if kind else extension(path) in DOCUMENT_EXTENSIONS
 
 
 def is_asset(path: str, kind: str) -> bool:

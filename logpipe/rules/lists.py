@@ -20,7 +20,7 @@ class NameList:
     def __init__(self, text: str) -> None:
         names = text.split()
         # For a whole name, in lower case.
-        self.expression = "|".join(re.escape(n).replace(r"\*", "[a-z_]*+") for n in names)
+        self.expression = "|".join(re.escape(n).replace(r"\*", "[a-z_]*") for n in names)
         self._exact = frozenset(name for name in names if "*" not in name)
         self._prefixes = tuple(name[:-1] for name in names if name.endswith("*"))
         self._suffixes = tuple(name[1:] for name in names if name.startswith("*"))

@@ -19,7 +19,7 @@ _SCOPES = {
 }
 _ALL_WORDS = frozenset(word for words in _SCOPES.values() for word in words) | _IMAGE_SECTIONS
 # No lower-case path without reserved characters is excluded unless this is found in it.
-SUSPECT = rf"/\.|[./](?:{'|'.join(map(re.escape, sorted(_ALL_WORDS)))})(?:[./]|$)"
+SUSPECT = rf"/\.|[./](?:{'|'.join(map(re.escape, sorted(_ALL_WORDS)))})(?:[./?]|$)"
 _LEAD_IN = re.compile(r"[a-z]{2}(?:[-_][a-z]{2})?|index")
 _IMAGE_SIZE = re.compile(r"[0-9]{2,4}x[0-9]{2,4}")
 

@@ -23,6 +23,9 @@ _ESCAPED_TEXT = re.compile("(?:%[89a-f][0-9a-f])+")
 _ANY_SITE = "http://site"
 # Protego takes several misspellings, and does without the colon.
 _DISALLOW_LIKE = re.compile(r"\s*d[a-z]*+\s*:?\s*(\S.*?)\s*", re.IGNORECASE)
+_ALLOW_LINE = re.compile(r"(?<![^\r\n])[ \t]*allow\b[^\r\n]*", re.IGNORECASE)
+_SIMPLE_RULE = re.compile(r"[/*][\w/.*?=&-]*\$?", re.ASCII)
+_RULE_PIECE = re.compile(r"(?:%[89a-f][0-9a-f])+|%[0-7][0-9a-f]|.", re.IGNORECASE | re.DOTALL)
 
 
 class RobotsRules:
@@ -52,16 +55,35 @@ class RobotsRules:
                 return True
         return False
 
-    def required_substrings(self) -> set[str]:
-        """Lower-case texts, one of which is in any blocked URL that has no reserved character."""
-        # Most files have a "Disallow: /", for other crawlers.
-        found = {"/"} if self.blocks("/q") or self.blocks("/%C3%BF") else set()
-        for line in (_folded(self.text) if self._ignore_case else self.text).splitlines():
-            rule = _DISALLOW_LIKE.fullmatch(line.partition("#")[0])
-            if rule and not re.fullmatch(r"/?\**", rule[1]):
-                spelled = quote(unquote(rule[1]), safe="/*$").lower()
-                found.add(max(re.split(r"[*$]|%ef%bf%bd|%20", spelled), key=len))
+    def suspect_patterns(self) -> set[str]:
+        """Return patterns for RE2, one of which is found in the lower case of any blocked URL."""
+        text = _AFTER_AGENT.sub(r"\1", _folded(self.text) if self._ignore_case else self.text)
+        denials, found = Protego.parse(_ALLOW_LINE.sub("Disallow:", text)), set()
+        for line in text.splitlines():
+            if rule := _DISALLOW_LIKE.fullmatch(line.partition("#")[0]):
+                # A rule that is for other crawlers doesn't block its own example.
+                example = _ANY_SITE + "/" * (rule[1][0] == "*") + re.sub("[*$]", "", rule[1])
+                is_idle = all(denials.can_fetch(example, agent) for agent in self._agents)
+                if not (is_idle and _SIMPLE_RULE.fullmatch(rule[1])):
+                    found.add(_as_pattern(rule[1]))
         return found
+
+
+def _as_pattern(rule: str) -> str:
+    """It fits a reserved character in both its spellings, and anything where the rule is odd."""
+
+    def piece(found: re.Match[str]) -> str:
+        text = unquote(found[0])
+        if found[0] == "*" or text in " %" or "\ufffd" in text:
+            return ".*"
+        if found[0] == "$" and found.end() == len(rule):
+            return r"(?:$|\$|%24)"
+        if not text.isascii():
+            return quote(text).lower()
+        plain = re.escape(text.lower())
+        return plain if text.isalnum() or found[0] == "/" else f"(?:{plain}|%{ord(text):02x})"
+
+    return "^" * rule.startswith("/") + _RULE_PIECE.sub(piece, rule)
 
 
 def _folded(text: str) -> str:

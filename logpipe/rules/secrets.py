@@ -5,6 +5,7 @@ from itertools import pairwise
 
 from logpipe.reasons import Reason
 from logpipe.rules import lists
+from logpipe.rules.linear import compile_linear
 
 _PATHS = lists.load("paths")
 _CATALOG_SECTIONS = frozenset(_PATHS["catalog_sections"].split())
@@ -14,7 +15,7 @@ _EMAIL = re.compile(
     r"[a-z0-9](?:@|%40|%2540|--at--|%5Bat%5D|\(at\))(?![0-9]x\.)(?:[a-z0-9-]{1,63}\.){1,8}[a-z]{2}",
     re.IGNORECASE,
 )
-_AT_SIGNS = ("@", "%40", "%2540", "--at--", "%5Bat", "(at)")
+_AT_SIGN = re.compile(r"@|%40|%2540|--at--|%5Bat|\(at\)")
 _SHORTEST_TOKEN = 8
 _WORD = re.compile("[A-Z][a-z]{2,}|[a-z]{4,}")
 _SLUG_WORD = re.compile("[a-z]{0,20}|(?:[A-Z][a-z]{2,20}){1,6}")
@@ -28,8 +29,30 @@ _UUID = re.compile(r"[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}", re.IGNORECASE
 _OPAQUE = re.compile(r"[A-Za-z0-9_+-]+")
 # A token has a letter after a digit, a capital after a small letter, or a very long number.
 _MIXED = re.compile(r"[0-9][A-Za-z]|[a-z][A-Z]|[0-9]{12}")
+_MIN_TOKEN_CHARS = 20
 # A path without reserved characters holds no secret unless this is found in it.
 SUSPECT = rf"--at--|/[\w-]*(?:{_MIXED.pattern})|eyJ|[0-9a-fA-F]{{32}}|-[0-9a-fA-F]{{12}}"
+
+_PLAIN_WORD = "(?:[a-z]*|[0-9]{1,8}|[A-Z]+[a-z]*)"
+_UNMIXED = "[A-Z]*[a-z]*[0-9]{0,11}"
+_SIGN = "(?:%(?:[89A-DF][0-9A-F]|E[0-9A-E]|20)|[~!$'*,:()])"  # or an escaped letter or space
+# The parts of a path, up to a dot, that are no token unless they are below a token section.
+_PLAIN_NAMES = (
+    rf"[\w-]{{1,{_MIN_TOKEN_CHARS - 1}}}",
+    rf"(?:{_PLAIN_WORD}[-_])*(?:[a-z0-9]{{1,12}}|[A-Z0-9]{{1,12}})(?:[-_]{_PLAIN_WORD})*",
+    rf"[\w-]*{_SIGN}(?:[\w-]|{_SIGN})*",
+    rf"(?:[a-z]+-)*{_UUID.pattern}",
+    rf"{_UNMIXED}(?:[-_]{_UNMIXED})*",
+)
+_PLAIN_NAME = f"(?:{'|'.join(_PLAIN_NAMES)})"
+_BELOW_TOKEN_SECTION = f"/(?i:{'|'.join(sorted(_TOKEN_SECTIONS))})/"
+_ANY_PATH = r"[^ ?\n]*"
+# For RE2. A PLAIN_PATH in which DOUBTFUL is not found is spelled as it is stored, and is no secret.
+PLAIN_PATH = rf"(?:/{_PLAIN_NAME}(?:\.[\w.-]*)?)+"
+DOUBTFUL = (
+    rf"--at--|\(at\)|eyJ|//|/[.(]|{_BELOW_TOKEN_SECTION}{_ANY_PATH}(?:{_MIXED.pattern})"
+    rf"|(?:{_MIXED.pattern}){_ANY_PATH}{_BELOW_TOKEN_SECTION}"
+)
 
 
 def secret_in_path(path: str) -> Reason | None:
@@ -40,14 +63,19 @@ def secret_in_path(path: str) -> Reason | None:
         if len(segment) >= _SHORTEST_TOKEN:
             name = segment.partition(".")[0].replace("%3D", "").rstrip("=")
             before = {word.lower() for word in segments[max(0, index - 2) : index]}
-            if _is_slug(name, only_numbers=bool(before & _TOKEN_SECTIONS)):
-                continue
-            if before & _TOKEN_SECTIONS:
-                if _UUID.fullmatch(name) or _looks_random(name, min_length=_SHORTEST_TOKEN):
-                    return Reason.TOKEN
-            elif not (before & _CATALOG_SECTIONS or _UUID.fullmatch(name)) and _looks_random(name):
+            if _is_token(name, before):
                 return Reason.TOKEN
     return None
+
+
+def _is_token(name: str, folders: set[str]) -> bool:
+    if folders & _TOKEN_SECTIONS:
+        is_random = _UUID.fullmatch(name) or _looks_random(name, min_length=_SHORTEST_TOKEN)
+        return bool(is_random) and not _is_slug(name, only_numbers=True)
+    if folders & _CATALOG_SECTIONS or _UUID.fullmatch(name) or not _looks_random(name):
+        return False
+    is_plain = compile_linear(_PLAIN_NAME).fullmatch(name.encode())
+    return not (is_plain or _is_slug(name, only_numbers=False))
 
 
 def _is_slug(name: str, *, only_numbers: bool) -> bool:
@@ -74,12 +102,12 @@ def secret_in_value(value: str) -> Reason | None:
 
 
 def _unmistakable(text: str) -> Reason | None:
-    if any(map(text.__contains__, _AT_SIGNS)) and _EMAIL.search(text):
+    if _AT_SIGN.search(text) and _EMAIL.search(text):
         return Reason.EMAIL
     return Reason.TOKEN if "eyJ" in text and _JWT.search(text) else None
 
 
-def _looks_random(text: str, *, min_length: int = 20) -> bool:
+def _looks_random(text: str, *, min_length: int = _MIN_TOKEN_CHARS) -> bool:
     """Random text keeps switching between digits, capitals and small letters; words don't."""
     if len(text) < min_length or text.count("-") + text.count("_") > max(2, len(text) // 8):
         return False

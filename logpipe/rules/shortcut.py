@@ -4,47 +4,57 @@ This decides nothing of its own: whatever it recognises, `SiteRules.clean` would
 way, and a property test holds it to that. It exists because Python code per URL is what costs.
 """
 
-import re
-from collections.abc import Sequence
-from functools import cache
+from collections.abc import Iterator, Sequence
+from itertools import repeat
+from operator import getitem, itemgetter
+from typing import Any
 
-from logpipe.rules.content import ASSET_EXTENSIONS, PAGE_EXTENSIONS
+from logpipe.rules.content import ASSET_EXTENSIONS
+from logpipe.rules.linear import compile_linear
 from logpipe.rules.query import REMOVED_NAMES
+from logpipe.rules.secrets import DOUBTFUL, PLAIN_PATH
 
-# For speed, a branch begins with a character, and an optional part is (?:x|), not (?:x)?.
-_WORD = r"[a-z_-]*+"
-_PAGE_EXTENSION = rf"\.(?<!/\.)(?:{'|'.join(sorted(PAGE_EXTENSIONS))})"
-# Words, numbers and escaped non-ASCII, in which no token or address can hide: see secrets.py.
-_PLAIN_PATH = (
-    rf"/{_WORD}(?:/(?<!//){_WORD}|[0-9][0-9]{{0,10}}+(?![0-9A-Za-z]){_WORD}"
-    rf"|%(?:[89A-DF][0-9A-F]|E[0-9A-E]|20){_WORD}|[A-Z](?<![a-z].)[A-Z]*+{_WORD})*+"
-    rf"(?:{_PAGE_EXTENSION}|)"
-)
-_REMOVED_PAIR = rf"(?:{REMOVED_NAMES.expression})=[^ &;#\\\n]*+"
-_REMOVED_QUERY = rf"\?{_REMOVED_PAIR}(?:&{_REMOVED_PAIR})*+"
-_REST_OF_FILE = r"[^ ?;#\\\n]*\.([a-z0-9]++)(?:\?[^ \n]*+|)"
-_END = r" HTTP/[0-9.]++\n"
-
-
-@cache
-def _pattern(*, strip_query: bool) -> re.Pattern[str]:
-    """Its groups are the plain start of the path and, if more follows, the file's extension."""
-    endings = ["", _REMOVED_QUERY, _REST_OF_FILE] if strip_query else ["", _REST_OF_FILE]
-    return re.compile(rf"GET ({_PLAIN_PATH})(?:{'|'.join(e + _END for e in endings)})|[^\n]*+\n")
+_REMOVED_PAIR = rf"(?:{REMOVED_NAMES.expression})=[^ &;#\\\n]*"
+_ASSET = rf"/[^ ?;#\\\n]*\.(?:{'|'.join(sorted(ASSET_EXTENSIONS))})(?:\?[^ \n]*)?"
+# By whether tracking parameters and the like may be removed.
+_OBVIOUS_LINES = {
+    strip_query: rf"(?:GET (?:{_ASSET}|{PLAIN_PATH}{query}) HTTP/[0-9]\.[0-9]\n)*"
+    for strip_query, query in ((False, ""), (True, rf"(?:\?{_REMOVED_PAIR}(?:&{_REMOVED_PAIR})*)?"))
+}
+_TARGET = slice(len("GET "), -len(" HTTP/1.1"))
 
 
 def recognise(
     requests: Sequence[str], *, max_chars: int, strip_query: bool
-) -> tuple[list[str | None], list[bool]]:
-    """For each request: its URL if that needs no more cleaning, and whether it names an asset."""
+) -> tuple[list[str], list[bool], set[int]]:
+    """Return each request's path, whether that names an asset, and where neither is to be trusted.
+
+    Any other path needs no more cleaning.
+    """
+    text = "\n".join([*requests, ""]).encode("latin-1", "replace")
+    rest = set(_line_numbers(text, _failures(text, _OBVIOUS_LINES[strip_query])))
+    doubts = (found.start() for found in compile_linear(DOUBTFUL).finditer(text))
+    rest.update(_line_numbers(text, doubts))
     if max(map(len, requests)) > max_chars:
-        requests = [request if len(request) <= max_chars else "" for request in requests]
-    text = "\n".join([*requests, ""]).replace("--at--", "@")
-    flat = _pattern(strip_query=strip_query).split(text)
-    starts, extensions = flat[1::3], flat[2::3]
-    if not any(extensions):
-        return starts, [False] * len(requests)
-    return (
-        [None if found else start for start, found in zip(starts, extensions, strict=True)],
-        [found in ASSET_EXTENSIONS for found in extensions],
-    )
+        rest.update(index for index, one in enumerate(requests) if len(one) > max_chars)
+    paths: list[Any] = list(map(getitem, requests, repeat(_TARGET)))
+    if b"?" in text:
+        paths = list(map(itemgetter(0), map(str.partition, paths, repeat("?"))))
+    extensions = map(itemgetter(2), map(str.rpartition, paths, repeat(".")))
+    return paths, list(map(ASSET_EXTENSIONS.__contains__, extensions)), rest
+
+
+def _failures(text: bytes, lines: str) -> Iterator[int]:
+    """Yield where each line begins that does not fit."""
+    match, start = compile_linear(lines).match, 0
+    while (start := match(text, start).end()) < len(text):
+        yield start
+        start = text.index(b"\n", start) + 1
+
+
+def _line_numbers(text: bytes, offsets: Iterator[int]) -> Iterator[int]:
+    number = counted = 0
+    for offset in offsets:
+        number += text.count(b"\n", counted, offset)
+        counted = offset
+        yield number

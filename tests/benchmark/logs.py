@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
-from tests.benchmark import rings, traffic
+from tests.benchmark import rings, shapes, traffic
 
 
 @dataclass(frozen=True)
@@ -66,7 +66,7 @@ class Logs:
             rings.write_ring(path, **arguments)
             return urls
 
-        return Log(path, urls, self._keep([path], write, [traffic, rings], urls=urls))
+        return Log(path, urls, self._keep([path], write, [shapes, traffic, rings], urls=urls))
 
     def _provide(self, formats, generate, **size) -> list[Log]:
         """One traffic, in a file for each format."""
@@ -75,7 +75,7 @@ class Logs:
         def write(**arguments):
             return write_logs(files, generate(**arguments))
 
-        pages = self._keep(list(files), write, [traffic], **size)
+        pages = self._keep(list(files), write, [shapes, traffic], **size)
         return [Log(path, size["lines"], pages) for path in files]
 
     def _keep(self, paths, write, modules, **size) -> int:

@@ -7,7 +7,8 @@ import time
 from logpipe.ring import frames
 from logpipe.ring.rows import DAY_SEC, Lane, Packer, row_head
 from logpipe.ring.segments import State, new_path
-from tests.benchmark.traffic import HOST, page_paths
+from tests.benchmark.shapes import plain
+from tests.benchmark.traffic import HOST
 
 DAYS = 28  # Within the default VisitTimeoutSec.
 STATIC_URLS = [f"/handbook/chapter-{number}.html" for number in range(100)]
@@ -20,7 +21,7 @@ _HITS = (1, 1, 1, 1, 2, 2, 3, 5, 8, 40)
 def write_ring(ring, *, urls, seed, ends_at) -> None:
     """One row for each URL and one segment for each day, as daily compaction leaves them."""
     rng = random.Random(seed)
-    stems = [path[:-1] for path in itertools.islice(page_paths(rng), 1, min(urls, _STEMS) + 1)]
+    stems = [path[:-1] for path in itertools.islice(plain(rng), 1, min(urls, _STEMS) + 1)]
     for age in range(DAYS):
         day, numbers = ends_at // DAY_SEC - 1 - age, range(age, urls, DAYS)
         drawn = zip(

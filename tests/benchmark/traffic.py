@@ -8,20 +8,12 @@ import zlib
 from collections.abc import Iterator
 from typing import NamedTuple
 
+from tests.benchmark.shapes import SHAPES, slugs
+
 HOST = "www.example.com"
 SITE = f"https://{HOST}"
 SPAN_SEC = 3 * 86400
 
-SECTIONS = ("blog", "news", "docs/guides", "products", "recipes", "travel/europe", "reviews")
-WORDS = """
-    autumn baking balcony beginners best bicycle bread budget building camera caf%C3%A9 choosing
-    city classic coast coffee compared complete cooking cotton country design easy electric family
-    festival field finding first forest fresh garden getting green guide harbour history home
-    indoor island journey kitchen lake leather light local making market modern morning mountain
-    museum music night notes ocean outdoor painting perfect planning quick railway repair river
-    road season simple small spring started stone street summer table travel valley village
-    walking weekend wild winter wooden workshop
-"""
 ASSET_KINDS = (
     ("/static/css/{}.css?ver=6.4.2", "text/css"),
     ("/static/js/{}.min.js", "text/javascript"),
@@ -92,19 +84,6 @@ class Visitors:
         return at, self.rng.choice(self.clients), self.rng.choice(self.agents)
 
 
-def slugs(rng) -> Iterator[str]:
-    """Endless and all different."""
-    words = WORDS.split()
-    for number in itertools.count(1):
-        yield f"{'-'.join(rng.sample(words, rng.randint(2, 6)))}-{number}"
-
-
-def page_paths(rng) -> Iterator[str]:
-    yield "/"
-    for slug in slugs(rng):
-        yield f"/{rng.choice(SECTIONS)}/{slug}/"
-
-
 def zipf(rng, ranked) -> Iterator:
     """Endless draws, the item of rank n with a chance proportional to 1/n."""
     weights = list(itertools.accumulate(1 / rank for rank in range(1, len(ranked) + 1)))
@@ -112,11 +91,11 @@ def zipf(rng, ranked) -> Iterator:
         yield from rng.choices(ranked, cum_weights=weights, k=4096)
 
 
-def zipf_traffic(*, lines, pages, seed, ends_at) -> Iterator[Request]:
+def zipf_traffic(*, lines, pages, seed, ends_at, shape="plain") -> Iterator[Request]:
     """Half assets, 45% pages (a tenth with tracking parameters), 3% 404s and 2% redirects."""
     rng = random.Random(seed)
     visitors = Visitors(rng, lines=lines, ends_at=ends_at)
-    popular_pages = zipf(rng, list(itertools.islice(page_paths(rng), pages)))
+    popular_pages = zipf(rng, list(itertools.islice(SHAPES[shape](rng), pages)))
     names = slugs(rng)
     kinds = rng.choices(ASSET_KINDS, k=pages // 10 + 1)
     popular_assets = zipf(rng, [(path.format(next(names)), kind) for path, kind in kinds])
@@ -132,21 +111,22 @@ def zipf_traffic(*, lines, pages, seed, ends_at) -> Iterator[Request]:
             referrer = rng.choice(("-", "https://www.google.com/", referrer))
             if rng.random() < 0.1:
                 tracking = rng.choice(TRACKING)
+                tracking = tracking.replace("?", "&") if "?" in target else tracking
                 target += tracking.format(week=rng.randint(1, 52), click=rng.getrandbits(128))
         elif roll < 0.98:
             target, status = rng.choice(PROBES) if roll < 0.97 else next(dead_links), 404
         else:
-            target, status = next(popular_pages).rstrip("/") or "/home", 301
+            target, status = f"/old{next(popular_pages)}", 301
         yield Request(*visitors.draw(number), referrer, target, status, content_type, page)
         if page:
             referrer = SITE + page
 
 
-def distinct_traffic(*, lines, seed, ends_at) -> Iterator[Request]:
+def distinct_traffic(*, lines, seed, ends_at, shape="plain") -> Iterator[Request]:
     """Every line a new page: nothing can be summed, which is the worst case for memory."""
     rng = random.Random(seed)
     visitors = Visitors(rng, lines=lines, ends_at=ends_at)
-    for number, page in enumerate(itertools.islice(page_paths(rng), lines)):
+    for number, page in enumerate(itertools.islice(SHAPES[shape](rng), lines)):
         yield Request(*visitors.draw(number), "-", page, 200, "text/html", page)
 
 

@@ -18,9 +18,11 @@ def test_logpipe_imports_neither_emit_nor_anything_heavy():
     imported = {name for name in printed.split() if not name.startswith("_")}
     assert imported - sys.stdlib_module_names <= {
         "defusedxml",
+        "isal",
         "logpipe",
         "protego",
         "psutil",
+        "re2",
         "sortedcontainers",
     }
     assert imported.isdisjoint({"ssl", "http", "asyncio"})

@@ -1,6 +1,7 @@
 """The bulk path decides nothing of its own."""
 
-from itertools import product
+from itertools import islice, product
+from random import Random
 
 import pytest
 from hypothesis import given
@@ -10,6 +11,7 @@ from logpipe.collect.screen import Outcome, Screen
 from logpipe.reasons import Reason
 from logpipe.rules.content import Kind
 from logpipe.settings.load import Options, load_settings
+from tests.benchmark.shapes import SHAPES
 from tests.support.logs import HOST, SITE
 
 PATH_PIECES = [
@@ -17,6 +19,18 @@ PATH_PIECES = [
     *["%2F", "%2e", "%41", "%C3%A9", "%c3", "%20", "%00", "%EF%BF%BD", r"\x41", " ", " HTTP/1.1"],
     *["/invite/", "/product/", "a8Xk2pQ9", "A1-B2-C3D", "1-a2_b3", "ABCDEF" * 6, "abcdef" * 6],
     *["--at--", "example.com", "eyJabcdefghij", ";jsessionid=1", "/(S(a))", "x" * 2015],
+    *[
+        "/Invite/",
+        "9e3779b1",
+        "a1b2c3d4e5f6",
+        "-a1b2c3d4e5f6",
+        "-on-topic",
+        "(at)",
+        ",",
+        ":",
+        "%3D",
+    ],
+    *["0f8fad5b-d9cb-469f-a165-70867728950e", "aaaaaaaa-aaaa-aaaa-aaaa-aaaaaaaaaaaa"],
 ]
 ENDINGS = ["", "", "/", ".html", ".php", ".css", ".CSS", ".pdf", ".js/", ".css/..", ".action"]
 PAIRS = ["utm_source=a", "gclid=", "sid=1", "id=1", "token=a", "_=1", "utm_x", "utm_a=b;key=c", ""]
@@ -45,8 +59,9 @@ def screen(request, tmp_path_factory):
 
 
 def assert_agreement(screen, requests, outcome):
-    urls, assets, rest = screen.sort_out(requests, outcome)
-    bulk = [Reason.ASSET if asset else url for url, asset in zip(urls, assets, strict=True)]
+    *columns, rest = screen.sort_out(requests, outcome)
+    rows = zip(*columns, strict=True)
+    bulk = [Reason.ASSET if asset else is_stored and url for url, is_stored, asset in rows]
     for index, verdict in rest:
         bulk[index] = verdict
     pairs = zip(requests, bulk, (screen.url(one, outcome) for one in requests), strict=True)
@@ -57,6 +72,13 @@ def assert_agreement(screen, requests, outcome):
 def test_sort_out_agrees_with_url_for_every_outcome(screen, requests):
     for outcome in OUTCOMES:
         assert_agreement(screen, requests, outcome)
+
+
+@pytest.mark.parametrize("shape", sorted(SHAPES.keys() - {"queries"}))
+def test_the_usual_shapes_of_url_need_no_python(screen, shape):
+    requests = [f"GET {url} HTTP/1.1" for url in islice(SHAPES[shape](Random(1)), 500)]
+    assert_agreement(screen, requests, OUTCOMES[0])
+    assert len(screen.sort_out(requests, OUTCOMES[0])[-1]) <= 5
 
 
 def test_sort_out_agrees_with_url_on_every_pair_of_fragments(screen):
