@@ -24,7 +24,7 @@ def report(options: Options, out: Out = None, now: NowOption = None) -> None:
     from emit.core.workspace import side_workspace
     from emit.jobs.alerts import find_alerts
     from emit.output.report.findings import survey_site
-    from emit.output.report.write import PAGE_NAME, report_folder, write_report
+    from emit.output.report.write import PAGE_NAME, report_folder, verdict_in_any_case, write_report
     from emit.traffic.overview import Overview
     from emit.traffic.visits import present_segments, stage_visits
 
@@ -44,7 +44,7 @@ def report(options: Options, out: Out = None, now: NowOption = None) -> None:
                 folder = out if len(settings.sites) == 1 else out / folder.name
             at = overview.time_for(clock, site)
             alerts = find_alerts(work, data, overview, at, site)
-            with work.temporary():
+            with verdict_in_any_case(folder, alerts, at), work.temporary():
                 found = survey_site(run, work, overview, visits, site, at)
                 write_report(run, work, found, folder, alerts)
             pages.append(folder / PAGE_NAME)

@@ -5,7 +5,13 @@ from emit.core.workspace import Relation, Workspace
 from emit.jobs.alerts import find_alerts
 from emit.output.crawls import save_crawls
 from emit.output.report.findings import survey_site
-from emit.output.report.write import PAGE_NAME, replace_verdict, report_folder, write_report
+from emit.output.report.write import (
+    PAGE_NAME,
+    replace_verdict,
+    report_folder,
+    verdict_in_any_case,
+    write_report,
+)
 from emit.traffic.overview import Overview, survey_ring
 from emit.traffic.visits import present_segments, stage_visits
 from logpipe.settings.schema import Site
@@ -18,16 +24,11 @@ def update_report(
     folder = report_folder(run.data, site)
     with warning_only(run, f"The report on {site.url} is not up to date."), work.temporary():
         alerts = find_alerts(work, run.data, overview, now, site)
-        try:
+        with verdict_in_any_case(folder, alerts, now):
             found = survey_site(run, work, overview, visits, site, now)
             with warning_only(run, f"explain lacks the latest crawls of {site.url}."):
                 save_crawls(work, found.catalog, found.crawls)
             write_report(run, work, found, folder, alerts)
-        except Exception:
-            # What broke the report may have broken the sitemap, and the old page must say so.
-            if (folder / PAGE_NAME).is_file():
-                replace_verdict(folder, alerts, now)
-            raise
 
 
 def update_report_from_ring(run: Run, work: Workspace, site: Site, now: int) -> None:

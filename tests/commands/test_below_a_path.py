@@ -248,7 +248,7 @@ def test_the_report_starts_at_the_path(tmp_path):
     report = next((project.data / "reports").rglob("*.html")).read_text()
     for text in (f"<h1>{HOST}/project</h1>", "top level", "/project/a/", "/project/missing.html"):
         assert text in report
-    assert report.count("no such file") == 1
+    assert report.count("no such file</span>") == 1
 
 
 def test_a_farm_gives_each_node_the_files(tmp_path):

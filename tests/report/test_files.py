@@ -3,18 +3,18 @@
 import csv
 import json
 import os
-import re
 import stat
 
 import pytest
 from typer.testing import CliRunner
 
 from emit.cli.app import app
-from emit.output.report import history, queries, write
+from emit.output.report import fill, history, write
 from logpipe.errors import UsageError
 from logpipe.files import DRAFT_SUFFIX, locked
 from tests.support.clocked import ClockedSite
 from tests.support.logs import HOST, SITE, line, write_log
+from tests.support.report import Report
 
 
 @pytest.fixture
@@ -70,19 +70,25 @@ def test_a_report_that_cannot_be_written_is_only_a_warning(site):
     assert site.generate().published
     (warning,) = site.heard.warnings
     assert "is not up to date" in warning
-    assert sorted(path.name for path in site.reports.iterdir()) == ["report.html", "urls.csv"]
+    assert not list(site.reports.glob(f"*{DRAFT_SUFFIX}"))
 
 
-def test_a_large_site_gets_a_bounded_table_and_its_csv_only_on_demand(site, monkeypatch):
-    monkeypatch.setattr(write, "SMALL_SITE_URLS", 3)
-    monkeypatch.setattr(queries, "TABLE_ROWS", 3)
+def test_a_large_site_gets_a_bounded_page_and_whole_files_from_each_generation(site, monkeypatch):
     abandoned = site.reports / f".urls.csv{DRAFT_SUFFIX}"
     abandoned.touch()
     os.utime(abandoned, (0, 0))
+    (site.reports / "outdated.list.csv").touch()
+    monkeypatch.setattr(fill, "SHEET_ROWS", 3)
     site.visit("/moved", status=301)
     site.generate()
-    (page,) = site.reports.iterdir()
-    assert "The 3 most visited of 4" in page.read_text() and '"/moved"' in page.read_text()
+    page, held = site.reports / "report.html", Report(site)
+    assert not abandoned.exists() and not (site.reports / "outdated.list.csv").exists()
+    assert (len(held.urls("all")), held.urls("left-out")) == (3, ["/moved"])
+    assert len(held.csv()) == 4
+    assert ",".join(held.csv()[0]).startswith(
+        "url,listed,reason,stands_for,visits,crawls,last_status,priority,lastmod,evidence,last_ok,"
+        "last_search_crawl,in_404_sitemap,"
+    )
 
     with locked(site.data / "emitter.lock", wait_sec=0, busy=""):
         assert report(site).stdout == f"{page}\n"
@@ -94,7 +100,8 @@ def test_a_large_site_gets_a_bounded_table_and_its_csv_only_on_demand(site, monk
 
 
 def test_a_low_disk_costs_the_csv_before_the_page(site, monkeypatch):
-    monkeypatch.setattr(queries, "csv_bytes", lambda *_: 2**62)
+    room = iter([0, 2**40])
+    monkeypatch.setattr(write, "spare_bytes", lambda *_: next(room))
     assert "DiskMinFreeMB" in report(site).stderr
     assert [path.name for path in site.reports.iterdir()] == ["report.html"]
 
@@ -112,23 +119,19 @@ def test_each_site_gets_a_folder_and_none_inside_any_wwwroot(site):
 
     report(site, "--out", out)
     assert (len(csv_rows(out / HOST)), len(csv_rows(out / "example.org"))) == (3, 0)
-    assert "No generation has run yet" in (out / "example.org" / "report.html").read_text()
+    assert "There has been no generation" in (out / "example.org" / "report.html").read_text()
 
 
 def test_a_page_that_ends_in_a_slash_is_no_section(site):
     site.visit("/", "/about/", "/blog/", "/blog/one/", "/blog/two/")
     site.generate()
-    page = (site.reports / "report.html").read_text()
-    assert re.findall(r"<title>([^<]*): (\d+) URLs?,", page) == [
-        ("top level", "6"),
-        ("/blog/", "2"),
-    ]
+    assert Report(site).totals("section-") == {"blog": 3}
 
 
 def test_a_folder_of_countless_small_ones_stays_one_section(site):
     site.visit(*(f"/item/{number}/name" for number in range(40)))
     site.generate()
-    assert "<title>/item/: 40 URLs" in (site.reports / "report.html").read_text()
+    assert Report(site).totals("section-") == {"item": 40}
 
 
 def test_no_cell_starts_a_formula_or_holds_an_escape(site):
@@ -160,4 +163,4 @@ def test_a_site_that_is_one_folder_with_a_page_of_its_own_gets_a_report(tmp_path
     site.visit("/blog/", "/blog/a/x", "/blog/b/x", "/blog/b/y")
     site.generate()
     assert not site.heard.warnings
-    assert "/blog/b/" in next(site.data.glob("reports/*/report.html")).read_text()
+    assert Report(site).totals("section-") == {"blog": 1, "blog--a": 1, "blog--b": 2}

@@ -1,13 +1,12 @@
 """The link graph: links.dot, and what the page says of it."""
 
-import html
 import re
 import subprocess
 from xml.etree import ElementTree
 
 import pytest
 
-from emit.output.report.links import dot, survey, tree
+from emit.output.report.links import dot, tree
 from tests.support import needs
 from tests.support.clocked import ClockedSite
 from tests.support.in_process import run
@@ -15,6 +14,7 @@ from tests.support.inspected import Inspected
 from tests.support.linked import MARKUP, linked_site, plant_markup
 from tests.support.logs import HOST, line
 from tests.support.origin import Origin, page, redirect
+from tests.support.report import Report
 
 
 @pytest.fixture(scope="module")
@@ -24,12 +24,6 @@ def site(tmp_path_factory):
 
 def folder_of(site):
     return site.data / "reports" / HOST
-
-
-def section(folder, name):
-    text = (folder / "report.html").read_text()
-    inside = re.search(rf'<section id="{name}".*?</p>(.*?)</section>', text, re.DOTALL)[1]
-    return " ".join(html.unescape(re.sub(r"<[^>]*>", "", inside)).split())
 
 
 def rendered(folder):
@@ -50,22 +44,40 @@ def test_graphviz_renders_the_graph_which_is_never_published(site):
 
 
 def test_the_page_names_depths_orphans_and_broken_links(site):
-    folder = folder_of(site)
-    caveat = "The links of 1 page have not been read"
-    assert section(folder, "depths").endswith("Home page 1 1 click 3 2 clicks 1 No path 2")
-    assert section(folder, "orphans").startswith(caveat)
-    assert section(folder, "orphans").endswith("are read. /orphan.html 3")
-    assert section(folder, "broken") == (
+    report = Report(site)
+    assert report.totals("depth-") == {"0": 1, "1": 3, "2": 1, "none": 2}
+    assert "The links of 1 page have not been read. /orphan.html 3" in report.section("orphans")
+    assert report.urls("unread") == ["/routed.html"]
+    assert report.section("broken").endswith(
         "/missing.html no such file On /, /a.html /gone 404 or 410 On /docs/"
     )
+    uses = [(row["url"], row["link"]) for row in report.rows("broken-pages")]
+    assert uses == [("/", "/missing.html"), ("/a.html", "/missing.html"), ("/docs/", "/gone")]
+    assert len(report.csv("broken-pages.list.csv")) == 3
+    assert not report.urls("unchecked-links")
+
+
+def test_a_dead_link_is_checked_or_counted_as_unchecked(tmp_path):
+    text = '<a href="/dead">x</a><a href="/dead-too">x</a><a href="/p0">x</a>'
+    pages = {f"/p{n}": page(f"Page {'word ' * n}{text}") for n in range(8)}
+    with Origin(pages | {"/": page(text)}) as origin:
+        site = Inspected(tmp_path, origin, LinkGraph=1)
+        site.generate(list(pages))
+        report = Report(site)
+        unchecked = {row["url"]: row["pages"] for row in report.rows("unchecked-links")}
+        assert unchecked == {"/dead": 8, "/dead-too": 8}
+        assert "0 links to repair, and 2 links not checked" in report.section("broken")
+        assert "2 links Any of them may be broken. Set LinkDepth" in report.section("gaps")
+        site.generate(LinkDepth=2)
+    assert (Report(site).urls("broken"), Report(site).urls("unchecked-links")) == ([*unchecked], [])
+    # Each page's visits are at stake once, however many of its links are broken.
+    assert "18 links 8 visits" in Report(site).section("todo")
 
 
 def test_every_part_keeps_to_its_limit(site, tmp_path, monkeypatch):
     for module, name, limit in (
         (dot, "MAX_PAGES", 4),
         (dot, "MAX_LINKS", 2),
-        (survey, "BROKEN_ROWS", 1),
-        (survey, "HOLDERS", 1),
         (tree, "MAX_REACHED", 3),
         (tree, "MAX_STRAYS", 1),
         (tree, "MAX_BROKEN", 1),
@@ -73,8 +85,7 @@ def test_every_part_keeps_to_its_limit(site, tmp_path, monkeypatch):
         monkeypatch.setattr(module, name, limit)
     run(site.config, "report", "--out", tmp_path)
     assert (tmp_path / "links.dot").read_text().startswith("// 4 of 10 pages, 2 of 10 links\n")
-    assert section(tmp_path, "broken") == "/missing.html no such file On / and 1 more"
-    drawn = re.findall(r"(/\S*): ", section(tmp_path, "graph"))
+    drawn = re.findall(r"(/\S*): ", Report(site, tmp_path).section("graph"))
     assert sorted(drawn) == ["/", "/docs/", "/docs/deep.html", "/missing.html", "/orphan.html"]
 
     run(site.config, "report", "--out", tmp_path, "--set", "LinkGraph=0")
@@ -86,10 +97,10 @@ def test_a_site_without_a_generation_or_a_home_page_has_a_graph(tmp_path):
     site = ClockedSite(tmp_path, LinkGraph=1)
     site.visit("/program")
     run(site.config, "report")
-    assert section(folder_of(site), "depths") == "No page is listed."
+    assert Report(site).section("depths").endswith("No page is listed.")
     site.generate()
     assert not site.heard.warnings
-    assert section(folder_of(site), "depths").endswith("No path 1")
+    assert Report(site).section("depths").endswith("No path 1")
     assert "/program" in rendered(folder_of(site))[0]
 
 
@@ -107,7 +118,9 @@ def test_the_origin_and_the_log_find_broken_links_behind_redirects_and_parameter
         site = Inspected(tmp_path, origin, LinkDepth=5)
         site.generate(["/new", line("/item?id=9", 404)])
     assert not site.warnings
-    assert section(folder_of(site), "broken") == (
-        "/item?id=9 404 or 410 On / /old leads to /lost 404 or 410 On /"
+    assert (
+        Report(site)
+        .section("broken")
+        .endswith("/item?id=9 404 or 410 On / /old leads to /lost 404 or 410 On /")
     )
-    assert section(folder_of(site), "orphans") == "No visited page lacks a link."
+    assert Report(site).section("orphans").endswith("No listed page lacks a link.")

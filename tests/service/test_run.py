@@ -8,6 +8,7 @@ from contextlib import contextmanager, suppress
 import pytest
 
 from tests.support.commands import TRAFFIC_SITEMAP
+from tests.support.report import Report
 
 PATIENCE_SEC = 60
 
@@ -98,6 +99,17 @@ def test_edits_to_rules_and_settings_apply_and_broken_settings_do_not(site):
         service.wait_for("1 URL listed")
         service.stop()
     assert site.paths() == ["/b.html"]
+
+
+def test_the_reports_verdict_follows_the_alerts_between_generations(site):
+    site.context().data.create()
+    site.context().data.lock("service").touch()
+    site.start("/a.html")
+    assert "The service has stopped." in Report(site).section("verdict")
+    with running(site) as service:
+        service.wait_until(lambda: "All is well" in Report(site).section("verdict"))
+        service.stop()
+        assert "URL listed" not in service.output()
 
 
 def test_an_empty_ring_is_reported_once_and_the_first_visits_are_published(site):

@@ -144,8 +144,8 @@ def page_lists(site: Site, now: int) -> Iterator[Listing]:
 
 
 def origin_gaps(site: Site) -> list[Sheet]:
-    known = "its files and the log show" if site.wwwhost else "the log shows"
-    advice = f"Only what {known} is known of noindex, canonicals, errors and edits. Set Origin."
+    known = "the log and the files" if site.wwwhost else "the log"
+    advice = f"Errors, noindex, canonicals and edits are known only from {known}. Set Origin."
     return [] if site.origin else [unchecked("origin", Group.PAGES, "What pages answer", advice)]
 
 

@@ -63,6 +63,17 @@ def replace_verdict(folder: Path, alerts: Sequence[Alert], now: int) -> None:
         replace_file(folder / PAGE_NAME, [page[: old.start()], verdict, page[old.end() :]])
 
 
+@contextmanager
+def verdict_in_any_case(folder: Path, alerts: Sequence[Alert], now: int) -> Iterator[None]:
+    """What breaks the report may have broken the sitemap, and the old page must then say so."""
+    try:
+        yield
+    except Exception:
+        with suppress(OSError):
+            replace_verdict(folder, alerts, now)
+        raise
+
+
 def _write_lists(run: Run, work: Workspace, found: Findings, folder: Path) -> Iterator[str]:
     for sheet in found.sheets:
         lists = [found.lists[one.id] for one in sheet.checked]
