@@ -130,6 +130,9 @@ def test_a_pasted_url_is_found_however_it_is_spelt_and_the_host_matches_nothing(
             f"http://{HOST}/blog/02",
             f"{HOST}/blog/02",
             "/blog/02?utm_source=x#part",
+            f"{HOST.removeprefix('www.')}/blog/02",
+            f"{SITE}/blog/02/",
+            "/blog/02/index.html",
         ):
             assert found(text) == ["/blog/02"]
         assert found(f"{SITE}/文档/") == found(SITE + CHINESE.lower()) == ["/文档/"]
@@ -145,6 +148,14 @@ def test_a_pasted_url_is_found_however_it_is_spelt_and_the_host_matches_nothing(
         assert status(page) == "No URL in this list matches."
         page.get_by_role("button", name="Search all URLs").click()
         assert column(page) == ["/never-there"]
+
+
+def test_a_top_page_leads_to_its_own_row(browser, site):
+    with shown(browser, site) as page:
+        for number, url in enumerate(["/文档/", "/"]):
+            page.locator("#top a").nth(number).click()
+            page.locator("#urls-title:focus").wait_for()
+            assert column(page) == [url]
 
 
 def test_a_part_is_said_to_be_one_and_its_export_is_the_whole(browser, site, tmp_path, monkeypatch):

@@ -27,11 +27,15 @@ function parts(url) {
   return { path, pairs: query.join("?").split("&").filter(Boolean) };
 }
 
+const withoutWww = (host) => host.toLowerCase().replace(/^www\./, "");
+// A folder's own page, be that /docs, /docs/ or /docs/index.html.
+const bare = (path) => path.replace(/\/((index|default)\.\w+)?$/, "");
+
 // Return ever looser tests of a folded URL. The first that finds anything decides.
 function matchers(typed, hosts) {
   const text = typed.trim();
   const [, scheme, host, rest] = text.match(/^((?:https?:)?\/\/)?([^/?#]*)(.*)$/is);
-  const isPasted = Boolean(scheme) || (rest !== "" && hosts.includes(host.toLowerCase()));
+  const isPasted = Boolean(scheme) || (rest !== "" && hosts.map(withoutWww).includes(withoutWww(host)));
   const wanted = folded((isPasted ? rest.replace(/^\/?/, "/") : text).replace(/(.)#.*/s, "$1"));
   const words = wanted.split(/\s+/);
   const hasWords = (url) => words.every((word) => url.includes(word));
@@ -43,8 +47,9 @@ function matchers(typed, hosts) {
     return own.path === path && own.pairs.every((pair) => pairs.includes(pair));
   };
   const isExact = (url) => isPage(url) && parts(url).pairs.length === pairs.length;
-  if (!isPasted) return [hasWords, isPage];
-  return [isExact, isPage, (url) => url.startsWith(path)];
+  const isAlike = (url) => bare(url) === bare(path);
+  if (!isPasted) return [hasWords, isPage, isAlike];
+  return [isExact, isPage, isAlike, (url) => url.startsWith(path)];
 }
 
 const isoTime = (seconds) => new Date(seconds * 1000).toISOString().replace(".000", "");
