@@ -45,11 +45,14 @@ def crawls(
         overview = Overview(work, visits)
         for site in settings.sites:
             catalog = catalog_to_read(work, data.catalog(site.key))
-            if len(settings.sites) == 1 and not (catalog.urls.exists() or catalog.refused.exists()):
-                raise Failure(f"{site.base_url} has had no generation. Run traffic-sitemap emit.")
+            warnings = []
+            if not (catalog.urls.exists() or catalog.refused.exists()):
+                warnings.append(f"{site.base_url} has had no generation. Run traffic-sitemap emit.")
+                if len(settings.sites) == 1:
+                    raise Failure(warnings[0])
             at, names = overview.time_for(clock, site), overview.stored_names(site)
             found = survey_crawls(work, site, catalog.current_rows(work), visits, names, at)
-            warnings = [*found.warnings, *range_problems(settings)]
+            warnings += [*found.warnings, *range_problems(settings)]
             if (overview.newest_visit(site) or at) < found.since:
                 warnings.append("Every visit is older than VisitTimeoutSec. Pass --now latest.")
             if name:

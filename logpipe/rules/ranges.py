@@ -46,6 +46,8 @@ def parse_ranges(text: str) -> Networks:
         if not prefixes:
             raise ValueError("it has no prefix, which would make every crawl an impostor's")
         return Networks(prefixes)
+    except json.JSONDecodeError as error:
+        raise ValueError(f"not JSON at line {error.lineno}, column {error.colno}") from None
     except (KeyError, TypeError, AttributeError, RecursionError):
         raise ValueError('not like {"prefixes": [{"ipv4Prefix": "192.0.2.0/24"}]}') from None
 

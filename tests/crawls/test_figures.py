@@ -166,6 +166,27 @@ def test_a_new_page_waits_until_it_is_crawled(tmp_path):
     assert "VerifyCrawlers" in said.stderr
 
 
+def test_one_page_of_many_is_not_shown_as_none(tmp_path):
+    site = ClockedSite(tmp_path)
+    site.visit(*(f"/page-{n}" for n in range(101)))
+    site.visit("/page-0", agent=GOOGLEBOT)
+    site.generate()
+    said = in_process.run(site.config, "crawls", "--now", iso(site.now)).stdout
+    assert "1 of 101 listed pages (<1%)" in said
+
+
+def test_one_of_several_sites_that_has_had_no_generation_is_named(tmp_path):
+    site = ClockedSite(tmp_path)
+    site.start("/a.html")
+    (shop := tmp_path / "shop").mkdir()
+    with site.config.open("a") as config:
+        config.write(f"\n[www]\nSiteUrl={SITE}\n")
+        config.write(f"[shop]\nSiteUrl=https://shop.example.com\nwwwroot={shop}\n")
+    done = in_process.run(site.config, "crawls", "--uncrawled", "googlebot", "--now", iso(site.now))
+    assert done.stdout == f"{SITE}/a.html\n"
+    assert "https://shop.example.com has had no generation" in done.stderr
+
+
 def test_an_impostor_counts_for_nothing_in_the_catalog(tmp_path, ranges):
     site = ClockedSite(tmp_path, CrawlerRanges=ranges, MinVisits=2)
     for url, client in (("/real", ADDRESSES["googlebot"][0]), ("/fake", IMPOSTOR)):

@@ -77,6 +77,11 @@ def test_a_bad_file_stops_ingest_before_any_line_is_read(tmp_path, ranges, text)
     assert not project.data.exists() or not project.visits()
 
 
+def test_a_file_that_is_not_json_is_called_so_with_its_line(tmp_path):
+    (tmp_path / "googlebot.json").write_text('{"prefixes": [\n// Google\n]}')
+    assert "googlebot.json: not JSON at line 2, column 1." in load(tmp_path).problems[0]
+
+
 def test_the_piped_consumer_names_a_bad_file_and_stores_the_crawl_unchecked(tmp_path, ranges):
     (ranges / "googlebot.json").write_text("{")
     project, lines = QuickProject(tmp_path, CrawlerRanges=ranges), [line("/", agent=GOOGLEBOT)]

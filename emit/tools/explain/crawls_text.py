@@ -7,12 +7,11 @@ from emit.core.damage import is_readable
 from emit.core.sql import literal
 from emit.core.workspace import Workspace
 from emit.output.crawls import BY_URL, CrawlerFigures, Crawls, Delays
+from emit.output.report.text import duration, share
 from emit.output.summary import counted
 from emit.tools.explain.looks import moment
 from logpipe.errors import printable
 from logpipe.settings.schema import Site
-
-_UNITS = (("day", 86_400), ("hour", 3600), ("minute", 60))
 
 
 def crawl_lines(site: Site, crawls: Crawls) -> Iterator[str]:
@@ -41,9 +40,8 @@ def describe_crawls(work: Workspace, catalog: Catalog, url: str) -> str:
 
 def _facts(one: CrawlerFigures, listed: int) -> Iterator[tuple[str, str]]:
     if one.coverage is not None:
-        # Rounded down, or one missed page of many would show as 100%.
-        percent = 100 * one.crawled_pages // listed
-        yield "Coverage", f"{one.crawled_pages:,} of {listed:,} listed pages ({percent}%)"
+        percent = share(one.crawled_pages, listed)
+        yield "Coverage", f"{one.crawled_pages:,} of {listed:,} listed pages ({percent})"
     yield "Edits", _delays(one.edits)
     yield "New pages", _delays(one.new_pages)
     if one.last_crawl_at:
@@ -58,10 +56,5 @@ def _facts(one: CrawlerFigures, listed: int) -> Iterator[tuple[str, str]]:
 def _delays(delays: Delays) -> str:
     if delays.median_sec is None or delays.slowest_sec is None:
         return f"none crawled, {delays.waiting:,} waiting" if delays.waiting else "none"
-    times = f"median {_duration(delays.median_sec)}, slowest {_duration(delays.slowest_sec)}"
+    times = f"median {duration(delays.median_sec)}, slowest {duration(delays.slowest_sec)}"
     return f"{delays.crawled:,} crawled ({times}), {delays.waiting:,} waiting"
-
-
-def _duration(seconds: int) -> str:
-    name, size = next((unit for unit in _UNITS if seconds >= 2 * unit[1]), ("second", 1))
-    return counted(round(seconds / size), name)
