@@ -121,6 +121,27 @@ def test_a_soft_404_is_dead(audit):
         assert set(findings(audit(urlset("/", "/gone"), origin=origin))) == {("dead", "/gone")}
 
 
+def test_an_error_message_or_a_blank_page_under_200_is_empty(audit):
+    pages = {f"/{tea}": article(tea) for tea in TEAS}
+    pages |= {"/error": page("<h1>500 Internal Server Error</h1><p>Oops.</p>"), "/blank": page("")}
+    with Origin(pages) as origin:
+        found = findings(audit(urlset(*pages), origin=origin))
+    assert set(found) == {("empty", "/error"), ("empty", "/blank")}
+
+
+def test_letter_case_tells_urls_apart_except_on_iis(audit):
+    sitemap = urlset("/about", "/old", "/team", "/TEAM")
+    answers = {"/About": 200, "/OLD": 404, "/team": 200, "/Extra": 200}
+    iis = ["#Software: Microsoft IIS", "#Fields: date time cs-uri-stem sc-status"]
+    iis += [f"2025-03-10 12:00:00 {path} {status}" for path, status in answers.items()]
+    done = audit(sitemap, iis)
+    assert set(findings(done)) == {("dead", "/old"), ("duplicate", "/TEAM"), ("missing", "/Extra")}
+    assert ", 0 unchecked" in done.stderr
+    done = audit(sitemap, [line(path, status) for path, status in answers.items()])
+    assert set(findings(done)) == {("missing", "/About"), ("missing", "/Extra")}
+    assert ", 3 unchecked" in done.stderr
+
+
 def test_an_accurate_sitemap_has_no_findings_however_it_spells_its_urls(audit):
     paths = ["/", "/caf%C3%A9", "/a,b", "/list?tea=1&cup=2", "/api/"]
     deployed = {f"/{tea}": declaring(tea, NOON - 9 * DAY) for tea in TEAS}
