@@ -35,6 +35,7 @@ class State:
     baseline: int = 0
     ignore_case: bool = False
     rules_digest: str = ""
+    basis: str = ""  # see decide/incremental.py. Empty if the next generation must decide on all
     ring_offsets: dict[str, int] = field(default_factory=dict)
     origin_paused_until: int = 0
     origin_problem: str | None = None
@@ -70,12 +71,14 @@ class Catalog:
         """The tables, the journal and the state are read from the `snapshot`, if there is one."""
         self.folder, source = folder, snapshot or folder
         self.urls = source / "urls.parquet"
+        self.amended = source / "amended.parquet"
         self.recent = source / "recent.parquet"
         self.refused = source / "refused.parquet"
         self.inspections = source / "inspections.parquet"
-        self.tables = (self.urls, self.recent, self.refused, self.inspections)
+        self.tables = (self.urls, self.amended, self.recent, self.refused, self.inspections)
         self.journal = source / "inspections.jsonl"
         self.crawls = source / "crawls.parquet"
+        self.checksums = folder / "checksums.parquet"
         self.model = folder / "model.json"
         self.learned = folder / "learned.json"
         self.hints = folder / "hints.json"
@@ -148,17 +151,29 @@ class Catalog:
             os.fsync(file.fileno())
         move_into_place(source, target)
 
+    @property
+    def overlay(self) -> Path:
+        """The rows that are newer than urls.parquet. A refresh carries the amended ones along."""
+        return self.recent if self.recent.exists() else self.amended
+
     def generated_rows(self, work: Workspace) -> Relation:
         """Return the rows of the last generation that was published."""
-        return work.view("generated", read_rows(self.urls))
+        return self.current_rows(work, self.amended)
 
-    def current_rows(self, work: Workspace, recent: Path | None = None) -> Relation:
+    def current_rows(self, work: Workspace, overlay: Path | None = None) -> Relation:
         """Return those rows, overlaid with what refreshes have decided since."""
-        rows, recent = read_rows(self.urls), recent or self.recent
-        if recent.exists():
-            rows = f"""FROM ({rows}) ANTI JOIN ({read_rows(recent)}) USING (url)
-                UNION ALL FROM ({read_rows(recent)}) WHERE is_dropped IS NOT true"""
+        rows, overlay = read_rows(self.urls), overlay or self.overlay
+        if overlay.exists():
+            rows = f"""FROM ({rows}) ANTI JOIN ({read_rows(overlay)}) USING (url)
+                UNION ALL FROM ({read_rows(overlay)}) WHERE is_dropped IS NOT true"""
         return work.view("current", rows)
+
+    def save_rows(self, source: Path, *, is_overlay: bool = False) -> None:
+        """Make a file of all rows, or of those that differ from urls.parquet, the current ones."""
+        if not is_overlay:
+            self.amended.unlink(missing_ok=True)
+        self.recent.unlink(missing_ok=True)
+        self.save_table(source, self.amended if is_overlay else self.urls)
 
     def latest_rows(self, work: Workspace) -> Relation:
         """Like `current_rows`, but the last generation's rows even if they were not published."""

@@ -29,6 +29,7 @@ if TYPE_CHECKING:
     from emit.pages.origin import Origin
 
 _MAX_VOUCHED_STEPS = 3
+_HAS_TRAFFIC = "visits IS NOT NULL OR named_by IS NOT NULL"
 
 
 @dataclass(frozen=True, slots=True)
@@ -42,6 +43,9 @@ class Decisions:
     is_out_of_time: bool
     # Pages outside the traffic that turned out to have news, such as witnesses.
     others_with_news: frozenset[str]
+    # If set, `file` holds only these rows, which are to be laid over the catalog's.
+    amended: Relation | None = None
+    basis: str = ""  # for the catalog's state
 
 
 def decide(
@@ -54,17 +58,19 @@ def decide(
     facts: SiteFacts | None,
     budget: Budget,
     flow: Flow,
+    others: Relation | None = None,
 ) -> Decisions:
     """Decide on every URL of `traffic`, inspecting pages on the way.
 
     `previous` holds the last decisions on those URLs. Without `facts`, the traffic is the whole
-    site's: rules are learned, links are followed, and the facts are measured.
+    site's, together with the catalog rows in `others`: rules are learned, links are followed, and
+    the facts are measured.
     """
     work, site = job.work, job.site
     origin = origin if in_force.robots.is_known else None
     merged = merge_traffic(work, traffic, ignore_case=in_force.rules.ignore_case)
     if facts is None:
-        learn_rules(job, in_force.rules, origin, merged)
+        learn_rules(job, in_force.rules, origin, _together(work, merged, others, _HAS_TRAFFIC))
         in_force = rules_in_force(site, job.catalog)
     rules = in_force.rules
     inspector = Inspector(job, rules, origin, budget)
@@ -75,7 +81,8 @@ def decide(
     gone = find_gone(work, site, resolved, job.now)
     depths = previous if site.keeps_links else None
     if facts is None:
-        facts = measure_404s(work, resolved, gone, measure_popularity(work, site, resolved))
+        whole = _together(work, resolved, others)
+        facts = measure_404s(work, whole, gone, measure_popularity(work, site, whole))
         if site.keeps_links:
             depths = measure_depths(
                 work, resolved, inspected, ignore_case=rules.ignore_case, base_path=site.base_path
@@ -92,15 +99,22 @@ def decide(
         clock=int(time.time()),
         backlog_until=job.catalog.state.backlog_until,
     )
-    file, urls = _store(work, rank(work, rules, concluded, facts), resolved.cuts)
+    file, urls = store(work, rank(work, rules, concluded, facts), resolved.cuts)
     if with_held := hold_losses(job, previous, urls, inspected, flow):
-        file, urls = _store(work, with_held, resolved.cuts)
+        file, urls = store(work, with_held, resolved.cuts)
     _warn_of_selectors(job, tally := inspector.tally)
     outcome = (tally.looks, inspector.is_out_of_time, frozenset(tally.others_with_news))
     return Decisions(urls, file, inspected, facts, in_force, *outcome)
 
 
-def _store(work: Workspace, rows: Relation, cuts: Sequence[str]) -> tuple[Path, Relation]:
+def _together(
+    work: Workspace, rows: Relation, others: Relation | None, where: str = "true"
+) -> Relation:
+    query = f"FROM {rows} UNION ALL BY NAME FROM {others} WHERE {where}"
+    return work.view("whole", query) if others else rows
+
+
+def store(work: Workspace, rows: Relation, cuts: Sequence[str]) -> tuple[Path, Relation]:
     file = work.joined_parquet(by_slice(URLS.to_store(f"FROM {rows}"), cuts))
     return file, work.view("urls", URLS.read(file), cuts=cuts, owns=[file])
 

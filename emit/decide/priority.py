@@ -51,6 +51,13 @@ def rank(work: Workspace, rules: SiteRules, rows: Relation, facts: SiteFacts) ->
     return work.view("ranked", query)
 
 
+def reprioritised(site: Site, rows: Relation, facts: SiteFacts) -> str:
+    """Query those of the catalog's rows whose priority the new facts change, with the new one."""
+    priority = _priority(site, facts)
+    return f"""SELECT * REPLACE (({priority})::TINYINT AS priority) FROM {rows}
+        WHERE reason IS NULL AND priority_rule IS NULL AND priority IS DISTINCT FROM {priority}"""
+
+
 def _join_rules(
     work: Workspace, name: str, rules: Sequence[PriorityRule], *, ignore_case: bool
 ) -> str:

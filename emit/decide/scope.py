@@ -1,4 +1,4 @@
-"""Which URLs a refresh decides again: those with news, and all that bears on them.
+"""Which URLs are decided again: those with news, and all that bears on them.
 
 A scope is a set of families. A family is a path with its query variants, and a folder with its
 index file. A variant with a canonical belongs to that page's family instead, or `/?p=N` would join
@@ -19,8 +19,12 @@ _MAX_DUE = 2000
 @dataclass(frozen=True, slots=True)
 class Scope:
     previous: Relation  # the catalog's rows in the scope
-    traffic: Relation  # their traffic, and what has arrived for the scope
-    holds: str  # SQL that is true for a `url` that was decided with all that bears on it
+    urls: Relation  # those rows' URLs, and the new ones
+
+    @property
+    def holds(self) -> str:
+        """SQL that is true for a `url` that was decided with all that bears on it."""
+        return f"url IN (FROM {self.urls})"
 
 
 def urls_with_news(
@@ -49,9 +53,7 @@ def urls_with_news(
     )
 
 
-def scope_around(
-    work: Workspace, urls: Relation, current: Relation, arrived: Relation, *, ignore_case: bool
-) -> Scope:
+def scope_around(work: Workspace, urls: Relation, current: Relation, *, ignore_case: bool) -> Scope:
     """Return the families of `urls`, of their canonicals, and of those pages' duplicates."""
     url, page = (_family(column, ignore_case=ignore_case) for column in ("url", "page"))
     duplicates = work.table("duplicates", f"SELECT url, page FROM {current} WHERE page IS NOT NULL")
@@ -72,16 +74,21 @@ def scope_around(
     # In two steps, so that the scan of the whole catalog reads only two columns.
     members = work.table("members", f"SELECT url FROM {current} WHERE {home} IN (FROM {families})")
     previous = work.table("previous", f"FROM {current} SEMI JOIN {members} USING (url)")
-    holds = f"url IN (SELECT url FROM {previous} UNION ALL FROM {urls})"
+    return Scope(previous, work.view("scope", f"SELECT url FROM {previous} UNION ALL FROM {urls}"))
+
+
+def traffic_with(work: Workspace, scope: Scope, arrived: Relation) -> Relation:
+    """Return the scope's stored traffic, and what has arrived for it since."""
     # A row with neither a visit nor a source was derived from others, and is derived again.
-    traffic = f"""SELECT url, {TRAFFIC.names} FROM {previous}
+    traffic = f"""SELECT url, {TRAFFIC.names} FROM {scope.previous}
         WHERE coalesce(latest_status, ok_at, named_by) IS NOT NULL
-        UNION ALL FROM {arrived} WHERE {holds}"""
-    return Scope(previous, work.view("in_scope", traffic), holds)
+        UNION ALL FROM {arrived} WHERE {scope.holds}"""
+    return work.view("in_scope", traffic)
 
 
 def _family(column: str, *, ignore_case: bool) -> str:
     path = f"split_part({column}, '?', 1)"
     folder = f"regexp_replace({path}, '{INDEX_FILE}', '\\1')"
-    family = f"if(contains({column}, '.'), {folder}, {path})"
+    # Matching is many times quicker than replacing.
+    family = f"if(regexp_matches({column}, '{INDEX_FILE}'), {folder}, {path})"
     return folded(family) if ignore_case else family

@@ -77,6 +77,7 @@ def _rewind(job: SiteRun, last: int) -> None:
         tomorrow = max(now, int(time.time())) // DAY_SEC + 1
         redate_future_segments(job.run, job.work, now, tomorrow)
     catalog.update(
+        basis="",
         clock_at=now,
         leap_from=0,
         leap_to=0,
@@ -122,5 +123,4 @@ def _rewind_urls(job: SiteRun, *, was_ahead: bool) -> None:
     ends = _no_later(now + job.site.incident_hold_sec, "held_until")
     rows = f"""SELECT * REPLACE ({_no_later(now, *times)}, {ends}, {cleared})
         FROM {catalog.current_rows(work)}"""
-    catalog.save_table(work.parquet(URLS.to_store(rows)), catalog.urls)
-    catalog.recent.unlink(missing_ok=True)
+    catalog.save_rows(work.parquet(URLS.to_store(rows)))

@@ -9,7 +9,8 @@ from emit.core.catalog import Catalog
 from emit.core.run import Run, SiteRun
 from emit.core.workspace import Relation, Workspace, side_workspace
 from emit.decide.changes import Change, Changes, compare
-from emit.jobs.generation import check_publishable, decide_site
+from emit.jobs.deciding import decide_site
+from emit.jobs.generation import check_publishable
 from emit.jobs.mending import mend
 from emit.output.publish.folder import SitemapFolder
 from emit.output.publish.site import published_rows, sitemap_folder

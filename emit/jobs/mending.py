@@ -33,7 +33,9 @@ def mend(job: SiteRun, *, thorough: bool = False) -> bool:
     if catalog.is_state_damaged:
         catalog.is_state_damaged = False
         catalog.update(indexnow_key=key_in(sitemap_folder(job.run.data, job.site)))
-    if catalog.recent in damaged or not catalog.urls.exists():
+    if damaged or not catalog.urls.exists():
+        catalog.update(basis="")
+    if {catalog.recent, catalog.amended} & {*damaged} or not catalog.urls.exists():
         _recover_urls(job)
     if catalog.inspections in damaged:
         _recover_inspections(job)

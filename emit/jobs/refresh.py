@@ -14,11 +14,12 @@ from emit.core.facts import SiteFacts
 from emit.core.run import Run, SiteRun, locked_workspace
 from emit.core.workspace import Relation
 from emit.decide.changes import Change, Changes, compare
-from emit.decide.decisions import decide
+from emit.decide.decisions import Decisions, decide
 from emit.decide.hints import find_hints, latest_writes
 from emit.decide.inspector import Budget
+from emit.decide.partial import decide_around, overlay
 from emit.decide.ration import read_hint_memory, remember_writes
-from emit.decide.scope import scope_around, urls_with_news
+from emit.decide.scope import Scope, traffic_with, urls_with_news
 from emit.decide.triage import take_probes
 from emit.jobs.clock import flow_of, follow_clock, has_gone_back
 from emit.jobs.repair import repair_wwwroot
@@ -178,29 +179,24 @@ def _decide_news(
     seconds = job.site.max_inspection_sec if job.run.rechecks else _INSPECTION_SEC
     newest = work.value(f"SELECT coalesce(max({STATUS.at}), 0) FROM {arrived}")
     flow = flow_of(job, max(newest, job.catalog.state.newest_visit_at))
-    budget = Budget(seconds, probes=probes)
-    while True:
-        scope = scope_around(work, urls, current, arrived, ignore_case=in_force.rules.ignore_case)
-        previous = scope.previous
-        decisions = decide(
+
+    def decide_on(scope: Scope, budget: Budget) -> Decisions:
+        return decide(
             job,
             in_force,
             origin,
-            [scope.traffic],
-            previous=previous,
+            [traffic_with(work, scope, arrived)],
+            previous=scope.previous,
             facts=facts,
             budget=budget,
             flow=flow,
         )
-        witnesses = decisions.others_with_news
-        if not witnesses and not work.count(decisions.urls, f"NOT {scope.holds}"):
-            break
-        # A new canonical, variant or witness has led to a page whose own traffic must count too.
-        more = work.load("witnesses", "url VARCHAR", (f"{url}\n" for url in witnesses))
-        urls = work.table(
-            "urls", f"FROM {urls} UNION FROM {more} UNION SELECT url FROM {decisions.urls}"
-        )
-        budget = Budget(0)
+
+    budget, ignore_case = Budget(seconds, probes=probes), in_force.rules.ignore_case
+    scope, decisions = decide_around(
+        work, urls, current, decide_on, budget, ignore_case=ignore_case
+    )
+    previous = scope.previous
     # Priorities are relative to each other, so they move together, at a generation.
     decided = work.table(
         "decided",
@@ -208,10 +204,7 @@ def _decide_news(
             coalesce(old.priority, new.priority), NULL) AS priority)
         FROM {decisions.urls} AS new LEFT JOIN {previous} AS old USING (url)""",
     )
-    recent = f"""FROM {decided} UNION ALL BY NAME
-        SELECT url, true AS is_dropped FROM {previous} ANTI JOIN {decided} USING (url)"""
-    older = f"FROM ({read_rows(job.catalog.recent)}) ANTI JOIN ({recent}) USING (url)"
-    file = work.parquet(URLS.to_store(f"({recent}) UNION ALL {older}"))
+    file = work.parquet(URLS.to_store(overlay(previous, decided, read_rows(job.catalog.overlay))))
     return _Update(decided, decisions.inspected, compare(work, previous, decided), file)
 
 

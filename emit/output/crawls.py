@@ -218,6 +218,11 @@ def _measure_delays(
         setattr(figures[name], "new_pages" if is_new else "edits", Delays(*measured))
 
 
+def _lacks_file(name: str, ranges: CrawlerRanges) -> bool:
+    """Not every crawler's owner publishes its addresses."""
+    return name in CRAWLERS and bool(CRAWLERS[name].ranges) and name not in ranges.networks
+
+
 def _warnings(
     ranges: CrawlerRanges, logged: LoggedCrawls, crawlers: list[CrawlerFigures]
 ) -> Iterator[str]:
@@ -230,7 +235,9 @@ def _warnings(
     unchecked = [one for one in crawlers if one.unchecked]
     if unchecked and not ranges.networks:
         yield "Crawls are unchecked, so impostors count too. Set VerifyCrawlers=1 or CrawlerRanges."
-    elif any(one.name in ranges.networks and one.unchecked > one.verified for one in unchecked):
+    elif lacking := [f"{one.name}.json" for one in unchecked if _lacks_file(one.name, ranges)]:
+        yield f"Some crawls are unchecked, so impostors count too. Add {', '.join(lacking)}."
+    if any(one.name in ranges.networks and one.unchecked > one.verified for one in unchecked):
         yield (
             "Most crawls are unchecked: they were logged before the ranges were there, or the log "
             "shows a proxy's address or none. Log the client's, as mod_remoteip does."

@@ -40,10 +40,7 @@ def read_inspected(work: Workspace, catalog: Catalog) -> Relation:
     is_small = sum(path.stat().st_size for path in files) < MIB // 2
     if not catalog.journal.exists():
         return work.table_if(is_small, "inspected", table)
-    types = {column.name: column.type for column in INSPECTIONS.columns} | {"serial": "BIGINT"}
-    # A line torn by a crash reads as NULLs.
-    lines = f"""read_json({literal(catalog.journal)}, columns = {types},
-        format = 'newline_delimited', ignore_errors = true, maximum_object_size = {2 * MIB})"""
+    lines = f"({read_journal(catalog)})"
     # Not DISTINCT ON, which would hold every page's links in memory.
     latest = f"""SELECT {INSPECTIONS.names} FROM {lines}
         SEMI JOIN (SELECT url, max(serial) AS serial FROM {lines} GROUP BY url)
@@ -51,6 +48,17 @@ def read_inspected(work: Workspace, catalog: Catalog) -> Relation:
     journal = work.on_disk("journal", [latest])
     older = f" UNION ALL FROM ({table}) ANTI JOIN {journal} USING (url)" if has_table else ""
     return work.table_if(is_small, "inspected", f"FROM {journal}{older}")
+
+
+def read_journal(catalog: Catalog) -> str:
+    """Query the records that are newer than the table, of which a URL may have several."""
+    if not catalog.journal.exists():
+        return INSPECTIONS.read()
+    types = {column.name: column.type for column in INSPECTIONS.columns} | {"serial": "BIGINT"}
+    # A line torn by a crash reads as NULLs.
+    return f"""FROM read_json({literal(catalog.journal)}, columns = {types},
+        format = 'newline_delimited', ignore_errors = true, maximum_object_size = {2 * MIB})
+        WHERE url IS NOT NULL"""
 
 
 @contextmanager

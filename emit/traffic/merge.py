@@ -48,9 +48,14 @@ def traffic_before_leap(work: Workspace, previous: Relation, since: int) -> Rela
     )
 
 
+def all_traffic(work: Workspace, parts: Sequence[Relation]) -> Relation:
+    """Return the rows of all parts, not yet merged. A part may lack columns that another has."""
+    return work.view("parts", " UNION ALL BY NAME ".join(f"FROM {part}" for part in parts))
+
+
 def merge_traffic(work: Workspace, parts: Sequence[Relation], *, ignore_case: bool) -> Relation:
-    """Return one row for each URL. A part may lack columns that another has."""
-    everything = " UNION ALL BY NAME ".join(f"FROM {part}" for part in parts)
+    """Return one row for each URL."""
+    everything = f"FROM {all_traffic(work, parts)}"
     cuts = choose_cuts(work, everything)
     # The order carries over to the catalog, near enough for a URL to be found there by the bounds
     # of its row groups.

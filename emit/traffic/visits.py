@@ -4,7 +4,7 @@ import time
 from array import array
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import cycle
 from pathlib import Path
 from typing import IO, NamedTuple
@@ -109,6 +109,11 @@ def stage_visits(
                 progress.advance(len(frame.payload))
     paths = {layout: [file.path for file in staged if file.layout == layout] for layout in turns}
     return Visits(read_visits(work, paths), offsets, staged)
+
+
+def unpacked(work: Workspace, visits: Visits) -> Visits:
+    """Read the text once, for a job that goes through the rows several times."""
+    return replace(visits, rows=work.on_disk("visits", [f"FROM {visits.rows}"]))
 
 
 def read_visits(work: Workspace, paths: Mapping[Layout, Sequence[Path]]) -> Relation:

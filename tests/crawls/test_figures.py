@@ -146,6 +146,7 @@ def test_every_figure_equals_the_truth(tmp_path, ranges, seed, feed):
         if r.crawler == "googlebot" and r.proof != "impostors" and r.status < 400
     }
     assert sorted(done.stdout.split()) == sorted(SITE + page for page in PAGES if page not in seen)
+    assert "Add gptbot.json" in done.stderr
     stored = repr(ring_rows(site.data))
     assert not any(one.address in stored for one in requests)
 

@@ -132,7 +132,7 @@ def test_changed_pages_go_first_then_new_and_due_in_turn_and_all_conditionally(
 
 
 def test_a_page_that_changes_is_rechecked_sooner_and_one_that_does_not_later(tmp_path, monkeypatch):
-    monkeypatch.setattr("emit.jobs.generation._MIN_INSPECTIONS", 0)
+    monkeypatch.setattr("emit.jobs.deciding._MIN_INSPECTIONS", 0)
     with Origin({"/news": page("Old"), "/terms": page("Terms")}) as origin:
         site = Inspected(tmp_path, origin)
         site.generate(["/news", "/terms"])
@@ -189,7 +189,7 @@ def test_an_http_port_that_redirects_to_https_is_explained(tmp_path, short_pause
 
 
 def test_findings_survive_a_run_that_dies_in_mid_line(tmp_path, origin, monkeypatch):
-    monkeypatch.setattr("emit.jobs.generation._MIN_INSPECTIONS", 0)
+    monkeypatch.setattr("emit.jobs.deciding._MIN_INSPECTIONS", 0)
     site = Inspected(tmp_path, origin)
     journal = site.catalog / "inspections.jsonl"
 

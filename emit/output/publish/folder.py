@@ -41,6 +41,10 @@ class Part:
     first_url: str
     section: str  # its name, or REST
 
+    def read(self) -> bytes:
+        with _open(self.path) as file:
+            return file.read()
+
 
 class SitemapFolder:
     def __init__(self, folder: Path, name: str) -> None:

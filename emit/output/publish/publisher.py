@@ -5,13 +5,14 @@ from collections import defaultdict
 from collections.abc import Callable, Container, Iterable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field, replace
-from itertools import count
+from itertools import count, groupby
 from pathlib import Path
 
 from emit.output.publish import bundle
 from emit.output.publish.folder import PartKind, SitemapFolder
 from emit.output.write import stylesheet, xml
 from emit.output.write.parts import Limits, divide
+from emit.output.write.patch import Amendment, entries_of, patched, url_of
 from emit.output.write.sections import REST, Sections
 from logpipe.errors import Failure
 from logpipe.files import move_into_place, sync_folder, write_draft
@@ -55,23 +56,43 @@ class Publisher:
 
     def stage(self, kind: PartKind, entries: Iterable[Entry], section: str = REST) -> None:
         """Write drafts of the parts for these entries, which are sorted by URL."""
-        site, limits = self._site, self._limits
+        limits = self._limits
         if kind is PartKind.NEWS:
             limits = replace(limits, entries=min(limits.entries, _MAX_NEWS_ENTRIES))
         for number, lines in divide(entries, self._folder.ranges(kind, section), limits):
-            if number is None or self._path(kind, section, number).name in self._folder.foreign:
-                number = next(self._free_numbers(kind, section))
-            self._parts[kind, section][number] = target = self._path(kind, section, number)
-            data = xml.part(
-                lines,
-                site.extensions,
-                debug=site.help_ssp,
-                compress=site.compress,
-                stylesheet=site.stylesheet_name,
-            )
-            self._draft(target, data)
-            if kind is PartKind.PAGES and site.text_sitemap:
-                self.attach(bundle.twin_of(target), bundle.twin_text(target.name, data))
+            self._stage_part(kind, section, number, lines)
+
+    def amend(self, section: str, amendments: Iterable[Amendment]) -> None:
+        """Write drafts of the section's pages parts that differ by these, sorted by URL."""
+        kind, changed = PartKind.PAGES, set()
+        ranges, parts = self._folder.ranges(kind, section), self._folder.series(kind, section)
+        for number, its in groupby(amendments, lambda one: ranges.around(one[0])[0]):
+            old = [] if number is None else entries_of(parts[number].read())
+            if (lines := patched(old, its)) != old:
+                changed.add(number)
+                if lines and self._limits.admit(lines):
+                    self._stage_part(kind, section, number, lines)
+                else:
+                    self.stage(kind, zip(map(url_of, lines), lines, strict=True), section)
+        self.keep(kind, section, but=changed)
+
+    def _stage_part(
+        self, kind: PartKind, section: str, number: int | None, lines: list[bytes]
+    ) -> None:
+        site = self._site
+        if number is None or self._path(kind, section, number).name in self._folder.foreign:
+            number = next(self._free_numbers(kind, section))
+        self._parts[kind, section][number] = target = self._path(kind, section, number)
+        data = xml.part(
+            lines,
+            site.extensions,
+            debug=site.help_ssp,
+            compress=site.compress,
+            stylesheet=site.stylesheet_name,
+        )
+        self._draft(target, data)
+        if kind is PartKind.PAGES and site.text_sitemap:
+            self.attach(bundle.twin_of(target), bundle.twin_text(target.name, data))
 
     def keep(self, kind: PartKind, section: str = REST, but: Container[int | None] = ()) -> None:
         """Keep the published parts of this kind unchanged, except those numbered in `but`."""

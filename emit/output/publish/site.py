@@ -52,9 +52,13 @@ def publish(
     folder: SitemapFolder,
     *,
     only_parts_with: Iterable[str] | None = None,
+    amended: Relation | None = None,
     with_404s: bool = True,
 ) -> Published:
-    """Write the sitemaps of `urls`, but no pages part that owns none of `only_parts_with`."""
+    """Write the sitemaps of `urls`, but no pages part that owns none of `only_parts_with`.
+
+    With `amended`, the pages parts are known to be right but for those rows.
+    """
     work, site, delta = job.work, job.site, in_delta(job.site, job.now)
 
     def pages(where: str) -> Iterator[Entry]:
@@ -68,7 +72,14 @@ def publish(
         raise Failure(f"{folder.folder}: wwwroot is missing. The sitemaps return when it does.")
     sections = Sections(site, ignore_case=rules.ignore_case)
     with publishing(site, sections, folder, work.require_room) as publisher:
-        if only_parts_with is None or sections.digest != folder.sections_digest:
+        if amended:
+            listed = (
+                f"if({LISTED} AND is_dropped IS NOT true, {xml.entry_sql(str(site.url))}, NULL)"
+            )
+            for name in sections.names:
+                query = f"SELECT url, {listed} FROM {amended} WHERE {sections.where(name)}"
+                publisher.amend(name, work.stream(f"{query} ORDER BY url"))
+        elif only_parts_with is None or sections.digest != folder.sections_digest:
             for name in sections.names:
                 publisher.stage(PartKind.PAGES, pages(f"{LISTED} AND {sections.where(name)}"), name)
         else:
