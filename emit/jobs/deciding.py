@@ -23,6 +23,7 @@ from emit.pages.learned import read_learned, save_learned
 from emit.pages.rules import RulesInForce, rules_in_force
 from emit.pages.sources.choose import sources_of
 from emit.pages.sources.gather import gather
+from emit.pages.store import read_inspected
 from emit.traffic.checksums import CHECKSUMS, checksums, in_changed_slice
 from emit.traffic.cluster import logged_traffic
 from emit.traffic.merge import all_traffic, remembered_traffic, traffic_before_leap
@@ -119,7 +120,7 @@ def _decide_with_checksums(
     file = work.parquet(CHECKSUMS.to_store(checksums(whole, ignore_case=ignore_case)))
     is_calm = not (job.run.force or state.incidents or recent_leap_sec(job))
     is_later = job.now >= (state.generated_at or 0)
-    decisions, deadline = None, time.monotonic() + budget.seconds
+    decisions, started = None, time.monotonic()
     if state.basis and is_calm and is_later and _has_checksums(job):
         old, new = CHECKSUMS.read(catalog.checksums), work.view("sums", CHECKSUMS.read(file))
         decisions = decide_changes(
@@ -132,14 +133,19 @@ def _decide_with_checksums(
             budget=budget,
             flow=flow,
         )
-    if decisions is None:
-        budget = replace(budget, seconds=max(0, deadline - time.monotonic()))
-        in_force = rules_in_force(job.site, catalog)
-        decisions = _decide_all(job, in_force, origin, traffic, budget, flow)
+        if decisions is None:  # The attempt may have fetched pages, and learned rules.
+            budget, in_force = _rest_of(job, budget, started), rules_in_force(job.site, catalog)
+    decisions = decisions or _decide_all(job, in_force, origin, traffic, budget, flow)
     catalog.save_table(file, catalog.checksums)
     if work.count(decisions.urls, "held_as IS NOT NULL"):
         return decisions
     return replace(decisions, basis=basis_of(job, decisions.in_force, decisions.inspected))
+
+
+def _rest_of(job: SiteRun, budget: Budget, started: float) -> Budget:
+    looks = job.work.count(read_inspected(job.work, job.catalog), f"checked_at = {job.now}")
+    seconds = max(0, round(budget.seconds - (time.monotonic() - started)))
+    return replace(budget, seconds=seconds, min_looks=0 if looks else budget.min_looks)
 
 
 def _has_checksums(job: SiteRun) -> bool:

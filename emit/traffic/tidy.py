@@ -25,6 +25,7 @@ from logpipe.rules.agents import Proof
 from logpipe.sources.ledger import open_ledger
 
 _ROWS_AT_ONCE = 1024
+_CHEAP_BYTES = 100_000
 _EXACT_CRAWLS = 48  # of one URL by one crawler in a day. More are summed by the half hour
 _HEAD = """(site, status, kind, agent, from_iis,
     coalesce(crawler, ''), coalesce(proof, ''), coalesce(answered, 0))"""
@@ -102,7 +103,12 @@ def compaction_batches(
             if size > max_bytes or len(batches[-1]) == MAX_REPLACED:
                 batches.append([])
             batches[-1].append(segment)
-        yield from (batch for batch in batches if len(batch) >= least)
+        for batch in batches:
+            # A large segment is rewritten only with a fair amount of news, not for every few rows.
+            while batch and batch[-1].size > _CHEAP_BYTES + 4 * sum(s.size for s in batch[:-1]):
+                batch.pop()
+            if len(batch) >= least:
+                yield batch
 
 
 def _compact(run: Run, work: Workspace, batch: list[Segment], settle_in: FarmLedger | None) -> None:

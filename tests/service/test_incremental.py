@@ -5,9 +5,11 @@ import random
 
 import pytest
 
+from emit.core.run import locked_workspace
 from emit.core.workspace import side_workspace
 from emit.decide import incremental
 from emit.jobs import deciding
+from emit.traffic.tidy import tidy_ring
 from tests.support import sitemaps
 from tests.support.articles import article, links
 from tests.support.clocked import ClockedSite
@@ -152,6 +154,18 @@ def test_only_the_part_and_the_rows_that_change_are_written(site):
     changed = [name for name, file in snapshot(site.www).items() if before.get(name, file) != file]
     assert [name for name in changed if "pages" in name] == [sitemaps.parts(site.www)[-1].name]
     assert catalog.urls.stat().st_ino == table
+
+
+def test_a_few_more_visits_do_not_have_a_large_segment_rewritten(tmp_path):
+    site = ClockedSite(tmp_path)
+    site.visit(*(f"/{n * 0x9E3779B1 % 2**32}" for n in range(30_000)))
+    (large,) = (site.data / "ring").glob("*.seg")
+    for url in STEADY[:4]:
+        site.visit(url)
+    with locked_workspace(run := site.context()) as work:
+        tidy_ring(run, work, site.now + DAY)
+    assert large.exists()
+    assert len(list(large.parent.glob("*.seg"))) == 2
 
 
 @pytest.mark.parametrize("name", ["checksums.parquet", "amended.parquet", "a part", "a rule"])
