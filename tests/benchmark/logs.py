@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
-from tests.benchmark import rings, shapes, traffic
+from tests.benchmark import cdn_lines, rings, shapes, traffic
 
 
 @dataclass(frozen=True)
@@ -30,25 +30,17 @@ class Logs:
         # Last midnight: the consumer goes by the real clock, and would expire a fixed date.
         self.ends_at = ends_at or int(time.time()) // 86400 * 86400
 
-    @property
-    def zipf(self) -> Log:
-        return self._zipf_pair[0]
+    def busy(self, shape, *spellings, share=1, hosts=1) -> list[Log]:
+        """The same mixed traffic in each format. It has a `share` of the usual number of lines."""
+        lines = max(100, int(self.lines * share))
+        formats = {f"busy-{shape}-{lines}-{hosts}-{one.__name__}.log": one for one in spellings}
+        size = {"lines": lines, "pages": lines // 10, "shape": shape, "hosts": hosts}
+        return self._provide(formats, traffic.zipf_traffic, **size)
 
-    @property
-    def zipf_tagged(self) -> Log:
-        return self._zipf_pair[1]
-
-    @cached_property
-    def distinct(self) -> Log:
-        formats = {"distinct.log": traffic.combined_line}
-        return self._provide(formats, traffic.distinct_traffic, lines=self.lines // 2)[0]
-
-    @cached_property
-    def _zipf_pair(self) -> list[Log]:
-        formats = {"zipf.log": traffic.combined_line, "zipf-tagged.log": traffic.tagged_line}
-        return self._provide(
-            formats, traffic.zipf_traffic, lines=self.lines, pages=self.lines // 10
-        )
+    def distinct(self, shape, *, share=1) -> Log:
+        lines = max(50, int(self.lines * share) // 2)
+        formats = {f"distinct-{shape}-{lines}.log": traffic.combined_line}
+        return self._provide(formats, traffic.distinct_traffic, lines=lines, shape=shape)[0]
 
     @cached_property
     def ring(self) -> Log:
@@ -75,7 +67,7 @@ class Logs:
         def write(**arguments):
             return write_logs(files, generate(**arguments))
 
-        pages = self._keep(list(files), write, [shapes, traffic], **size)
+        pages = self._keep(list(files), write, [cdn_lines, shapes, traffic], **size)
         return [Log(path, size["lines"], pages) for path in files]
 
     def _keep(self, paths, write, modules, **size) -> int:
@@ -102,8 +94,10 @@ def write_logs(files, requests) -> int:
             (stack.enter_context(path.open("w", encoding="ascii", newline="")), spell)
             for path, spell in files.items()
         ]
+        for output, spell in outputs:
+            output.write(getattr(spell, "header", ""))
         for request in requests:
-            pages.add(request.page)
+            pages.add(request.page and (request.host, request.page))
             for output, spell in outputs:
                 output.write(spell(request))
     return len(pages - {None})

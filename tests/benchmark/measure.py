@@ -36,6 +36,7 @@ class Case:
     measure: Callable[["Case", Path], tuple[float, float]] | None = None  # Instead of run_once.
     figures: Callable[[Log, Path], dict[str, float]] | None = None  # More to report, by unit.
     targets: tuple[Target, ...] = ()
+    yardstick: str = ""  # The case that its ratio is to, if not the suite's first.
 
 
 @dataclass(frozen=True)

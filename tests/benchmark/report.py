@@ -28,7 +28,8 @@ def verdicts(result, results) -> str:
 def table(results) -> str:
     yardstick = results[0]
     rows = [COLUMNS]
-    for result in results:
+    own_yardsticks = {result.case.yardstick for result in results} - {""}
+    for result in (one for one in results if one.case.name not in own_yardsticks):
         rows.append(
             (
                 result.case.name,
@@ -48,6 +49,8 @@ def table(results) -> str:
         f"{log.lines:,} lines, {log.pages:,} pages visited. "
         f"Ratio is to the time of {yardstick.case.name}.\n"
     )
+    if own_yardsticks:
+        caption = "Each ratio is to the time of mawk on the same log.\n"
     lines = [f"| {' | '.join(map(str.ljust, row, widths))} |" for row in rows]
     figures = [
         f"- {result.case.name}: {value:,.0f} {name}"

@@ -51,6 +51,10 @@ def write_and_visit_static_pages(folder, text) -> None:
         file = folder / "pages" / url[1:]
         file.parent.mkdir(parents=True, exist_ok=True)
         file.write_text(f"<title>{url}</title><main>{f'<p>{text} of {url}.</p>' * 200}</main>")
+    visit(folder, STATIC_URLS)
+
+
+def visit(folder, urls) -> None:
     now = int(time.time())
-    rows = ((url, 1, now, 0, 0, 0) for url in STATIC_URLS)
+    rows = ((url, 1, now, 0, 0, 0) for url in urls)
     write_segment(folder / "data/ring", now // DAY_SEC, rows)

@@ -10,7 +10,8 @@ class Target(NamedTuple):
 
 
 def ratio(result, results) -> float:
-    return result.median_sec / results[0].median_sec
+    named = (other for other in results if other.case.name == result.case.yardstick)
+    return result.median_sec / next(named, results[0]).median_sec
 
 
 def max_ratio(limit) -> Target:
@@ -39,13 +40,6 @@ def min_speed(times, other_name) -> Target:
         return other and other.median_sec >= times * result.median_sec
 
     return Target(f"speed >= {times} x {other_name}", is_met)
-
-
-def either(first, second) -> Target:
-    return Target(
-        f"{first.label} or {second.label}",
-        lambda *measured: first.is_met(*measured) or second.is_met(*measured),
-    )
 
 
 CONSUMER_MEMORY = max_mb(32)  # The default MaxMemoryCacheMB.

@@ -22,7 +22,8 @@ ENDS_AT = 1_741_608_000
 
 def generated(folder, *, seed):
     logs = Logs(folder, lines=1000, seed=seed, ends_at=ENDS_AT)
-    return [log.path.read_bytes() for log in (logs.zipf, logs.zipf_tagged, logs.distinct)]
+    busy = logs.busy("ids", traffic.combined_line, traffic.tagged_line)
+    return [log.path.read_bytes() for log in (*busy, logs.distinct("uuids"))]
 
 
 def test_the_seed_alone_decides_the_logs(tmp_path):
@@ -70,7 +71,7 @@ def test_an_inspection_that_moves_the_wrong_lastmods_gets_no_figure(after, compl
 
 def test_a_command_that_loses_a_page_gets_no_figure(tmp_path):
     program("time")
-    log = Logs(tmp_path, lines=100, seed=1).distinct
+    log = Logs(tmp_path, lines=100, seed=1).distinct("plain")
     case = reading.consumer("consumer", replace(log, pages=log.pages + 1))
     with pytest.raises(BenchmarkError, match="consumer: 50 pages listed, where the log has 51"):
         compare([case], repeats=1)
@@ -103,8 +104,6 @@ def test_a_refresh_may_touch_only_the_part_of_a_changed_page(tmp_path):
         (targets.min_speed(0.5, "peer"), "speed >= 0.5 x peer: met"),
         (targets.min_speed(0.9, "peer"), "speed >= 0.9 x peer: MISSED"),
         (targets.min_speed(10, "skipped"), "speed >= 10 x skipped: not run"),
-        (targets.either(targets.max_sec(1), targets.max_ratio(2)), "s <= 1 or ratio <= 2: met"),
-        (targets.either(targets.max_sec(1), targets.max_ratio(1)), "s <= 1 or ratio <= 1: MISSED"),
     ],
 )
 def test_each_target_is_marked_met_or_missed(target, verdict):

@@ -60,6 +60,7 @@ class Request(NamedTuple):
     status: int
     content_type: str
     page: str | None  # The path that this request earns a place in the sitemap, if any.
+    host: str = HOST
 
 
 class Visitors:
@@ -91,7 +92,11 @@ def zipf(rng, ranked) -> Iterator:
         yield from rng.choices(ranked, cum_weights=weights, k=4096)
 
 
-def zipf_traffic(*, lines, pages, seed, ends_at, shape="plain") -> Iterator[Request]:
+def host_names(count) -> list[str]:
+    return [HOST, *(f"site-{number}.example.com" for number in range(1, count))]
+
+
+def zipf_traffic(*, lines, pages, seed, ends_at, shape="plain", hosts=1) -> Iterator[Request]:
     """Half assets, 45% pages (a tenth with tracking parameters), 3% 404s and 2% redirects."""
     rng = random.Random(seed)
     visitors = Visitors(rng, lines=lines, ends_at=ends_at)
@@ -100,7 +105,7 @@ def zipf_traffic(*, lines, pages, seed, ends_at, shape="plain") -> Iterator[Requ
     kinds = rng.choices(ASSET_KINDS, k=pages // 10 + 1)
     popular_assets = zipf(rng, [(path.format(next(names)), kind) for path, kind in kinds])
     dead_links = zipf(rng, [f"/archive/{next(names)}/" for _ in range(pages // 40 + 1)])
-    referrer = "-"
+    referrer, names_of_hosts = "-", host_names(hosts)
     for number in range(lines):
         roll, page, content_type = rng.random(), None, "text/html"
         status = 304 if rng.random() < 0.08 else 200
@@ -117,7 +122,8 @@ def zipf_traffic(*, lines, pages, seed, ends_at, shape="plain") -> Iterator[Requ
             target, status = rng.choice(PROBES) if roll < 0.97 else next(dead_links), 404
         else:
             target, status = f"/old{next(popular_pages)}", 301
-        yield Request(*visitors.draw(number), referrer, target, status, content_type, page)
+        host = names_of_hosts[zlib.crc32((page or target).encode()) % hosts]
+        yield Request(*visitors.draw(number), referrer, target, status, content_type, page, host)
         if page:
             referrer = SITE + page
 
@@ -158,7 +164,7 @@ def tagged_line(request) -> str:
     file = f"/var/www/html{path}{'index.html' if request.page else ''}"
     size = 0 if request.status == 304 else body_bytes(path)
     return (
-        f"v2\t{HOST}\thttps\t443\t{request.at}\tGET {request.target} HTTP/1.1\t{request.status}\t"
+        f"v2\t{request.host}\thttps\t443\t{request.at}\tGET {request.target} HTTP/1.1\t{request.status}\t"
         f"{content_type}\t{etag}\t{last_modified}\t-\t-\t-\t{request.agent}\t{file}\t"
         f"{size}\t{request.client}\n"
     )

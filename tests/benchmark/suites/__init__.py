@@ -2,12 +2,24 @@
 
 from tests.benchmark.suites.cluster import cluster
 from tests.benchmark.suites.emitting import answers, emit, inspection
-from tests.benchmark.suites.reading import distinct, zipf
+from tests.benchmark.suites.reading import distinct, formats, shapes, zipf
 from tests.benchmark.suites.serving import apache
 from tests.benchmark.suites.site_model import model, slots
 
 PROGRAMS = ("apache2", "goaccess", "mawk", "time", "wrk")
 SUITES = {
     suite.__name__: suite
-    for suite in (zipf, distinct, emit, answers, apache, inspection, model, slots, cluster)
+    for suite in (
+        zipf,
+        distinct,
+        shapes,
+        formats,
+        emit,
+        answers,
+        apache,
+        inspection,
+        model,
+        slots,
+        cluster,
+    )
 }

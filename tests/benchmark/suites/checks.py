@@ -26,9 +26,12 @@ def emit_untimed(config) -> str:
     return done.stdout
 
 
+def count_listed(wwwroot) -> int:
+    return sum(part.read_bytes().count(b"<loc>") for part in sitemaps.parts(wwwroot))
+
+
 def check_sitemaps(log, folder) -> None:
-    listed = sum(part.read_bytes().count(b"<loc>") for part in sitemaps.parts(folder / "www"))
-    expect("pages listed", listed, log.pages)
+    expect("pages listed", count_listed(folder / "www"), log.pages)
 
 
 def check_ring(log, folder) -> None:

@@ -10,7 +10,7 @@ from pathlib import Path
 from tests.benchmark.logs import Log
 from tests.benchmark.measure import BenchmarkError, Case, run_once
 from tests.benchmark.pages import write_site
-from tests.benchmark.rings import STATIC_URLS, write_and_visit_static_pages
+from tests.benchmark.rings import STATIC_URLS, visit, write_and_visit_static_pages
 from tests.benchmark.suites.checks import check_sitemaps, emit_untimed, expect, write_config
 from tests.benchmark.targets import EMITTER_MEMORY, max_ratio, max_sec, min_rate
 from tests.benchmark.traffic import SITE
@@ -81,7 +81,7 @@ def answers(logs):
         emit_untimed(config)
         shutil.copytree(live, published)
         urls = logs.ring.pages + len(STATIC_URLS)
-        site = Log(published, urls, urls)
+        site, more = Log(published, urls, urls), Log(published, urls, urls + 100)
 
         def restore(_folder):
             shutil.rmtree(live)
@@ -90,6 +90,12 @@ def answers(logs):
         def edit(folder):
             restore(folder)
             write_and_visit_static_pages(live, "A new text")
+
+        def add(folder):
+            """They are spread over the whole site, so that every part changes."""
+            restore(folder)
+            listed = sitemaps.paths(live / "www")
+            visit(live, [f"{url}-new/" for url in listed[:: len(listed) // 100][:100]])
 
         def check_emit(log, _folder):
             check_delta(log, live)
@@ -104,8 +110,21 @@ def answers(logs):
 
         full = [TRAFFIC_SITEMAP, "emit", "--config", config]
         python = ["env", f"PYTHONPATH={CHECKOUT}", sys.executable]
+
+        def unpublish(folder):
+            restore(folder)
+            for made in ("data/catalog", "data/reports", "www"):
+                shutil.rmtree(live / made)
+            (live / "www").mkdir()
+
+        def check_first(log, _folder):
+            check_sitemaps(log, live)
+
+        after_changes = (max_ratio(0.5), EMITTER_MEMORY)
         yield [
-            Case("emit", site, full, check_emit, edit, targets=(EMITTER_MEMORY,)),
+            Case("emit, the first", site, full, check_first, unpublish),
+            Case("emit, after 100 edits", site, full, check_emit, edit, targets=after_changes),
+            Case("emit, after 100 new URLs", more, full, check_first, add, targets=after_changes),
             Case(
                 "the refresh of run",
                 site,

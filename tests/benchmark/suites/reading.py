@@ -1,37 +1,35 @@
 """Suites that read logs, beside mawk and GoAccess."""
 
 import json
+import shutil
 from contextlib import contextmanager
+from dataclasses import replace
+from pathlib import Path
 
-from tests.benchmark.measure import Case
-from tests.benchmark.suites.checks import check_ring, check_sitemaps, expect
-from tests.benchmark.targets import (
-    CONSUMER_MEMORY,
-    EMITTER_MEMORY,
-    either,
-    max_ratio,
-    min_rate,
-    min_speed,
+from tests.benchmark import cdn_lines
+from tests.benchmark.measure import BenchmarkError, Case
+from tests.benchmark.shapes import NORMALIZATION, SHAPES
+from tests.benchmark.suites.checks import (
+    check_ring,
+    check_sitemaps,
+    count_listed,
+    emit_untimed,
+    expect,
 )
-from tests.benchmark.traffic import SITE
+from tests.benchmark.targets import CONSUMER_MEMORY, EMITTER_MEMORY, max_ratio, min_speed
+from tests.benchmark.traffic import SITE, combined_line, host_names, tagged_line
 from tests.support.commands import LOGPIPE, TRAFFIC_SITEMAP
 
-# Thirty rules of the usual kinds. None matches a page, so each URL is tried against them all.
-ROBOTS_RULES = (
-    *(f"Disallow: /{name}/" for name in ("cgi-bin", "tmp", "private", "search", "print", "go")),
-    *(f"Disallow: /{name}/drafts/" for name in ("blog", "news", "docs", "products", "recipes")),
-    *(f"Allow: /{name}/drafts/open/" for name in ("blog", "news", "docs", "products", "recipes")),
-    *(f"Disallow: /*?*{name}=" for name in ("sort", "filter", "view", "colour", "size", "q")),
-    *(f"Disallow: /*.{suffix}$" for suffix in ("bak", "inc", "sql", "cgi")),
-    *(f"Disallow: /*/{name}/" for name in ("trackback", "embed", "share", "compare-with")),
-)
+ROBOTS = Path(__file__).parent.with_name("robots.txt")
+HOSTS = 50
 
 
-def mawk(log) -> Case:
+def mawk(log, name="mawk") -> Case:
     def check(log, folder):
-        expect("lines read", int((folder / "output").read_text()), log.lines)
+        if int((folder / "output").read_text()) < log.pages // 2:
+            raise BenchmarkError("it has not counted the log's URLs")
 
-    return Case("mawk", log, ["mawk", "$9==200{c[$7]++} END{print NR}", log.path], check)
+    return Case(name, log, ["mawk", "$9==200{c[$7]++}END{print length(c)}", log.path], check)
 
 
 def goaccess(log) -> Case:
@@ -48,40 +46,93 @@ def consumer(name, log, *targets) -> Case:
     return Case(name, log, command, check_ring, piped=True, targets=(*targets, CONSUMER_MEMORY))
 
 
-def write_robots(folder) -> None:
-    (folder / "www").mkdir()
-    (folder / "www" / "robots.txt").write_text("\n".join(["User-agent: *", *ROBOTS_RULES, ""]))
+def ingest(name, log, *targets) -> Case:
+    command = [TRAFFIC_SITEMAP, "ingest", log.path, "--site", SITE, "--data", "data"]
+    return Case(name, log, command, check_ring, targets=targets)
+
+
+def build(name, log, *targets, robots=True) -> Case:
+    def prepare(folder):
+        (folder / "www").mkdir()
+        (folder / "names.txt").write_text(NORMALIZATION)
+        if robots:
+            shutil.copy(ROBOTS, folder / "www")
+
+    command = [TRAFFIC_SITEMAP, "build", log.path, "--site", SITE, "--wwwroot", "www"]
+    command += ["--set", "NormalizationFile=names.txt"]
+    return Case(name, log, command, check_sitemaps, prepare, targets=(*targets, EMITTER_MEMORY))
 
 
 @contextmanager
 def zipf(logs):
-    """A busy site's mixed traffic, read from a file and from a pipe."""
-    ingest = [TRAFFIC_SITEMAP, "ingest", logs.zipf.path, "--site", SITE, "--data", "data"]
-    targets = (max_ratio(1.5), min_speed(10, "goaccess"))
-    keeping_up = either(min_rate(500_000), max_ratio(2.5))
+    """A busy site's mixed traffic, with ids in its URLs, read from a file and from a pipe."""
+    combined, tagged = logs.busy("ids", combined_line, tagged_line)
     yield [
-        mawk(logs.zipf),
-        goaccess(logs.zipf),
-        Case("ingest", logs.zipf, ingest, check_ring, targets=targets),
-        consumer("sitemap-logpipe, combined", logs.zipf, keeping_up),
-        consumer("sitemap-logpipe, tagged", logs.zipf_tagged, keeping_up),
+        mawk(combined),
+        goaccess(combined),
+        ingest("ingest", combined, max_ratio(1.5), min_speed(10, "goaccess")),
+        consumer("sitemap-logpipe, combined", combined, max_ratio(2.5)),
+        consumer("sitemap-logpipe, tagged", tagged, max_ratio(3)),
     ]
 
 
 @contextmanager
 def distinct(logs):
-    """A new URL on every line, through the pipe and all the way to sitemaps."""
-    log = logs.distinct
-    build = [TRAFFIC_SITEMAP, "build", log.path, "--site", SITE, "--wwwroot", "www"]
+    """A new URL with an id on every line, through the pipe and all the way to sitemaps."""
+    log = logs.distinct("ids")
     yield [
         mawk(log),
         consumer("sitemap-logpipe, combined", log),
-        Case(
-            f"build, {len(ROBOTS_RULES)} robots.txt rules",
-            log,
-            build,
-            check_sitemaps,
-            prepare=write_robots,
-            targets=(max_ratio(4), EMITTER_MEMORY),
+        build("build", log, max_ratio(4), robots=False),
+        build("build, 30 robots.txt rules", log, max_ratio(4)),
+    ]
+
+
+@contextmanager
+def shapes(logs):
+    """Each shape of URL, at half the size: busy traffic through the pipe, and a build."""
+    cases = []
+    for shape in SHAPES:
+        (busy,), new = logs.busy(shape, combined_line, share=0.5), logs.distinct(shape, share=0.5)
+        piped = replace(consumer(f"pipe, {shape}", busy), check=_check_with_parameters)
+        for case in (piped, build(f"build, {shape}", new)):
+            cases += [mawk(case.log, f"mawk for {case.name}")]
+            cases += [replace(case, yardstick=cases[-1].name)]
+    yield cases
+
+
+def _check_with_parameters(log, folder) -> None:
+    (folder / "normalization.txt").write_text(NORMALIZATION)
+    check_ring(log, folder)
+
+
+@contextmanager
+def formats(logs):
+    """The same traffic at a quarter of the size, as CDNs log it, and spread over many hosts."""
+    spellings = (cdn_lines.alb_line, cdn_lines.cloudfront_line, cdn_lines.cloudflare_line)
+    combined, *others = logs.busy("ids", combined_line, *spellings, share=0.25)
+    (spread,) = logs.busy("ids", tagged_line, share=0.25, hosts=(hosts := _hosts(logs)))
+
+    def configure(folder):
+        sites = "".join(f"[{h}]\nSiteUrl=https://{h}\nwwwroot={h}\n" for h in host_names(hosts))
+        (folder / "config.ini").write_text(f"DataDir=data\n{sites}")
+        for host in host_names(hosts):
+            (folder / host).mkdir()
+
+    def check_hosts(log, folder):
+        emit_untimed(folder / "config.ini")
+        expect("pages listed", sum(count_listed(folder / h) for h in host_names(hosts)), log.pages)
+
+    named = zip(("combined", "ALB", "CloudFront", "Cloudflare"), (combined, *others), strict=True)
+    piped = consumer(f"pipe, tagged, {hosts} hosts", spread)
+    yield [
+        mawk(combined),
+        *(ingest(f"ingest, {name}", log) for name, log in named),
+        replace(
+            piped, command=[LOGPIPE, "--config", "config.ini"], check=check_hosts, prepare=configure
         ),
     ]
+
+
+def _hosts(logs) -> int:
+    return max(2, min(HOSTS, logs.lines // 10_000))
