@@ -12,7 +12,7 @@ from logpipe.settings.schema import Site
 _SCRIPT = rf"(?i)^[^?]*\.({'|'.join(sorted(SCRIPT_EXTENSIONS))})(?:[/?]|$)"
 _SCRIPT_EXTENSION = f"lower(regexp_extract(url, '{_SCRIPT}', 1))"  # Empty for no script.
 # Quotes, brackets, wildcards and the like: a mangled link or an attack, never a page that was.
-_MANGLED = r"%2[02357]|%3[CE]|%5[BCDE]|%60|%7[BD]|[*$;+!&''():]|/www\."
+MANGLED = r"%2[02357]|%3[CE]|%5[BCDE]|%60|%7[BD]|[*$;+!&''():]|/www\."
 _PROBES = f"('{Reason.PROBE}', '{Reason.ADMIN}', '{Reason.LOGIN}')"
 _MIN_PROBES, _MIN_BURST = 2, 10  # in a minute
 _MAX_SCANS = 5000
@@ -64,11 +64,16 @@ def choose_404s(work: Workspace, gone: Relation, facts: SiteFacts) -> Relation:
     )
 
 
+def outside_scans(time: str, facts: SiteFacts) -> str:
+    """SQL for whether no scanner was running through the site at that time."""
+    near = sorted({minute + step for minute in facts.scan_minutes for step in (-1, 0, 1)})
+    return f"{time} // 60 NOT IN (SELECT unnest({near}::BIGINT[]))"
+
+
 def _could_be_a_page(facts: SiteFacts) -> str:
     """Most 404s that were never served are probes, so such a URL must look like the site's own."""
     extensions = ", ".join(map(literal, ["", *facts.script_extensions]))
-    near = sorted({minute + step for minute in facts.scan_minutes for step in (-1, 0, 1)})
-    by_person = f"person_at // 60 NOT IN (SELECT unnest({near}::BIGINT[]))"
+    by_person = outside_scans("person_at", facts)
     return f"""ok_at IS NULL AND (search_at IS NOT NULL OR (person_at IS NOT NULL AND {by_person}))
-        AND NOT regexp_matches({PATH}, '{_MANGLED}')
+        AND NOT regexp_matches({PATH}, '{MANGLED}')
         AND {_SCRIPT_EXTENSION} IN ({extensions})"""
