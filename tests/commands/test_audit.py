@@ -116,6 +116,30 @@ def test_the_origin_shows_every_kind_of_bad_entry(audit):
     assert "/inner/plan" not in origin.asked()
 
 
+@pytest.mark.parametrize("flaw", ["", "&"], ids=["well-formed", "not well-formed"])
+def test_a_url_without_its_scheme_or_host_is_a_finding_and_its_page_is_not_missing(audit, flaw):
+    odd = ["/rel", "www.example.com/x", "//www.example.com/y", "page.html", "/whole"]
+    entries = "".join(f"<url><loc>{loc}</loc></url>" for loc in [f"{SITE}/whole", *odd])
+    lines = list(map(line, ["/rel", "/x", "/y", "/page.html", "/whole"]))
+    done = audit(f"<urlset {XMLNS}>{flaw}{entries}</urlset>", lines)
+    assert set(findings(done)) == {("not-absolute", loc) for loc in odd}
+    assert f"not-absolute,{SITE}" not in done.stdout
+
+
+def test_a_list_and_an_index_need_whole_urls_but_an_atom_feed_does_not(audit, tmp_path):
+    assert set(findings(audit(f"{SITE}/a\n/b\n"))) == {("not-absolute", "/b")}
+    (tmp_path / "part.xml").write_text(urlset("/a"))
+    found = findings(audit(index("part.xml"), (), "--site", SITE))
+    assert found == {("not-absolute", "part.xml"): "a part of the index"}
+    assert not findings(audit(f'<feed xml:base="{SITE}/"><entry><link href="a"/></entry></feed>'))
+
+
+def test_a_time_needs_its_zone(audit):
+    dates = ["2025-03-01T10:00:00", "2025-03-02T10:00", "2025-03-03T10:00Z", "2025-03-04"]
+    found = findings(audit(urlset(*((f"/{n}", date) for n, date in enumerate(dates)))))
+    assert set(found) == {("lastmod-invalid", "/0"), ("lastmod-invalid", "/1")}
+
+
 def test_a_soft_404_is_dead(audit):
     with Origin({"/": article("home")}, fallback=page("<p>Nothing here, sorry.</p>")) as origin:
         assert set(findings(audit(urlset("/", "/gone"), origin=origin))) == {("dead", "/gone")}

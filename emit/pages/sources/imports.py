@@ -39,6 +39,7 @@ class Document(NamedTuple):
     is_index: bool
     is_ours: bool
     odd_dates: dict[str, str]
+    relative: dict[int, str]  # by the entry's number: a URL as written, before it was resolved
     requests: tuple[range, ...]  # when it was fetched
 
 
@@ -129,10 +130,11 @@ def _parse(file: IO[bytes], place: str, base: str, requests: tuple[range, ...]) 
     is_ours = MARK.encode() in head_of(file, _MARK_WITHIN_BYTES)
     if is_markup(file):
         entries, markup = _parse_markup(file, place, base)
-        return Document(place, entries, markup.is_index, is_ours, markup.odd_dates, requests)
+        oddities = markup.odd_dates, markup.relative
+        return Document(place, entries, markup.is_index, is_ours, *oddities, requests)
     if not (entries := _held(read_lines(file, place), place)):
         raise Failure(f"{place}: is empty. Check what writes it.")
-    return Document(place, entries, False, is_ours, {}, requests)
+    return Document(place, entries, False, is_ours, {}, {}, requests)
 
 
 def _parse_markup(file: IO[bytes], place: str, base: str) -> tuple[list[Named], Markup]:

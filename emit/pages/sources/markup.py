@@ -25,7 +25,7 @@ _LIST = re.compile(rb"(?i)[#/\"]|https?://")
 _ROOT = re.compile(rb"<(?:urlset|sitemapindex|rss|rdf:RDF|feed)[\s>]")
 _ABSOLUTE = re.compile(r"(?i)https?://")
 _PAGE_TYPE = re.compile(r"(?i)^$|html|pdf")
-_W3C_DATE = re.compile(r"\d{4}-\d\d-\d\d(T\d\d:\d\d(:\d\d(\.\d+)?)?(Z|[+-]\d\d:\d\d)?)?")
+_W3C_DATE = re.compile(r"\d{4}-\d\d-\d\d(T\d\d:\d\d(:\d\d(\.\d+)?)?(Z|[+-]\d\d:\d\d))?")
 _ALTERNATE = ("alternate", "http://www.iana.org/assignments/relation/alternate")
 
 
@@ -73,6 +73,10 @@ class Markup:
         self._fields: dict[str, list[str]] = {}
         self._ready: list[Named] = []
         self.odd_dates: dict[str, str] = {}  # by URL: those that are no day or time in W3C's form
+        # By the entry's number: a URL as written, if it should have been absolute.
+        self.relative: dict[int, str] = {}
+        self._entries = 0
+        self._written: dict[int, str] = {}  # the same for the open entry's URLs
 
     @property
     def is_index(self) -> bool:
@@ -123,7 +127,7 @@ class Markup:
             self._start_field(name, attributes)
         path.append(name)
         if path == self.format.path:
-            self._namespace, self._fields = namespace, {}
+            self._namespace, self._fields, self._written = namespace, {}, {}
 
     def _start_field(self, name: str, attributes: dict[str, str]) -> None:
         if name == "link" and "href" in attributes:
@@ -150,6 +154,9 @@ class Markup:
             locs = fields.get(self.format.loc) or filter(_ABSOLUTE.match, fields.get("guid", ()))
             lastmod = parse_date(date := fields.get(self.format.lastmod or "", [""])[0])
             self._ready += (entries := [Named(loc, lastmod) for loc in locs])
+            for number, written in self._written.items():
+                self.relative[self._entries + number] = written
+            self._entries += len(entries)
             if date and (lastmod is None or not _W3C_DATE.fullmatch(date)):
                 self.odd_dates.update((entry.loc, date) for entry in entries)
         self._path.pop()
@@ -158,7 +165,11 @@ class Markup:
     def _keep(self, name: str, text: str) -> None:
         if text:
             value = self._resolved(text) if name == self.format.loc else text
-            self._fields.setdefault(name, []).append(value)
+            values = self._fields.setdefault(name, [])
+            # Only Atom allows relative links.
+            if value != text and _ABSOLUTE.match(value) and self.format is not FORMATS["feed"]:
+                self._written[len(values)] = text
+            values.append(value)
 
     def _resolved(self, link: str) -> str:
         try:

@@ -51,7 +51,9 @@ def site_of(place: Place) -> str:
         tempfile.TemporaryDirectory(prefix="traffic-sitemap-") as scratch,
         closing(read_documents(place, stand_in, None, Path(scratch))) as documents,
     ):
-        matches = (_URL.match(entry.loc) for entry in next(documents).entries)
+        first = next(documents)
+        locs = (first.relative.get(n, entry.loc) for n, entry in enumerate(first.entries))
+        matches = map(_URL.match, locs)
         roots = sorted({_root(match[1]) for match in matches if match} - {"", _NO_SITE})
     if len(roots) != 1:
         found = f"are on several sites ({', '.join(roots[:3])})" if roots else "name no site"
@@ -96,20 +98,39 @@ def _lines(
     try:
         for document in documents:
             reading.files += 1
+            file = f"{reading.files}\t{bool(_REPEATS.search(document.place))}\t{document.is_ours}"
             if document.is_index:
+                fault = f"{Fault.NOT_ABSOLUTE}\ta part of the index"
+                for written in document.relative.values():
+                    yield f"\t{_as_text(written)}\t{fault}\t{file}\t\t\n"
                 continue
             if document.is_ours and _GONE_PART.search(document.place):
                 reading.known_gone += len(document.entries)
                 continue
             reading.entries += len(document.entries)
-            file = f"{reading.files}\t{bool(_REPEATS.search(document.place))}\t{document.is_ours}"
-            for loc, lastmod in document.entries:
-                url, fault, detail = _locate(loc, root, rules, locator)
-                written = "" if url and loc == root + url else _as_text(loc)
+            for number, (loc, lastmod) in enumerate(document.entries):
+                written = document.relative.get(number, loc)
+                if number in document.relative or loc.startswith("/"):
+                    url, fault, detail = _locate_relative(written, loc, root, rules, locator)
+                else:
+                    url, fault, detail = _locate(loc, root, rules, locator)
+                written = "" if url and written == root + url else _as_text(written)
                 dates = _dates(lastmod, document.odd_dates.get(loc))
                 yield f"{url}\t{written}\t{fault}\t{detail}\t{file}\t{dates}\n"
     except PartsFailed as failure:
         reading.failed_parts = failure.problems
+
+
+def _locate_relative(
+    written: str, resolved: str, root: str, rules: SiteRules, locator: Locator
+) -> tuple[str, str, str]:
+    """As `_locate`. The page that was meant is returned, so that it is not also missing."""
+    with_scheme = f"{root.partition('//')[0]}//{written.removeprefix('//')}"
+    url = _locate(with_scheme, root, rules, locator)[0]
+    if url or written.startswith("//"):
+        return url, Fault.NOT_ABSOLUTE, "has no scheme"
+    url = _locate(resolved, root, rules, locator)[0]
+    return url, Fault.NOT_ABSOLUTE, "is no whole URL"
 
 
 def _locate(loc: str, root: str, rules: SiteRules, locator: Locator) -> tuple[str, str, str]:

@@ -25,6 +25,7 @@ class Fault(StrEnum):
     NON_CANONICAL = "non-canonical", "List the canonical URL instead, or correct the page's."
     BLOCKED = "blocked", "Remove the entry, or let crawlers in."
     OTHER_HOST = "other-host", "Begin the URL as the site's address does, or remove the entry."
+    NOT_ABSOLUTE = "not-absolute", "Write the whole URL, with its scheme and host."
     DUPLICATE = "duplicate", "List it once."
     LASTMOD_INVALID = "lastmod-invalid", "Write it like 2025-03-10 or 2025-03-10T12:00:00+00:00."
     LASTMOD_FUTURE = "lastmod-future", "Check the generator's clock, and which date it gives."

@@ -1,15 +1,12 @@
 """An audit's outcome, for people and as CSV."""
 
-import re
 from collections.abc import Iterator
 
+from emit.output.spreadsheet import inert
 from emit.output.summary import counted
 from emit.tools.audit.run import Audit
 
 _EXAMPLES = 5
-# A spreadsheet may split a line at semicolons, whatever the quotes say.
-_INNER_FORMULA = re.compile(r';(?=[\s"]*[=+@-])')
-_FORMULA = re.compile(r"\s*[=+@-]")
 
 
 def for_people(audit: Audit, *, with_examples: bool) -> Iterator[str]:
@@ -37,10 +34,4 @@ def csv_rows(audit: Audit) -> Iterator[tuple[str, ...]]:
     yield "kind", "url", "detail", "remedy", "visits"
     for kind in audit.counts:
         for _, url, detail, visits in audit.findings(kind):
-            yield kind, _inert(url), _inert(detail), kind.remedy, str(visits)
-
-
-def _inert(text: str) -> str:
-    """Return the text in a form that no spreadsheet takes for a formula."""
-    text = _INNER_FORMULA.sub("%3B", text)
-    return f"'{text}" if _FORMULA.match(text) else text
+            yield kind, inert(url), inert(detail), kind.remedy, str(visits)
