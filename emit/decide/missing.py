@@ -67,7 +67,8 @@ def choose_404s(work: Workspace, gone: Relation, facts: SiteFacts) -> Relation:
 def outside_scans(time: str, facts: SiteFacts) -> str:
     """SQL for whether no scanner was running through the site at that time."""
     near = sorted({minute + step for minute in facts.scan_minutes for step in (-1, 0, 1)})
-    return f"{time} // 60 NOT IN (SELECT unnest({near}::BIGINT[]))"
+    # As text, a long list is parsed many times faster.
+    return f"{time} // 60 NOT IN (SELECT unnest('{near}'::BIGINT[]))"
 
 
 def _could_be_a_page(facts: SiteFacts) -> str:

@@ -1,5 +1,6 @@
 """The page in Chromium. `opened` fails a test on any console message or outside request."""
 
+import time
 from contextlib import contextmanager
 
 import duckdb
@@ -10,7 +11,7 @@ from tests.support import linked
 from tests.support.browser import chromium, opened
 from tests.support.clocked import ClockedSite
 from tests.support.in_process import run
-from tests.support.logs import DAY, GOOGLEBOT, HOST, NOON, SITE, iso
+from tests.support.logs import DAY, GOOGLEBOT, HOST, SITE, iso
 from tests.support.report import Report, read_csv
 
 MARKUP = "/</script><img src=//example.net/x onerror=alert(1)>\"'{{7*7}}/;=1"
@@ -191,11 +192,27 @@ def test_every_sections_name_can_be_read_whole(browser, site, viewport):
 def test_the_page_says_by_the_readers_clock_when_it_is_old(browser, site):
     with browser.new_context() as context:
         page = context.new_page()
-        for days, first in ((1, "All is well"), (19, "This report is 19 days old")):
-            page.clock.set_fixed_time(NOON + DAY + days * DAY + 600)
+        for days, first in ((0, "All is well"), (19, "This report is 19 days old")):
+            page.clock.set_fixed_time(time.time() + days * DAY + 600)
             page.goto(Report(site).page.as_uri())
             (verdict,) = page.locator(".verdict:visible").all_inner_texts()
             assert verdict.startswith(first)
+
+
+def test_a_missing_file_gets_no_advice_on_rules_and_exports_agree_on_formulas(browser, tmp_path):
+    site = ClockedSite(tmp_path)
+    site.visit("/a;=1", "/a;=1?sort=up")
+    site.visit("/logo.png", status=404)
+    site.generate()
+    with shown(browser, site) as page:
+        stands_for = {row["stands_for"] for row in exported(page)}
+        assert stands_for == {row["stands_for"] for row in Report(site).csv()}
+        assert f"{SITE}/a%3B=1" in stands_for
+        page.get_by_label("Search URLs").fill("logo")
+        assert column(page, 2) == ["assetIt is not there. If it should be, restore or redirect it."]
+        assert page.get_by_role("button", name="Logged status").is_visible()
+        page.locator("#left-out .note a").first.click()
+        page.get_by_role("heading", name="Left out", exact=True).wait_for()
 
 
 def test_it_says_first_why_nothing_was_published(browser, tmp_path):
@@ -247,6 +264,9 @@ def test_the_link_sections_fit_a_phone_and_keep_markup_as_text(browser, tmp_path
         assert "/docs/deep.html: listed, 2 clicks, 5 visits" in titles
         assert "/orphan.html: nothing links to it, no path, 3 visits" in titles
         assert f"{linked.MARKUP}\\: broken" in titles
+        page.locator("#graph .node", has_text="/docs/deep.html").dispatch_event("click")
+        page.locator("#urls-title:focus").wait_for()
+        assert column(page) == ["/docs/deep.html"]
         assert linked.MARKUP in page.locator("#broken a").all_text_contents()
         page.get_by_label("List", exact=True).select_option("broken-pages")
         page.get_by_label("Search URLs").fill(f"{SITE}/missing.html")

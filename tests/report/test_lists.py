@@ -80,6 +80,32 @@ def test_tasks_are_ordered_by_visits_and_a_404_shows_its_requests(tmp_path):
     assert {row["url"]: row["failed_requests"] for row in report.csv()}[f"{SITE}/typo"] == "12"
 
 
+def test_missing_files_are_a_task_and_probes_are_none(tmp_path):
+    site = ClockedSite(tmp_path)
+    site.visit("/a")
+    site.visit("/img/logo.png", "/font.woff?v=3", "/guide.pdf", "/apple-touch-icon.png", status=404)
+    site.visit(*["/files/tool.jar"] * 12, "/files/once.jar", status=404, agent="curl/8.0")
+    site.now += 600
+    probes = ["/wp-login.php", "/.git/HEAD", "/js/shell.js", *["/backup.zip", "/x/db.sql"] * 12]
+    site.visit(*probes, status=404)
+    site.generate()
+    report = Report(site)
+    wanted = ["/files/tool.jar", "/font.woff?v=3", "/img/logo.png"]
+    assert report.urls("missing-files") == wanted
+    assert "Missing files 3 files 14 visits Restore" in report.section("todo")
+    assert report.urls("never-there") == ["/guide.pdf"]  # It could be listed, like a page.
+    assert "Allow" not in report.lists["reason-asset"]["remedy"]
+
+
+def test_only_a_report_on_an_old_log_says_that_the_log_is_old(tmp_path):
+    site = ClockedSite(tmp_path)
+    site.start("/a.html")
+    run(site.config, "report", "--now", "latest")
+    assert "The log is old: it ends on 2025-03-10" in Report(site).text
+    run(site.config, "report")
+    assert "The log is old" not in Report(site).text
+
+
 def test_a_variant_of_a_page_that_is_left_out_has_that_pages_reason(tmp_path):
     site = ClockedSite(tmp_path)
     site.visit("/search?q=a", "/shoes", "/shoes?sort=up", "/docs/", "/docs/index.html?x=1")

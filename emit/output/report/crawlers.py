@@ -28,7 +28,7 @@ _WASTED = (
     Field("errors", "Errors", Kind.NUMBER),
     Field("redirects", "Redirects", Kind.NUMBER),
     Field("unlisted", "Of a URL not listed", Kind.NUMBER),
-    Field("last_status", "Status", Kind.CODE),
+    Field("last_status", "Logged status", Kind.CODE),
     Field("last_crawl", "Last crawled", Kind.TIME, "last_at"),
 )
 

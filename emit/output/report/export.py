@@ -1,4 +1,4 @@
-"""The CSV files. report.js spells the same cells when it exports a list that the page holds."""
+"""The CSV files. urls.js spells the same cells when it exports a list that the page holds."""
 
 from collections.abc import Iterator, Sequence
 from pathlib import Path
@@ -8,6 +8,7 @@ from emit.core.sql import literal
 from emit.core.workspace import Workspace
 from emit.output.report.fill import Filled
 from emit.output.report.lists import Field, Kind, Sheet, file_for
+from emit.output.spreadsheet import inert_url_sql
 from logpipe.files import move_into_place, write_draft
 from logpipe.settings.schema import Site
 
@@ -82,7 +83,7 @@ def _cell(field: Field, site: Site) -> str:
     if field.kind is Kind.URL:
         # A spreadsheet that splits at semicolons honours the quotes of the first column only.
         if field.name != "url":
-            value = rf"regexp_replace({value}, ';([=+@-])', '%3B\1', 'g')"
+            value = inert_url_sql(value)
         return f"{literal(site.url)} || {value}"
     if field.kind is Kind.TIME:
         return f"strftime(make_timestamp({value} * 1000000), '%Y-%m-%dT%H:%M:%SZ')"

@@ -8,6 +8,7 @@ from collections import Counter
 from dataclasses import dataclass
 
 from emit.core.catalog import Catalog, catalog_to_read
+from emit.core.facts import SiteFacts
 from emit.core.run import Run
 from emit.core.workspace import SMALL_ROWS, Relation, Workspace
 from emit.output.crawls import Crawls, survey_crawls
@@ -17,6 +18,7 @@ from emit.output.report.history import Entry, read_history
 from emit.output.report.links.lists import link_sheets, linked_page_lists, no_links, unread_caveat
 from emit.output.report.links.survey import LinkMap, map_site
 from emit.output.report.lists import Group, Sheet
+from emit.output.report.missing_files import missing_files
 from emit.output.report.sections import find_sections
 from emit.output.report.urls import (
     origin_gaps,
@@ -83,7 +85,8 @@ def survey_site(
     has_log = result.newest_visit_at is not None
     crawlers = crawled.crawlers_of(crawls) if has_log else []
     sections = find_sections(work, site, urls, listed=listed, ignore_case=catalog.state.ignore_case)
-    lists = [*page_lists(site, now), *crawled.crawler_lists(crawls, crawlers)]
+    lists = [*page_lists(site, now), missing_files(catalog.read_facts() or SiteFacts())]
+    lists += crawled.crawler_lists(crawls, crawlers)
     others = [*origin_gaps(site), week_sheet(work, catalog, history, now)]
     others.append(crawled.wasted_sheet(crawls, crawlers))
     if links := map_site(work, catalog, site, urls) if site.keeps_links else None:

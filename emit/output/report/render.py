@@ -22,19 +22,25 @@ from emit.output.report.links.radial import draw
 from emit.output.report.links.tree import choose_nodes
 from emit.output.report.lists import Group
 from emit.output.report.week import WEEK_SEC
+from emit.output.spreadsheet import FORMULA_AFTER_SEMICOLON
 from emit.output.summary import counted, why_empty
 from logpipe import __version__
 from logpipe.errors import printable
+from logpipe.ring.rows import DAY_SEC
+
+_OLD_LOG_SEC = 2 * DAY_SEC
 
 
 def render(
-    work: Workspace, found: Findings, alerts: Sequence[Alert], *, dot_name: str | None
+    work: Workspace, found: Findings, alerts: Sequence[Alert], *, dot_name: str | None, clock: int
 ) -> str:
+    """`clock` is the real time. With --now, the findings are as of another."""
     result, catalog = found.result, found.catalog
     sections = sorted(found.group(Group.SECTIONS), key=lambda one: -one.total)
     nodes = choose_nodes(work, found.links) if found.links else []
     is_refused = catalog.refused.exists()
     is_empty = not result.listed and (is_refused or not found.lines.total)
+    seen_until = max(result.now, result.newest_visit_at or 0)
     days = found.crawls.by_day
     template = _environment().get_template("report.html")
     return template.render(
@@ -43,7 +49,10 @@ def render(
         site=result.site,
         now=result.now,
         generated_at=catalog.state.generated_at,
-        stale_at=result.now + int(2 * result.site.period_hours * 3600),
+        written_at=clock,
+        stale_at=clock + int(2 * result.site.period_hours * 3600),
+        # By the real clock, a silent log is one of the alerts.
+        log_ends_at=result.newest_visit_at if clock - seen_until > _OLD_LOG_SEC else None,
         week_from=result.now - WEEK_SEC,
         verdict=render_verdict(alerts, result.now),
         is_refused=is_refused,
@@ -75,6 +84,7 @@ def _data(found: Findings) -> dict[str, Any]:
     site = found.result.site
     return {
         "base": str(site.url),
+        "formula": FORMULA_AFTER_SEMICOLON,
         "hosts": [site.key, *dict(site.aliases)],
         "remedies": {reason: remedy(reason) for reason in found.result.left_out},
         "sheets": sheets,

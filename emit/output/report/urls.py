@@ -22,7 +22,7 @@ FIELDS = (
     Field("stands_for", "Stands for", Kind.URL, "page"),
     Field("visits", "Visits", Kind.NUMBER, "page_visits"),
     Field("crawls", "Crawls", Kind.NUMBER, "page_crawls"),
-    Field("last_status", "Status", Kind.CODE, _STATUS),
+    Field("last_status", "Logged status", Kind.CODE, _STATUS),
     Field("priority", "Priority", Kind.HUNDREDTHS),
     Field("lastmod", "Modified", Kind.TIME),
     Field("evidence", "Evidence", Kind.TEXT),
@@ -36,7 +36,7 @@ FIELDS = (
 )
 OF_PAGES = ("url", "visits", "crawls", "priority", "lastmod")
 OF_OTHERS = ("url", "reason", "visits", "crawls", "failed_requests", "last_status")
-_OF_ERRORS = ("url", "visits", "failed_requests", "last_status", "last_ok")
+OF_ERRORS = ("url", "visits", "failed_requests", "last_status", "last_ok")
 _WAS_A_PAGE = "(ok_at IS NOT NULL OR was_public OR page_visits > 0)"
 # Reasons that keep out what is otherwise a page, and are easily unintended.
 _WORTH_A_LOOK = (
@@ -98,7 +98,7 @@ def page_lists(site: Site, now: int) -> Iterator[Listing]:
         "URLs in the 404 sitemap",
         "in_404",
         "Search engines are asked to visit them, and so to drop them.",
-        shows=_OF_ERRORS,
+        shows=OF_ERRORS,
         in_csv="in_404_sitemap is true",
     )
     yield pages(
@@ -106,7 +106,7 @@ def page_lists(site: Site, now: int) -> Iterator[Listing]:
         "Once a page, now 404",
         f"reason = '{Reason.GONE}' AND {_WAS_A_PAGE}",
         "Restore each page, or redirect it to the one that replaces it.",
-        shows=_OF_ERRORS,
+        shows=OF_ERRORS,
         is_task=True,
     )
     yield pages(
@@ -114,7 +114,7 @@ def page_lists(site: Site, now: int) -> Iterator[Listing]:
         "Asked for, but never there",
         f"in_404 AND NOT {_WAS_A_PAGE}",
         "Correct the links that lead to them, or redirect each to the page that was meant.",
-        shows=_OF_ERRORS,
+        shows=OF_ERRORS,
         is_task=True,
     )
     yield pages(
@@ -122,7 +122,7 @@ def page_lists(site: Site, now: int) -> Iterator[Listing]:
         "Last answered with a server error",
         f"{_STATUS} >= 500 AND coalesce(reason = '{Reason.NEVER_OK}', true)",
         "Look them up in the web server's error log. Search engines crawl a failing site less.",
-        shows=_OF_ERRORS,
+        shows=OF_ERRORS,
         is_task=True,
     )
     yield pages(
@@ -151,12 +151,16 @@ def origin_gaps(site: Site) -> list[Sheet]:
 
 def reason_lists(reasons: Counter[str]) -> Iterator[Listing]:
     for reason in sorted(reasons):
-        is_task = reason in _WORTH_A_LOOK
+        is_task, advice = reason in _WORTH_A_LOOK, remedy(reason)
+        if is_task:
+            advice = f"If they belong in the sitemap: {advice}"
+        elif reason == Reason.ASSET:  # One that is served is seldom stored, so most are 404s.
+            advice = "Files are not listed. Those that are wanted but gone are in Missing files."
         yield Listing(
             f"reason-{slug(reason)}",
             f"Left out: {reason}",
             f"reason = {literal(reason)}",
-            f"If they belong in the sitemap: {remedy(reason)}" if is_task else remedy(reason),
+            advice,
             group=Group.REASONS,
             shows=OF_OTHERS,
             label=reason,

@@ -45,7 +45,8 @@ def write_report(
             lines = dot.lines(work, found.result.site, links, drawn)
             replace_file(folder / DOT_NAME, map(str.encode, lines))
             written.add(DOT_NAME)
-    page = render(work, found, alerts, dot_name=DOT_NAME if DOT_NAME in written else None).encode()
+    dot_name = DOT_NAME if DOT_NAME in written else None
+    page = render(work, found, alerts, dot_name=dot_name, clock=int(time.time())).encode()
     _require_room(folder, len(page), run.settings)
     replace_file(folder / PAGE_NAME, [page])
     for path in (folder / CSV_NAME, folder / DOT_NAME, *folder.glob(file_for("*"))):

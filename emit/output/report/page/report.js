@@ -28,7 +28,9 @@ function urlCell(row, field, url) {
 function reasonCell(row, reason) {
   if (reason === null) return [element("span", "listed", { className: "badge good" })];
   const other = row[place("stands_for")];
-  const remedy = data.remedies[reason] ?? "";
+  // Changing a rule would not list what is not there.
+  const isMissing = [404, 410].includes(row[place("last_status")]) && reason !== "404 or 410";
+  const remedy = isMissing ? "It is not there. If it should be, restore or redirect it." : (data.remedies[reason] ?? "");
   const notes = [other && `Stands for ${readable(other)}`, !view.list.remedy.includes(remedy) && remedy];
   return [
     element("span", reason, { className: "badge" }),
@@ -125,7 +127,7 @@ function offerExport() {
   URL.revokeObjectURL(link.href);
   link.hidden = !isWhole && !list.file;
   if (isWhole) {
-    const file = new Blob(csv(view.fields, rows, data.base), { type: "text/csv" });
+    const file = new Blob(csv(view.fields, rows, data), { type: "text/csv" });
     Object.assign(link, { href: URL.createObjectURL(file), download: `${view.id}.csv` });
   } else {
     Object.assign(link, { href: list.file ?? "#", download: list.file ?? "" });
@@ -161,11 +163,11 @@ function follow(hash) {
 
 // The page is a file, so only the reader's clock can tell that nothing replaces it any more.
 function checkAge() {
-  const { asOf, staleAt } = byId("stale").dataset;
+  const { writtenAt, staleAt } = byId("stale").dataset;
   const now = Date.now() / 1000;
   const units = [["days", 86400], ["hours", 3600], ["minutes", 60], ["seconds", 1]];
-  const [unit, size] = units.find(([, size]) => now - asOf >= 2 * size) ?? units.at(-1);
-  byId("age").textContent = `${number(Math.floor((now - asOf) / size))} ${unit}`;
+  const [unit, size] = units.find(([, size]) => now - writtenAt >= 2 * size) ?? units.at(-1);
+  byId("age").textContent = `${number(Math.floor((now - writtenAt) / size))} ${unit}`;
   byId("stale").hidden = now <= staleAt;
   // That all was well is then no news. Problems stay.
   byId("verdict").hidden = now > staleAt && byId("verdict").classList.contains("good");

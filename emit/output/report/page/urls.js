@@ -54,19 +54,19 @@ function matchers(typed, hosts) {
 
 const isoTime = (seconds) => new Date(seconds * 1000).toISOString().replace(".000", "");
 
-// As `_cell` in export.py.
-function csvCell(field, value, base) {
+// As `_cell` in export.py. `formula` is the pattern of spreadsheet.py.
+function csvCell(field, value, { base, formula }) {
   if (value === null) return "";
   if (field.kind === "time") return isoTime(value);
   if (field.kind === "hundredths") return (value / 100).toFixed(2);
   const isUrl = field.kind === "url";
   let text = isUrl ? base + value : String(value);
-  if (isUrl && field.name !== "url") text = text.replace(/;([=+@-])/g, "%3B$1");
+  if (isUrl && field.name !== "url") text = text.replace(new RegExp(formula, "g"), "%3B$1");
   return isUrl || /[",\r\n]/.test(text) ? `"${text.replaceAll('"', '""')}"` : text;
 }
 
-function csv(fields, rows, base) {
-  const line = (row) => fields.map((field, column) => csvCell(field, row[column], base));
+function csv(fields, rows, spelling) {
+  const line = (row) => fields.map((field, column) => csvCell(field, row[column], spelling));
   return [fields.map((field) => field.name), ...rows.map(line)].map((cells) => `${cells}\n`);
 }
 
