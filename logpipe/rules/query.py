@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from logpipe.errors import UsageError, printable
+from logpipe.memo import Memo
 from logpipe.reasons import Reason
 from logpipe.rules import lists
 from logpipe.rules.secrets import secret_in_value
@@ -14,6 +15,7 @@ from logpipe.rules.spelling import encode_text, spell_escapes
 _TEXTS = lists.load("parameters")
 _LISTS = {name: lists.NameList(text) for name, text in _TEXTS.items()}
 REMOVED_NAMES = lists.NameList(f"{_TEXTS['tracking']} {_TEXTS['session']}")
+_VERB_NAMES = frozenset(_TEXTS["verb_names"].split())
 _EVERY_NAME = "*"
 # Links copied out of HTML keep the entity, sometimes half escaped.
 _SEPARATOR = re.compile(r"&(?:amp(?:;|%3B))*|;(?=[\w.-]+=)")
@@ -60,7 +62,8 @@ def name_of(pair: str) -> str:
 
 
 def split_pairs(query: str) -> list[str]:
-    return [pair for pair in _SEPARATOR.split(query) if pair]
+    pairs = _SEPARATOR.split(query) if ";" in query or "&amp" in query else query.split("&")
+    return list(filter(None, pairs))
 
 
 class QueryRules:
@@ -79,9 +82,10 @@ class QueryRules:
             name, equals, value = pair.partition("=")
             name = name.lower()
             if name not in named:
-                if name in REMOVED_NAMES:
+                is_removed, reason = _BY_NAME[name]
+                if is_removed:
                     continue
-                if reason := _discarding(name, value if equals else pair):
+                if reason := reason or _by_value(name, value if equals else pair):
                     return reason
             kept.append(pair)
         return in_stored_order(dict.fromkeys(kept))
@@ -103,16 +107,24 @@ class QueryRules:
 def _names(rules: tuple[ParameterRule, ...], path: str) -> frozenset[str]:
     if not rules:
         return frozenset()
-    return frozenset().union(*(rule.names for rule in rules if rule.covers(path)))
+    found = [rule.names for rule in rules if rule.covers(path)]
+    return found[0] if len(found) == 1 else frozenset().union(*found)
 
 
-def _discarding(name: str, value: str) -> Reason | None:
+def _by_name(name: str) -> tuple[bool, Reason | None]:
+    """Return whether the parameter is removed, and else why it discards the request."""
     # As in user[password], token[] and password2.
     bare = name.replace("%5d", "").removesuffix("%5b").rpartition("%5b")[2].rstrip("0123456789")
     if name in _LISTS["secret"] or bare in _LISTS["secret"]:
-        return Reason.SECRET_PARAMETER
-    is_verb = name in _LISTS["verb_names"] and value.lower() in _LISTS["verbs"]
-    if is_verb or name in _LISTS["action"]:
+        return name in REMOVED_NAMES, Reason.SECRET_PARAMETER
+    return name in REMOVED_NAMES, Reason.ACTION_PARAMETER if name in _LISTS["action"] else None
+
+
+_BY_NAME = Memo(_by_name, max_bytes=50_000)
+
+
+def _by_value(name: str, value: str) -> Reason | None:
+    if name in _VERB_NAMES and value.lower() in _LISTS["verbs"]:
         return Reason.ACTION_PARAMETER
     return secret_in_value(value)
 

@@ -97,6 +97,8 @@ def secret_in_file_path(path: str) -> Reason | None:
 
 
 def secret_in_value(value: str) -> Reason | None:
+    if len(value) < _MIN_TOKEN_CHARS and value.isalnum():  # as most are
+        return None
     bare = value.replace("%2B", "").replace("%2F", "").replace("%3D", "").rstrip("=")
     return _unmistakable(value) or (Reason.TOKEN if _looks_random(bare) else None)
 

@@ -164,7 +164,7 @@ def tagged_line(request) -> str:
     file = f"/var/www/html{path}{'index.html' if request.page else ''}"
     size = 0 if request.status == 304 else body_bytes(path)
     return (
-        f"v2\t{request.host}\thttps\t443\t{request.at}\tGET {request.target} HTTP/1.1\t{request.status}\t"
-        f"{content_type}\t{etag}\t{last_modified}\t-\t-\t-\t{request.agent}\t{file}\t"
+        f"v2\t{request.host}\thttps\t443\t{request.at}\tGET {request.target} HTTP/1.1\t"
+        f"{request.status}\t{content_type}\t{etag}\t{last_modified}\t-\t-\t-\t{request.agent}\t{file}\t"
         f"{size}\t{request.client}\n"
     )
