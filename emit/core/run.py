@@ -1,8 +1,8 @@
 """What one run of the emitter was asked to do, and what it works with."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Literal
 
 from emit.core.progress import Progress
@@ -27,6 +27,8 @@ class Run:
     force: bool = False
     rechecks: frozenset[str] = frozenset()  # paths to look at now, whether they are due or not
     is_service: bool = False
+    # By site key: how long to fetch for, where the service does a long inspection in slices.
+    inspection_sec: Mapping[str, float] = field(default_factory=dict)
 
 
 @dataclass(frozen=True, slots=True)

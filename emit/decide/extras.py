@@ -32,6 +32,15 @@ def in_news(inspected: Relation, now: int) -> str:
         AND (extras ->> '$.news[0]')::BIGINT BETWEEN {now - _NEWS_SEC} AND {now + _ZONE_SEC})"""
 
 
+def next_news_change(work: Workspace, inspected: Relation, now: int) -> int | None:
+    """Return when an article next enters or leaves `in_news`."""
+    at: int | None = work.value(f"""SELECT min(moment) FROM (
+        SELECT unnest([dated - {_ZONE_SEC}, dated + {_NEWS_SEC + 1}]) AS moment FROM (
+            SELECT (extras ->> '$.news[0]')::BIGINT AS dated FROM {inspected}
+            WHERE starts_with(extras, '{{"news"'))) WHERE moment > {now}""")
+    return at
+
+
 class ChosenExtras:
     """The extras of those of the catalog's rows for which `where` holds."""
 

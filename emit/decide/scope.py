@@ -13,7 +13,7 @@ from emit.core.workspace import Relation, Workspace
 from emit.decide.routing import WITHDRAWN
 from logpipe.settings.schema import Site
 
-_MAX_DUE = 2000
+MAX_DUE = 2000
 
 
 @dataclass(frozen=True, slots=True)
@@ -38,7 +38,7 @@ def urls_with_news(
     safe_since = now - site.visit_timeout_sec + int(2 * site.period_hours * 3600)
     # Pages that have been public get places of their own, which no junk can take.
     due = f"""SELECT url FROM {current} WHERE inspect_at <= {now} AND {{}}
-        ORDER BY page_visits + page_crawls DESC LIMIT {_MAX_DUE}"""
+        ORDER BY page_visits + page_crawls DESC LIMIT {MAX_DUE}"""
     return work.table(
         "news",
         f"""SELECT url FROM {arrived} AS arrived ANTI JOIN (

@@ -1,5 +1,6 @@
 """Gathers a site's traffic and sources, and has them decided, for a generation or a dry run."""
 
+import math
 import time
 from collections.abc import Sequence
 from dataclasses import replace
@@ -63,7 +64,8 @@ def decide_site(
     # The service soon tries again when nothing was published, which must cost the site nothing.
     is_retry = job.run.is_service and bool(catalog.state.problem)
     probes = take_probes(job, only_due=is_retry)
-    budget = Budget(site.max_inspection_sec, 0 if is_retry else _MIN_INSPECTIONS, probes)
+    seconds = min(site.max_inspection_sec, job.run.inspection_sec.get(site.key, math.inf))
+    budget = Budget(seconds, 0 if is_retry else _MIN_INSPECTIONS, probes)
     flow = flow_of(job, result.newest_visit_at)
     with connected(job, robots_max_age_sec=ROBOTS_MAX_AGE_SEC if is_retry else 0) as origin:
         in_force = rules_in_force(site, catalog)
@@ -82,7 +84,8 @@ def decide_site(
     result.holds = list(hold_alerts(work, catalog, site, decisions.urls))
     result.inspected, result.source_problems = decisions.looks, gathered.problems
     _note_doubts(job, result)
-    if decisions.is_out_of_time and (waiting := result.left_out[Reason.UNCONFIRMED]):
+    has_run_out = decisions.is_out_of_time and seconds == site.max_inspection_sec
+    if has_run_out and (waiting := result.left_out[Reason.UNCONFIRMED]):
         progress.warn(
             f"MaxInspectionSec={budget.seconds} ran out with {waiting:,} of {site.url}'s URLs not "
             "yet confirmed. With a DataDir the next run goes on from there; or raise that setting "

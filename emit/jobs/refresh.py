@@ -1,7 +1,7 @@
 """Between generations: decides again only the paths that something has happened to."""
 
 import time
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -19,7 +19,7 @@ from emit.decide.hints import find_hints, latest_writes
 from emit.decide.inspector import Budget
 from emit.decide.partial import decide_around, overlay
 from emit.decide.ration import read_hint_memory, remember_writes
-from emit.decide.scope import Scope, traffic_with, urls_with_news
+from emit.decide.scope import MAX_DUE, Scope, traffic_with, urls_with_news
 from emit.decide.triage import take_probes
 from emit.jobs.clock import flow_of, follow_clock, has_gone_back
 from emit.jobs.repair import repair_wwwroot
@@ -29,10 +29,11 @@ from emit.output.notify.announce import announce, deliver
 from emit.output.publish.site import publish, sitemap_folder
 from emit.pages.connection import ROBOTS_MAX_AGE_SEC, connected
 from emit.pages.rules import RulesInForce, rules_in_force
-from emit.pages.store import read_inspected
+from emit.pages.store import fold_journal, read_inspected
 from emit.traffic.merge import site_visits
 from emit.traffic.overview import Overview
 from emit.traffic.visits import present_segments, stage_visits
+from logpipe.files import MIB
 from logpipe.reasons import Reason
 from logpipe.ring.reader import replaced_ids
 from logpipe.rules.site import SiteRules
@@ -49,6 +50,7 @@ _MAX_RECENT_ROWS = 200_000
 # Up to this size the pages parts are kept current too. Above it, only removals rewrite them.
 _SMALL_SITE_URLS = 20_000
 _TINY_SITE_URLS = 10
+_MAX_JOURNAL_BYTES = 2 * MIB
 
 
 @dataclass(slots=True)
@@ -60,6 +62,8 @@ class Refreshed:
     # Changes to a large site that are no news for the delta, so only a generation lists them.
     waiting: int = 0
     has_decided: bool = field(default=False, compare=False)
+    # The origin answers well, and more pages were due than one refresh takes.
+    has_more_to_inspect: bool = field(default=False, compare=False)
 
 
 @dataclass(frozen=True, slots=True)
@@ -70,9 +74,13 @@ class _Update:
     inspected: Relation
     changes: Changes
     recent: Path  # the next recent.parquet
+    is_cut_short: bool
 
 
-def refresh(run: Run, site: Site, touched_urls: Iterable[str] = ()) -> Refreshed:
+def refresh(
+    run: Run, site: Site, touched_urls: Iterable[str] = (), passed: Mapping[str, int] | None = None
+) -> Refreshed:
+    """`passed` says how far each segment is known to hold nothing new for this site."""
     with locked_workspace(run) as work:
         catalog = Catalog(run.data.catalog(site.key))
         now = run.now if isinstance(run.now, int) else int(time.time())
@@ -83,6 +91,8 @@ def refresh(run: Run, site: Site, touched_urls: Iterable[str] = ()) -> Refreshed
         try:
             follow_clock(job)
             repair_wwwroot(job)
+            _skip_passed(catalog, passed or {})
+            _fold_long_journal(job)
             result = _refresh_and_tell(job, facts, touched_urls)
         except READ_ERRORS:
             if all(is_readable(work, table, thorough=True) for table in catalog.tables):
@@ -90,6 +100,22 @@ def refresh(run: Run, site: Site, touched_urls: Iterable[str] = ()) -> Refreshed
             return Refreshed(needs_generation=True)  # That mends it.
         result.notified = deliver(run, site, catalog, now)
         return result
+
+
+def _skip_passed(catalog: Catalog, passed: Mapping[str, int]) -> None:
+    read = catalog.state.ring_offsets
+    if further := {id_: end for id_, end in passed.items() if end > read.get(id_, 0)}:
+        catalog.update(ring_offsets=read | further)
+
+
+def _fold_long_journal(job: SiteRun) -> None:
+    """Each refresh reads the journal several times, which would slow a long inspection down."""
+    catalog, is_long_inspection = job.catalog, job.site.key in job.run.inspection_sec
+    size = catalog.journal.stat().st_size if catalog.journal.exists() else 0
+    if is_long_inspection and size > _MAX_JOURNAL_BYTES:
+        catalog.update(basis="")  # The journal told the next generation what has changed.
+        with job.work.temporary():
+            fold_journal(job.work, catalog, read_inspected(job.work, catalog), job.now)
 
 
 def _refresh_and_tell(job: SiteRun, facts: SiteFacts, touched_urls: Iterable[str]) -> Refreshed:
@@ -147,6 +173,8 @@ def _refresh_site(job: SiteRun, facts: SiteFacts, touched_urls: Iterable[str]) -
         catalog.save_table(update.recent, catalog.recent)
         size = work.value(f"SELECT count(*) FROM ({read_rows(catalog.recent)})")
         result.needs_generation, result.has_decided = size > _MAX_RECENT_ROWS, True
+        is_well = site.origin is not None and not catalog.state.origin_problem
+        result.has_more_to_inspect = is_well and update.is_cut_short
     catalog.update(ring_offsets=visits.offsets)
     return result
 
@@ -176,7 +204,8 @@ def _decide_news(
     urls = urls_with_news(work, job.site, current, arrived, touched, job.now)
     if not work.count(urls):
         return None
-    seconds = job.site.max_inspection_sec if job.run.rechecks else _INSPECTION_SEC
+    slice_sec = job.run.inspection_sec.get(job.site.key, _INSPECTION_SEC)
+    seconds = job.site.max_inspection_sec if job.run.rechecks else slice_sec
     newest = work.value(f"SELECT coalesce(max({STATUS.at}), 0) FROM {arrived}")
     flow = flow_of(job, max(newest, job.catalog.state.newest_visit_at))
 
@@ -205,7 +234,9 @@ def _decide_news(
         FROM {decisions.urls} AS new LEFT JOIN {previous} AS old USING (url)""",
     )
     file = work.parquet(URLS.to_store(overlay(previous, decided, read_rows(job.catalog.overlay))))
-    return _Update(decided, decisions.inspected, compare(work, previous, decided), file)
+    is_cut_short = decisions.looks >= (1 if decisions.is_out_of_time else MAX_DUE)
+    changes = compare(work, previous, decided)
+    return _Update(decided, decisions.inspected, changes, file, is_cut_short)
 
 
 def _publish(job: SiteRun, rules: SiteRules, update: _Update | None) -> Refreshed:

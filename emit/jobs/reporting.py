@@ -1,5 +1,7 @@
 """Keeps a site's report up to date. A failure here is only ever a warning."""
 
+from collections.abc import Collection
+
 from emit.core.run import Run, locked_workspace, warning_only
 from emit.core.workspace import Relation, Workspace
 from emit.jobs.alerts import find_alerts
@@ -38,16 +40,24 @@ def update_report_from_ring(run: Run, work: Workspace, site: Site, now: int) -> 
         update_report(run, work, Overview(work, visits), visits, site, now)
 
 
-def follow_alerts(run: Run) -> None:
-    """Make each report's verdict that of `status`. It costs as much as `status` does."""
-    folders = {site: report_folder(run.data, site) for site in run.settings.sites}
-    if not (sites := [site for site in folders if (folders[site] / PAGE_NAME).is_file()]):
-        return
+def follow_alerts(
+    run: Run, changed: Collection[str] = (), shown: list[str] | None = None
+) -> list[str] | None:
+    """Make each report's verdict that of `status`, and return the machine's alerts as text.
+
+    If those are the ones already `shown`, only the sites whose keys are in `changed` are looked at.
+    """
+    folders = {site.key: report_folder(run.data, site) for site in run.settings.sites}
+    if not any((folder / PAGE_NAME).is_file() for folder in folders.values()):
+        return None
     with locked_workspace(run) as work:
         overview = survey_ring(work, run.data)
-        for site in sites:
-            with warning_only(run, f"The report on {site.url} may lack an alert."):
-                now = overview.time_for(run.now, site)
-                replace_verdict(
-                    folders[site], find_alerts(work, run.data, overview, now, site), now
-                )
+        now = overview.time_for(run.now, *run.settings.sites)
+        texts = [alert.text for alert in find_alerts(work, run.data, overview, now)]
+        for site in run.settings.sites:
+            folder = folders[site.key]
+            if (texts != shown or site.key in changed) and (folder / PAGE_NAME).is_file():
+                with warning_only(run, f"The report on {site.url} may lack an alert."):
+                    now = overview.time_for(run.now, site)
+                    replace_verdict(folder, find_alerts(work, run.data, overview, now, site), now)
+    return texts

@@ -12,7 +12,6 @@ from tests.benchmark.traffic import HOST
 
 DAYS = 28  # Within the default VisitTimeoutSec.
 STATIC_URLS = [f"/handbook/chapter-{number}.html" for number in range(100)]
-_HEAD = row_head(HOST, 200, "page", "person")
 _STEMS = 100_000
 _ROWS_AT_ONCE = 1024
 _HITS = (1, 1, 1, 1, 2, 2, 3, 5, 8, 40)
@@ -35,10 +34,10 @@ def write_ring(ring, *, urls, seed, ends_at) -> None:
         write_segment(ring, day, rows)
 
 
-def write_segment(ring, day, rows) -> None:
-    packer, rows = Packer(), iter(rows)
+def write_segment(ring, day, rows, host=HOST) -> None:
+    packer, rows, head = Packer(), iter(rows), row_head(host, 200, "page", "person")
     while chunk := list(itertools.islice(rows, _ROWS_AT_ONCE)):
-        packer.add(day, Lane.MAIN, _HEAD, chunk)
+        packer.add(day, Lane.MAIN, head, chunk)
     ring.mkdir(parents=True, exist_ok=True)
     with new_path(ring, day, Lane.MAIN, State.SEALED).open("wb") as file:
         body = (parcel.frame for parcel in packer.finish())

@@ -60,3 +60,20 @@ def test_a_confirmed_backlog_is_listed_in_about_an_hour():
     schedule = after_generation()
     schedule.has_backlog()
     assert schedule.generate_at == 3620
+
+
+def test_a_long_inspection_pauses_only_if_it_keeps_the_core_busy():
+    schedule = after_generation()
+    schedule.goes_on_inspecting(100, took_sec=42, busy_sec=3)
+    assert schedule.due(100) is Step.REFRESH
+    schedule.goes_on_inspecting(100, took_sec=10, busy_sec=10)
+    assert schedule.refresh_at == 140
+
+
+@pytest.mark.parametrize("sharers", [1, 3])
+@pytest.mark.parametrize("took_sec", [5, 20, 42])
+def test_an_edit_waits_for_two_slices_that_leave_time_to_publish_it(took_sec, sharers):
+    schedule = after_generation()
+    schedule.goes_on_inspecting(0, took_sec / sharers, 0)
+    assert took_sec + sharers * schedule.slice_sec(sharers, has_news=True) <= 50
+    assert sharers * schedule.slice_sec(sharers, has_news=False) == 40

@@ -8,6 +8,10 @@ REFRESH_SEC = 20
 _AFTER_EDIT_SEC = 2
 _BACKLOG_SEC = 3600
 _MAX_ROUND_PAUSE_SEC = 300
+_MAX_POLL_PAUSE_SEC = 10
+# A long inspection fetches in slices. An edit waits for the slice under way, and is published at
+# the end of the next, so those two together must stay well within a minute.
+_LONGEST_SLICE_SEC, _SHORTEST_SLICE_SEC, _TWO_SLICES_SEC = 40, 5, 48
 
 
 class Step(Enum):
@@ -21,6 +25,16 @@ def round_pause_sec(ship_every_sec: int, took_sec: float, *, failed: bool) -> fl
     return max(pause_sec, min(2 * took_sec, _MAX_ROUND_PAUSE_SEC)) if failed else pause_sec
 
 
+def poll_pause_sec(busy_sec: float) -> float:
+    """Return the pause between looks at the settings, so that they take a thousandth of a core."""
+    return min(_MAX_POLL_PAUSE_SEC, 1000 * busy_sec)
+
+
+def first_slice_sec(sharers: int) -> float:
+    """Return how long a generation fetches for each site whose refreshes will go on from there."""
+    return max(_SHORTEST_SLICE_SEC, _LONGEST_SLICE_SEC / max(1, sharers))
+
+
 @dataclass(slots=True)
 class Schedule:
     """One site's due times. Pauses grow with the work, so a huge site never keeps a core busy."""
@@ -29,6 +43,8 @@ class Schedule:
     refresh_at: float = 0
     sweep_at: float = 0
     touched_urls: set[str] = field(default_factory=set)
+    is_inspecting: bool = False  # more pages are due than one refresh takes
+    _last_slice_sec: float = 0
     _may_refresh_at: float = 0
     _may_generate_at: float = 0
 
@@ -44,11 +60,28 @@ class Schedule:
         self.refreshed(now, 0)
 
     def refreshed(self, now: float, busy_sec: float) -> None:
+        self.is_inspecting = False
         self._may_refresh_at = now + 4 * busy_sec
         self.refresh_at = max(now + REFRESH_SEC, self._may_refresh_at)
 
-    def swept(self, now: float, took_sec: float) -> None:
-        self.sweep_at = now + max(REFRESH_SEC, 30 * took_sec)
+    def rested(self, now: float) -> None:
+        """Idle sites come due together, so that one look at the ring serves them all."""
+        self.refresh_at = (now // REFRESH_SEC + 1) * REFRESH_SEC
+
+    def goes_on_inspecting(self, now: float, took_sec: float, busy_sec: float) -> None:
+        """Refresh again at once. The time spent waiting for the origin counts as the pause."""
+        self.is_inspecting, self._last_slice_sec = True, took_sec
+        self.refresh_at = self._may_refresh_at = now + max(0, 5 * busy_sec - took_sec)
+
+    def slice_sec(self, sharers: int, *, has_news: bool) -> float:
+        """Return how long the next refresh fetches, while `sharers` sites take turns at that."""
+        left_sec = _TWO_SLICES_SEC - sharers * self._last_slice_sec * has_news
+        return max(_SHORTEST_SLICE_SEC, min(_LONGEST_SLICE_SEC, left_sec)) / sharers
+
+    def swept(self, now: float, took_sec: float, sites: int = 1) -> None:
+        """Sweep at every refresh, or at every other if all sites' sweeps add up to a cost."""
+        is_costly = 1000 * sites * took_sec > REFRESH_SEC
+        self.sweep_at = now + max((1.5 if is_costly else 0.5) * REFRESH_SEC, 30 * took_sec)
 
     def touch(self, urls: list[str], now: float) -> None:
         if urls:

@@ -105,6 +105,17 @@ def deliver(run: Run, site: Site, catalog: Catalog, now: int, *, is_uploaded: bo
     return sent
 
 
+def next_delivery_at(site: Site, catalog: Catalog) -> int | None:
+    """Return the time before which `deliver` sends nothing, or None if nothing is owed."""
+    if not is_notifying(site) or not catalog.outbox.exists():
+        return None
+    with open_outbox(catalog.outbox) as outbox:
+        owed = [one for one in map(outbox.target, _index_targets(site)) if one.is_owed]
+        if site.indexnow_endpoint and outbox.queued():
+            owed.append(outbox.target(INDEXNOW))
+    return min((target.retry_at for target in owed), default=None)
+
+
 def _has_unapplied_rules(site: Site, catalog: Catalog) -> bool:
     """New rules may hide a queued URL, so the queue waits for a generation to apply them."""
     return (

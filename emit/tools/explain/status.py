@@ -1,5 +1,6 @@
 """`status`: the state of both processes and of every site. Its fields are public, as JSON."""
 
+import math
 from contextlib import suppress
 from dataclasses import dataclass, field
 
@@ -32,6 +33,9 @@ class SiteStatus:
     next_generation_at: int | None
     inspection_backlog: int
     notifications_queued: int = 0
+    inspected: int = 0  # the pages that the origin has been asked for
+    never_inspected: int = 0
+    first_inspection_left_sec: int | None = None  # at InspectionsPerSecond, if that is a limit
     problems: list[str] = field(default_factory=list)  # its alerts, as text
 
 
@@ -93,6 +97,10 @@ def _site_status(
         next_generation_at=state.generated_at and state.generated_at + period_sec,
         inspection_backlog=work.count(catalog.latest_rows(work), f"inspect_at <= {now}"),
     )
+    status.inspected = work.count(catalog.latest_rows(work), "inspect_at > 0")
+    status.never_inspected = work.count(catalog.latest_rows(work), "inspect_at = 0")
+    if rate := site.inspections_per_second:
+        status.first_inspection_left_sec = math.ceil(status.never_inspected / rate)
     if site.ping and catalog.outbox.exists():
         with suppress(Failure), open_outbox(catalog.outbox) as outbox:  # That is an alert.
             status.notifications_queued = len(outbox.queued())

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 
 from emit.jobs.farm.health import FarmStatus
 from emit.output.summary import by_reason, counted
-from emit.tools.explain.status import Status
+from emit.tools.explain.status import SiteStatus, Status
 from logpipe.files import MIB
 
 _SITE_GAUGES = {
@@ -15,6 +15,9 @@ _SITE_GAUGES = {
     "generated_at": "last_generation_timestamp_seconds",
     "next_generation_at": "next_generation_timestamp_seconds",
     "inspection_backlog": "inspection_backlog_urls",
+    "inspected": "inspected_urls",
+    "never_inspected": "never_inspected_urls",
+    "first_inspection_left_sec": "first_inspection_left_seconds",
     "notifications_queued": "notification_queue_urls",
 }
 
@@ -55,7 +58,15 @@ def for_people(status: Status) -> Iterator[str]:
         )
         yield f"  Last generation: {relative(site.generated_at, now)}; next due: {due}"
         yield f"  To inspect: {site.inspection_backlog:,}; to notify: {site.notifications_queued:,}"
+        if site.never_inspected:
+            yield f"  First inspection: {_progress(site)}"
     yield from [f"Problem: {line}" for line in alert_lines(status)] or ["All is well."]
+
+
+def _progress(site: SiteStatus) -> str:
+    total, left_sec = site.inspected + site.never_inspected, site.first_inspection_left_sec
+    done = f"{site.inspected:,} of {counted(total, 'page')} ({100 * site.inspected // total}%)"
+    return f"{done}; {_span(left_sec)} of fetching left" if left_sec else done
 
 
 def alert_lines(status: Status) -> Iterator[str]:

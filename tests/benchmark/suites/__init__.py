@@ -3,6 +3,7 @@
 from tests.benchmark.suites.cluster import cluster
 from tests.benchmark.suites.emitting import answers, emit, inspection
 from tests.benchmark.suites.reading import distinct, formats, shapes, zipf
+from tests.benchmark.suites.service import service
 from tests.benchmark.suites.serving import apache
 from tests.benchmark.suites.site_model import model, slots
 
@@ -21,5 +22,6 @@ SUITES = {
         model,
         slots,
         cluster,
+        service,
     )
 }
