@@ -3,7 +3,8 @@
 import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
-from itertools import islice
+from itertools import chain, islice
+from operator import length_hint
 from typing import TYPE_CHECKING, NamedTuple
 
 from emit.core.run import SiteRun
@@ -13,6 +14,7 @@ from emit.decide.witnesses import Witnesses
 from emit.pages.judge import Judge, is_news
 from emit.pages.model.site import SiteModel
 from emit.pages.record import HINTS, Look, PageRecord, Sign, Task
+from emit.pages.room import batch_bytes, kept_bytes, most_workers, within
 from emit.pages.static import StaticFiles
 from emit.pages.store import journaling, save_model
 from logpipe.files import MIB
@@ -60,6 +62,7 @@ class Round:
     ) -> None:
         self._job, self._judge, self._model = job, judge, model
         self._witnesses, self._tally = witnesses, tally
+        self._batch_bytes = batch_bytes(job.run.settings.merge_memory_mb)
         self.skipped: list[str] = []  # planned, but by then looked at as witnesses
 
     def on_origin(
@@ -71,10 +74,28 @@ class Round:
         def look(some: Iterable[Task], until: float = float("inf")) -> Iterator[Look]:
             return from_origin(iter(some), origin, fetcher, self._judge, until)
 
-        tasks = filter(self._is_open, tasks)
+        def batch(some: Iterator[Task]) -> Iterator[Look]:
+            """Take no more tasks once the pages fill the room. Those under way still count."""
+            room = self._batch_bytes
+
+            def while_room() -> Iterator[Task]:
+                while room > 0 and (task := next(some, None)):
+                    yield task
+
+            for one in look(while_room(), deadline):
+                room -= kept_bytes(one.seen.page)
+                yield one
+
+        waiting: list[Task] = []
         with journaling(self._job.catalog) as save:
-            while time.monotonic() < deadline and (batch := list(islice(tasks, _ORIGIN_BATCH))):
-                self._settle(look(batch, deadline), look, save)
+            while time.monotonic() < deadline:
+                planned = iter(
+                    list(islice(filter(self._is_open, chain(waiting, tasks)), _ORIGIN_BATCH))
+                )
+                if not length_hint(planned):
+                    break
+                self._settle(batch(planned), look, save)
+                waiting = list(planned)
 
     def on_files(self, tasks: Iterator[Task], count: int, files: StaticFiles, until: float) -> None:
         from emit.pages.dispatch import from_files
@@ -82,11 +103,14 @@ class Round:
         def look(some: Sequence[Task]) -> list[Look]:
             return [Look(task, files.look(task.previous.url)) for task in some]
 
-        looks = from_files(tasks, count, files, worker_count(self._job.run.settings), until)
-        looks = (look for look in looks if self._is_open(look.task))
+        settings = self._job.run.settings
+        workers = min(worker_count(settings), most_workers(settings.merge_memory_mb))
+        looks = from_files(tasks, count, files, workers, until)
+        weighed = ((one, kept_bytes(one.seen.page)) for one in looks if self._is_open(one.task))
         with journaling(self._job.catalog) as save:
-            while batch := list(islice(looks, _FILE_BATCH)):
+            while batch := list(within(self._batch_bytes, islice(weighed, _FILE_BATCH))):
                 self._settle(batch, look, save)
+                del batch  # Before the next is read.
 
     def _is_open(self, task: Task) -> bool:
         """A witness's task holds an outdated record. The next round plans it again, if need be."""

@@ -58,10 +58,13 @@ def _is_css(selectors: str) -> bool:
     return all(selectors.count(left) == selectors.count(right) for left, right in ("[]", "()"))
 
 
+BY_BODY, BY_LANDMARK, BY_SELECTOR = range(3)
+
+
 class Content(NamedTuple):
     roots: list[LexborNode]
     skipped: set[int]  # the `mem_id` of each node that is no content, with all that is in it
-    misses_selector: bool
+    found_by: int  # the higher, the surer
 
 
 def find_content(tree: LexborHTMLParser, reading: Reading) -> Content:
@@ -77,7 +80,7 @@ def find_content(tree: LexborHTMLParser, reading: Reading) -> Content:
         ignored = {node.mem_id for node in tree.css(reading.ignored)}
         roots = [root for root in roots if root.mem_id not in ignored]
         skipped |= ignored
-    return Content(roots, skipped, bool(reading.content) and not chosen)
+    return Content(roots, skipped, BY_SELECTOR if chosen else BY_LANDMARK if marked else BY_BODY)
 
 
 def _outermost(nodes: list[LexborNode]) -> list[LexborNode]:
@@ -102,14 +105,19 @@ def strip_to_article(tree: LexborHTMLParser, reading: Reading) -> LexborNode | N
     if not roots:
         return None
     for node in roots[0].css("*"):
-        is_around = node.tag in ("div", "section", "ul") and _is_around(
-            node.attributes.get("class"), node.attributes.get("id")
-        )
+        is_around = node.tag in ("div", "section", "ul") and _is_around(node.attributes)
         if (is_around or node.mem_id in skipped) and node.mem_id != roots[0].mem_id:
             node.decompose(recursive=False)
     return roots[0]
 
 
+def _is_around(attributes: dict[str, str | None]) -> bool:
+    names = f"{attributes.get('class') or ''} {attributes.get('id') or ''}"
+    # The cache would keep a long name.
+    test = _names_surroundings if len(names) < 500 else _names_surroundings.__wrapped__
+    return attributes.get("id") == "header" or test(names)
+
+
 @lru_cache(maxsize=4096)
-def _is_around(classes: str | None, name: str | None) -> bool:
-    return name == "header" or _SURROUNDINGS.search(f"{classes or ''} {name or ''}") is not None
+def _names_surroundings(names: str) -> bool:
+    return _SURROUNDINGS.search(names) is not None

@@ -3,20 +3,25 @@
 import re
 import threading
 import time
+from concurrent.futures import ThreadPoolExecutor
 
 from emit.pages.content import reading_of
+from emit.pages.declared import parse_date
 from emit.pages.likeness import without_echo
 from emit.pages.model.marks import comparable_marks
 from emit.pages.origin import Fetched, Origin, retry_after_sec
-from emit.pages.page import Page, parse_date, read_document, read_html
+from emit.pages.page import Page, read_document, read_html
 from emit.pages.record import PageRecord, Sighting, with_unsteady
+from emit.pages.room import kept_bytes
 from emit.pages.static import StaticFiles
+from logpipe.files import MIB
 from logpipe.rules.content import INDEX_FILES, Kind, kind_of_type, says_nofollow, says_noindex
 from logpipe.rules.query import split_pairs
 from logpipe.rules.site import SiteRules
 
 PROBE_NAME = "traffic-sitemap-no-such-page"
 _MAX_PROBED_FOLDERS = 100
+_PROBES_BYTES = 16 * MIB
 # Not 500 or a hang-up, which are some sites' usual answer to an unknown URL.
 _BUSY = (429, 502, 503, 504)
 _LINK = re.compile(r'<([^<>]*)>((?:[^<"]|"[^"]*")*)')
@@ -33,6 +38,9 @@ class PageFetcher:
         self._reading = reading_of(rules.site)._replace(is_served=True)
         self._probes: dict[str, Sighting] = {}
         self._probing = threading.Lock()
+        self._probes_bytes = 0
+        # One page is parsed at a time, and by one thread: malloc keeps what each thread has freed.
+        self._parser = ThreadPoolExecutor(1)
 
     def look(self, known: PageRecord, *, conditional: bool) -> Sighting:
         url = known.url
@@ -74,7 +82,9 @@ class PageFetcher:
             if kind is Kind.UNKNOWN:
                 kind = Kind.PAGE if body.lstrip(_BLANKS).startswith(b"<") else Kind.OTHER
             if kind is Kind.PAGE:
-                page = read_html(body, url, fetched.charset, self._reading)
+                page = self._parser.submit(
+                    read_html, body, url, fetched.charset, self._reading
+                ).result()
             else:
                 page = read_document(body)
             # The file's time is evidence only if the file is what was served.
@@ -109,14 +119,24 @@ class PageFetcher:
         with self._probing:
             if url in self._probes:
                 return self._probes[url]
-            if len(self._probes) >= _MAX_PROBED_FOLDERS or self._rules.exclusion(url):
+            is_full = len(self._probes) >= _MAX_PROBED_FOLDERS or self._probes_bytes > _PROBES_BYTES
+            if is_full or self._rules.exclusion(url):
                 return None
             seen = self.whole(url)
             if seen.page:
                 seen = with_unsteady(seen, self.whole(url))
+            if seen.page:
+                seen = seen._replace(page=_as_probe(seen.page))
             if seen.status not in _BUSY:
+                self._probes_bytes += kept_bytes(seen.page)
                 self._probes[url] = seen
             return seen
+
+
+def _as_probe(page: Page) -> Page:
+    """Return what `_is_same` needs: the text only if it repeats the made-up name."""
+    is_echo = any(" * " in text for text in without_echo(page.texts, page.title, PROBE_NAME))
+    return Page(page.signature, page.outline, title=page.title, texts=page.texts if is_echo else ())
 
 
 def _is_same(probe: Page, page: Page, asked: str) -> bool:
@@ -129,8 +149,7 @@ def _is_same(probe: Page, page: Page, asked: str) -> bool:
     if steady == shown or steady.keys() - shown.keys() or not probe.texts:
         return steady == shown
     wording = without_echo(probe.texts, probe.title, PROBE_NAME)
-    is_echo = any(" * " in text for text in wording)
-    return is_echo and wording == without_echo(page.texts, page.title, asked)
+    return wording == without_echo(page.texts, page.title, asked)
 
 
 def _made_up_urls(url: str, rules: SiteRules) -> list[tuple[str, str]]:

@@ -1,6 +1,7 @@
 """Gives a page its lastmod: from evidence at first, and then when its own content changes. Pure."""
 
 from emit.pages.content import Reading
+from emit.pages.declared import parse_date
 from emit.pages.model import marks
 from emit.pages.model.compare import (
     Comparison,
@@ -15,7 +16,7 @@ from emit.pages.model.compare import (
 from emit.pages.model.learn import describe_edit
 from emit.pages.model.marks import DATE_KEY, Outline, digest
 from emit.pages.model.site import SiteModel
-from emit.pages.page import Page, parse_date
+from emit.pages.page import Page
 from emit.pages.record import PageRecord, Sighting
 from logpipe.ring.rows import DAY_SEC
 

@@ -2,46 +2,30 @@
 
 import codecs
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from contextlib import suppress
-from email.utils import parsedate_to_datetime
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
-from selectolax.lexbor import LexborHTMLParser, LexborNode
+from selectolax.lexbor import LexborHTMLParser, LexborNode, preprocess_input  # type: ignore[attr-defined]
 
-from emit.pages.content import Reading, find_content, strip_to_article
-from emit.pages.extras import Extras, read_extras
+from emit.pages.content import BY_SELECTOR, Reading, find_content, strip_to_article
+from emit.pages.declared import Declared
+from emit.pages.extras import MAX_ALTERNATES, MAX_VIDEOS, Extras, read_extras
 from emit.pages.languages import language_of
 from emit.pages.likeness import Likeness, measure_likeness
 from emit.pages.model.marks import DATE_SLOT, TITLE_SLOT, Outline, digest, sign, slot_of
-from emit.pages.model.outline import Text, outline_document, outline_page
+from emit.pages.model.outline import Meter, Text, outline_document
+from emit.pages.model.wording import single_spaced
+from emit.pages.pieces import Piece, parse_in_pieces, until_too_deep
 from emit.pages.printed_date import printed_date
 from emit.pages.statements import Statements
-from logpipe.formats import times
-from logpipe.rules.content import says_nofollow, says_noindex
 
-_MODIFIED_NAMES = frozenset(
-    {
-        "article:modified_time",
-        "og:updated_time",
-        "datemodified",
-        "dcterms.modified",
-        "dc.date.modified",
-        "last-modified",
-    }
-)
-_DECLARATIONS = """meta[content], link[rel~=canonical i], base, title, script[type*="ld+json"],
-[itemprop=dateModified]"""
 _LINKS = """a[href], area[href], frame[src], iframe[src],
 link[href]:is([rel~=next i], [rel~=prev i], [rel~=up i], [rel~=index i], [rel~=search i],
 [rel~=author i], [rel~=copyright i], [rel~=license i], [rel~=help i], [hreflang]):not([type])"""
-_MAX_LINKS = 10_000
-_NAME_ATTRIBUTES = ("name", "property", "itemprop", "http-equiv")
-_JSON_MODIFIED = re.compile(r'"dateModified"\s*:\s*"([^"]{8,40})"')
-# After ten seconds or more, the page was meant to be read.
-_REFRESH = re.compile(
-    r"\s*[0-9](?:\.[0-9]*)?\s*[;,]\s*(?:url\s*=)?[\s'\"]*([^'\"]+)", re.IGNORECASE
-)
+# Of each kind of address or name that is kept of a page.
+MAX_LISTED, _MAX_LISTED_CHARS = 10_000, 1_000_000
+_MAX_TITLE_CHARS = 2000
 _TYPED = "input:is(:not([type]), [type=text i], [type=email i], [type=tel i])"
 _CHOSEN = "form:not([method=post i]) :is(select, input:not([type=hidden i], [type=submit i]))[name]"
 _APP_ROOT = "body > [id]:empty, #root, #app, #__next, #__nuxt, app-root"
@@ -52,15 +36,6 @@ _LOGIN_WORDS = re.compile(
 _PASSWORD = "input[type=password i]"
 _BARE_FORM_CHARS = 200
 _TITLED_FORM_CHARS = 2000
-# Parsing takes time in the square of the depth: hours, for megabytes of tags that never close.
-_MAX_DEPTH = 1000
-_FEW_TAGS = 5000
-# Any tag but those that need no end tag.
-_NESTING_TAG = re.compile(
-    rb"""<(/?)(?!(?:area|base|br|col|colgroup|d[dt]|embed|hr|img|input|li|link|meta|optgroup|option
-    |p|param|r[pt]|source|t[dhr]|tbody|tfoot|thead|track|wbr)\b)[a-z][^<>]*+(?<!/)>""",
-    re.IGNORECASE | re.VERBOSE,
-)
 _BYTE_ORDER_MARKS = (codecs.BOM_UTF8, codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)
 _BY_DEFAULT = Reading()
 
@@ -96,75 +71,143 @@ def read_html(
     data: bytes, url: str, charset: str | None = None, reading: Reading = _BY_DEFAULT
 ) -> Page:
     source: str | bytes
-    source = data = _until_too_deep(data)
+    source = data = until_too_deep(data)
     if charset and not data.startswith(_BYTE_ORDER_MARKS):  # A mark overrules the header.
         with suppress(LookupError, ValueError):  # An unknown charset is as good as none.
             source = data.decode(charset, "replace")
-    # As a browser does. Without scripting, a tracking pixel in <noscript> would end the head.
-    tree = LexborHTMLParser(source, encoding=True, scripting=True)
-    canonicals, dates = [], []
-    base, title, noindex, nofollow, refresh = None, "", False, False, None
-    for node in tree.css(_DECLARATIONS):
-        tag, attributes = node.tag, node.attributes
-        if tag == "link":
-            # In the body it could be a visitor's comment; engines ignore it there too.
-            if "canonical" in (attributes.get("rel") or "").lower() and _in_head(node):
-                canonicals.append(attributes.get("href") or "")
-        elif tag == "base":
-            base = base or attributes.get("href")
-        elif tag == "title":
-            title = title or node.text()
-        elif tag == "script":
-            dates += _JSON_MODIFIED.findall(node.text())
-        else:
-            value = attributes.get("content") or attributes.get("datetime") or ""
-            names = {n.strip().lower() for n in map(attributes.get, _NAME_ATTRIBUTES) if n}
-            if names & {"robots", "googlebot", "bingbot"}:
-                noindex = noindex or says_noindex(value, in_meta=True)
-                nofollow = nofollow or says_nofollow(value, in_meta=True)
-            elif names & _MODIFIED_NAMES:
-                dates.append(value)
-            elif "refresh" in names:
-                refresh = refresh or _REFRESH.match(value)
+    source = html = preprocess_input(source, encoding=True)[0]
+    reader = _Reader(url, reading)
+    for piece in parse_in_pieces(html):
+        reader.read(piece)
+        del piece  # Or two trees would be in memory.
+    return reader.page()
 
-    details = reading.details
-    links = _links(tree) if ("links" in details or reading.is_served) and not nofollow else ()
-    declared_at = next(filter(None, map(parse_date, dates)), None)
-    language = language_of(tree.root.attributes.get("lang") if tree.root else None)
-    roots, skipped, misses_selector = find_content(tree, reading)
-    outline, texts = outline_page(
-        roots, skipped, url=url, title=title, language=language, declared_at=declared_at
-    )
-    title, likeness, served = " ".join(title.split()), None, dict[str, Any]()
-    if reading.is_served:
-        has_form = any(_has_form(root) for root in roots)
+
+class _Listed:
+    """The first distinct strings, as many as there is room for."""
+
+    def __init__(self) -> None:
+        self.found: dict[str, None] = {}
+        self._room_chars = _MAX_LISTED_CHARS
+
+    def add(self, strings: Iterable[str]) -> None:
+        for one in strings:
+            if len(self.found) == MAX_LISTED:
+                return
+            if one and one not in self.found and len(one) <= self._room_chars:
+                self.found[one] = None
+                self._room_chars -= len(one)
+
+
+class _Content:
+    """What is gathered from a page's content."""
+
+    def __init__(self, meter: Meter, found_by: int) -> None:
+        self.meter, self.found_by = meter, found_by
+        self.cited, self.images = _Listed(), _Listed()
+        self.has_form = self.has_password = False
+        self.article_chars = 0
+
+
+class _Reader:
+    """Gathers what the pieces of one page say, and keeps none of their trees."""
+
+    def __init__(self, url: str, reading: Reading) -> None:
+        self._url, self._reading, self._language = url, reading, ""
+        self._declared, self._links, self._fields = Declared(), _Listed(), _Listed()
+        self._content: _Content | None = None
+        self._stated: Statements | None = None
+        self._extras: Extras | None = None
+        self._printed: list[str] = []
+        self._has_script = self._has_app_root = False
+
+    def read(self, piece: Piece) -> None:
+        tree, reading = piece.tree, self._reading
+        self._declared.read(tree)
+        if ("links" in reading.details or reading.is_served) and not self._declared.nofollow:
+            self._links.add(_links(tree))
+        roots, skipped, found_by = find_content(tree, reading)
+        if self._content is None:
+            self._language = language_of(tree.root.attributes.get("lang") if tree.root else None)
+            self._stated = Statements(tree) if {*reading.details} - {"links"} else None
+        # A <main> in a later piece shows that all before it was no content.
+        if self._content is None or found_by > self._content.found_by:
+            self._content = _Content(Meter(self._url, self._language), found_by)
+        content = self._content
+        if is_content := found_by == content.found_by:
+            content.meter.add(piece, roots, skipped)
+        if reading.is_served:
+            self._read_served(tree, content, roots if is_content else [])
+        if self._stated:
+            self._stated.add_scripts(tree)
+        # From here on the tree is cut down, so what needs the scripts comes first.
+        tree.strip_tags(["script", "style"])
+        self._printed += [tree.body.text(separator=" ")] if tree.body else []
+        may_be_login = not piece.is_whole or tree.css_first(_PASSWORD) is not None
+        is_wanted = self._stated or (may_be_login and content.article_chars < _TITLED_FORM_CHARS)
+        article = strip_to_article(tree, reading) if is_content and is_wanted else None
+        if article is not None and may_be_login:
+            content.has_password = content.has_password or article.css_first(_PASSWORD) is not None
+            content.article_chars += len(single_spaced(article.text(separator=" ")))
+        if self._stated:
+            self._add_extras(read_extras(self._stated, article, reading.details), content)
+
+    def _read_served(
+        self, tree: LexborHTMLParser, content: _Content, roots: list[LexborNode]
+    ) -> None:
+        content.has_form = content.has_form or any(_has_form(root) for root in roots)
+        content.cited.add(_cited(tree, roots))
+        self._fields.add((node.attributes["name"] or "").lower() for node in tree.css(_CHOSEN))
+        self._has_script = self._has_script or tree.css_first("script") is not None
+        if self._has_script and not self._has_app_root and content.meter.chars <= _MAX_SHELL_CHARS:
+            self._has_app_root = tree.css_first(_APP_ROOT) is not None
+
+    def _add_extras(self, new: Extras, content: _Content) -> None:
+        content.images.add(new.images)
+        videos = dict.fromkeys((*self._extras.videos, *new.videos)) if self._extras else new.videos
+        # More than can be published, since some will be refused.
+        self._extras = new._replace(
+            alternates=new.alternates[: 10 * MAX_ALTERNATES],
+            videos=tuple(videos)[: 10 * MAX_VIDEOS],
+            images=tuple(content.images.found),
+        )
+
+    def page(self) -> Page:
+        declared, content, reading = self._declared, self._content, self._reading
+        assert content
+        printed_at = printed_date(" ".join(self._printed), self._language)
+        self._printed.clear()
+        outline, texts = content.meter.finish(declared.title, declared.modified_at)
+        title = single_spaced(declared.title)[:_MAX_TITLE_CHARS]
+        page = Page(
+            sign(outline),
+            outline,
+            tuple(declared.canonicals[:MAX_LISTED]),
+            declared.base,
+            declared.noindex,
+            declared.refresh and declared.refresh.strip(),
+            content.has_password and content.article_chars < _most_login_chars(title),
+            declared.modified_at,
+            () if declared.nofollow else tuple(self._links.found),
+            self._extras,
+            printed_at,
+            bool(reading.content) and content.found_by != BY_SELECTOR,
+            bool(reading.ignored) and {*map(slot_of, outline.values)} <= {TITLE_SLOT, DATE_SLOT},
+        )
+        if not reading.is_served:
+            return page
+        url, language = self._url, self._language
         likeness = measure_likeness(
-            texts, outline, url=url, title=title, language=language, has_form=has_form
-        )._replace(is_shell=_is_shell(tree, texts))
-        fields = frozenset((node.attributes["name"] or "").lower() for node in tree.css(_CHOSEN))
-        served = {"cited": _cited(tree, roots), "title": title, "texts": texts, "fields": fields}
-    # From here on the tree is cut down, so what needs the scripts comes first.
-    stated = Statements(tree) if any(name != "links" for name in details) else None
-    tree.strip_tags(["script", "style"])
-    printed_at = printed_date(tree.body.text(separator=" "), language) if tree.body else None
-    has_password = tree.css_first(_PASSWORD) is not None
-    article = strip_to_article(tree, reading) if stated or has_password else None
-    return Page(
-        sign(outline),
-        outline,
-        tuple(canonicals),
-        base,
-        noindex,
-        refresh[1].strip() if refresh else None,
-        article is not None and _is_login_form(article, title),
-        declared_at,
-        links,
-        read_extras(stated, article, details) if stated else None,
-        printed_at,
-        misses_selector,
-        bool(reading.ignored) and {*map(slot_of, outline.values)} <= {TITLE_SLOT, DATE_SLOT},
-        likeness,
-    )._replace(**served)
+            texts, outline, url=url, title=title, language=language, has_form=content.has_form
+        )
+        is_bare = content.meter.chars <= _MAX_SHELL_CHARS and (not texts or self._has_app_root)
+        return page._replace(
+            likeness=likeness._replace(is_shell=self._has_script and is_bare),
+            cited=frozenset(content.cited.found),
+            title=title,
+            texts=texts,
+            fields=frozenset(self._fields.found),
+        )
 
 
 def _has_form(root: LexborNode) -> bool:
@@ -172,54 +215,19 @@ def _has_form(root: LexborNode) -> bool:
     return bool(root.css_first(f"textarea, {_PASSWORD}")) or len(root.css(_TYPED)) > 1
 
 
-def _cited(tree: LexborHTMLParser, roots: list[LexborNode]) -> frozenset[str]:
+def _cited(tree: LexborHTMLParser, roots: list[LexborNode]) -> Iterable[str]:
     around = {node.mem_id for node in tree.css(":is(nav, aside, footer, body > header) a[href]")}
     links = (node for root in roots for node in root.css("a[href]") if node.mem_id not in around)
-    return frozenset((node.attributes["href"] or "").partition("#")[0] for node in links)
+    return ((node.attributes["href"] or "").partition("#")[0] for node in links)
 
 
-def _is_shell(tree: LexborHTMLParser, texts: Sequence[Text]) -> bool:
-    if len(texts) > _MAX_SHELL_CHARS or sum(len(one.text) for one in texts) > _MAX_SHELL_CHARS:
-        return False
-    return bool(tree.css_first("script") and (not texts or tree.css_first(_APP_ROOT)))
+def _most_login_chars(title: str) -> int:
+    return _TITLED_FORM_CHARS if _LOGIN_WORDS.search(title) else _BARE_FORM_CHARS
 
 
-def _is_login_form(article: LexborNode, title: str) -> bool:
-    limit = _TITLED_FORM_CHARS if _LOGIN_WORDS.search(title) else _BARE_FORM_CHARS
-    text = " ".join(article.text(separator=" ").split())
-    return article.css_first(_PASSWORD) is not None and len(text) < limit
-
-
-def _links(tree: LexborHTMLParser) -> tuple[str, ...]:
-    found: dict[str, None] = {}
+def _links(tree: LexborHTMLParser) -> Iterable[str]:
     for node in tree.css(_LINKS):
         attributes = node.attributes
-        if {"nofollow", "ugc"}.isdisjoint(
-            re.findall("[a-z]+", (attributes.get("rel") or "").lower())
-        ):
-            found[(attributes.get("href") or attributes.get("src") or "").partition("#")[0]] = None
-    return tuple(filter(None, found))[:_MAX_LINKS]
-
-
-def _until_too_deep(data: bytes) -> bytes:
-    depth = 0
-    if len(data) > 5 * _FEW_TAGS and data.count(b"<") > _FEW_TAGS:
-        for tag in _NESTING_TAG.finditer(data):
-            depth = max(0, depth - 1) if tag[1] else depth + 1
-            if depth > _MAX_DEPTH:
-                return data[: tag.start()]
-    return data
-
-
-def _in_head(node: LexborNode) -> bool:
-    return node.parent is not None and node.parent.tag == "head"
-
-
-def parse_date(text: str | None) -> int | None:
-    """ISO 8601, or HTTP's notation."""
-    if text:
-        with suppress(ValueError, OverflowError):
-            return times.iso(text.strip())
-        with suppress(ValueError, OverflowError, TypeError):
-            return times.iso(parsedate_to_datetime(text).isoformat())
-    return None
+        rel = attributes.get("rel")
+        if not rel or {"nofollow", "ugc"}.isdisjoint(re.findall("[a-z]+", rel.lower())):
+            yield (attributes.get("href") or attributes.get("src") or "").partition("#")[0]

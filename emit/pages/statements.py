@@ -13,10 +13,12 @@ Thing = dict[str, Any]
 # These lead to what the page is about. Others, such as itemListElement, lead to other pages.
 _OWN_PARTS = ("@graph", "mainEntity", "video", "associatedMedia", "subjectOf")
 _MAX_THINGS = 1000
+_MAX_JSON_VALUES = 200_000  # Once parsed, each takes up to 200 bytes.
 
 
 class Statements:
     def __init__(self, tree: LexborHTMLParser) -> None:
+        """`tree` is the page's first piece. Pass each piece to `add_scripts`."""
         self._meta: dict[str, str] = {}
         for node in tree.css("head > meta[content]"):
             attributes = node.attributes
@@ -31,9 +33,15 @@ class Statements:
             (link.attributes["hreflang"] or "", link.attributes["href"] or "") for link in links
         ]
         self._things: list[Thing] = []
+        self._room = _MAX_JSON_VALUES
+
+    def add_scripts(self, tree: LexborHTMLParser) -> None:
         for script in tree.css('script[type*="ld+json" i]'):
-            with suppress(ValueError, RecursionError):
-                self._things += _things(json.loads(script.text(), strict=False))
+            text = script.text()
+            if (values := sum(map(text.count, "{[,"))) <= self._room:
+                self._room -= values
+                with suppress(ValueError, RecursionError):
+                    self._things += _things(json.loads(text, strict=False))
         del self._things[_MAX_THINGS:]
 
     def meta(self, *names: str) -> str:

@@ -14,8 +14,13 @@ _MAX_LINKS = 200
 _WORDS, _SHAPES = re.compile(paths.SUSPECT), re.compile(rf"{secrets.SUSPECT}|/[A-Z][^/]*\.\w+$")
 
 
-@lru_cache(maxsize=8192)
 def _is_suspect(href: str) -> bool:
+    # The cache would keep a long address.
+    return (_looks_suspect if len(href) < 200 else _looks_suspect.__wrapped__)(href)
+
+
+@lru_cache(maxsize=8192)
+def _looks_suspect(href: str) -> bool:
     path = "/" + href.partition("?")[0].lstrip("./")
     return bool(_WORDS.search(path.lower()) or _SHAPES.search(path))
 

@@ -7,7 +7,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from emit.pages.page import parse_date, read_html
+from emit.pages.declared import parse_date
+from emit.pages.page import read_html
 from emit.pages.static import MAX_PAGE_BYTES
 
 CANONICAL = '<link rel="canonical" href="/café">'

@@ -9,6 +9,7 @@ from emit.pages.judge import Judge
 from emit.pages.lastmod import Dater
 from emit.pages.model.site import SiteModel
 from emit.pages.origin import Origin, Unreachable
+from emit.pages.room import batch_bytes, kept_bytes
 from logpipe.rules.site import SiteRules
 from logpipe.settings.hosts import Hosts
 
@@ -28,6 +29,7 @@ class TrialFetcher:
         self._rules, self._fetcher = rules, PageFetcher(origin, rules, None)
         self._deadline, self._left, self._failures = deadline, _MAX_FETCHES, 0
         self._kept: dict[str, Seen | None] = {}
+        self._room = batch_bytes(job.run.settings.merge_memory_mb)
         self._public: set[str] = set()
 
     def was_public(self, url: str) -> bool:
@@ -35,10 +37,13 @@ class TrialFetcher:
 
     def fetch(self, url: str, anew: bool) -> Seen | None:
         if anew or url not in self._kept:
-            if len(self._kept) >= _MAX_KEPT_PAGES:
+            while len(self._kept) >= _MAX_KEPT_PAGES or self._kept_bytes() > self._room:
                 del self._kept[next(iter(self._kept))]
             self._kept[url] = None if self._rules.exclusion(url) else self._look(url)
         return self._kept[url]
+
+    def _kept_bytes(self) -> int:
+        return sum(kept_bytes(seen.page) for seen in self._kept.values() if seen)
 
     def _look(self, url: str) -> Seen | None:
         if not self._left or time.monotonic() > self._deadline:

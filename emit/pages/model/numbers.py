@@ -3,7 +3,9 @@
 import re
 import string
 import unicodedata
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from io import StringIO
+from itertools import chain
 from typing import NamedTuple
 
 from emit.pages.languages import is_currency
@@ -15,6 +17,7 @@ _MAX_AGE_BLOCK_CHARS = 300
 # A word this long, with a digit in it, is taken for a token.
 _MIN_TOKEN_CHARS = 16
 _LOOK_BACK_CHARS = 64
+_MAX_LISTED_CHARS = 50_000  # A longer text may have too many numbers to hold at once.
 _TOKEN_CHARS = string.ascii_letters + "_-"
 
 _OTHER_ASCII = bytes(byte for byte in range(128) if not chr(byte).isdigit())
@@ -51,7 +54,7 @@ class Number(NamedTuple):
 
 def split_numbers(
     text: str, ages: re.Pattern[str], *, is_price: bool = False
-) -> tuple[str, list[Number]]:
+) -> tuple[str, Iterable[Number]]:
     """Return the wording and the numbers of a text that has single spaces."""
     if not _has_digit(text):
         return text, []
@@ -59,20 +62,27 @@ def split_numbers(
     if len(text) <= _MAX_AGE_BLOCK_CHARS:
         text, count = ages.subn("", text)
         numbers = [Number(Measure.AGE, "", "")] * count
-    usual = Measure.COUNT if len(text) <= _MAX_LABEL_CHARS else Measure.FIGURE
-    wording, done = [], 0
-    for start, end, is_content in _spans(text):
-        wording.append(text[done:start])
+    spans = list(_spans(text)) if len(text) <= _MAX_LISTED_CHARS else None
+    wording, done = StringIO(newline=""), 0
+    for start, end, _ in spans or _spans(text):
+        wording.write(text[done:start])
+        done = end
+    wording.write(text[done:])
+    return wording.getvalue(), chain(numbers, _numbers(text, spans or _spans(text), is_price))
+
+
+def _numbers(text: str, spans: Iterable[tuple[int, int, bool]], is_price: bool) -> Iterator[Number]:
+    usual, done = Measure.COUNT if len(text) <= _MAX_LABEL_CHARS else Measure.FIGURE, 0
+    for start, end, is_content in spans:
         if is_content:
             before, digits = text[max(done, start - 30) : start], text[start:end]
             after = text[end : end + 22]
             if _has_currency(before, after) or _is_amount(text, digits, after, is_price=is_price):
-                numbers.append(Number(Measure.PRICE, "", digits))
+                yield Number(Measure.PRICE, "", digits)
             else:
                 measure = Measure.AMOUNT if _AMOUNT.fullmatch(digits) else usual
-                numbers.append(Number(measure, _label(before, after), digits))
+                yield Number(measure, _label(before, after), digits)
         done = end
-    return "".join([*wording, text[done:]]), numbers
 
 
 def _has_digit(text: str) -> bool:

@@ -10,8 +10,8 @@ from typing import IO, NamedTuple
 
 import httpx
 
+from emit.pages.declared import parse_date
 from emit.pages.origin import USER_AGENT, Origin
-from emit.pages.page import parse_date
 from emit.pages.sources.named import shown
 from emit.pages.sources.spool import spooled
 from logpipe.errors import Failure, printable

@@ -8,7 +8,7 @@ from functools import partial
 from pathlib import Path
 from typing import IO
 
-from emit.pages.page import parse_date
+from emit.pages.declared import parse_date
 from emit.pages.sources.named import Named
 from logpipe.errors import Failure, printable
 

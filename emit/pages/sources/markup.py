@@ -10,7 +10,7 @@ from xml.parsers.expat import ErrorString
 from defusedxml import DefusedXmlException
 from defusedxml.ElementTree import ParseError, XMLParser
 
-from emit.pages.page import parse_date
+from emit.pages.declared import parse_date
 from emit.pages.sources.named import Named
 from emit.pages.sources.spool import chunks_of, head_of
 from logpipe.errors import Failure, printable

@@ -2,6 +2,7 @@
 
 from tests.benchmark.suites.cluster import cluster
 from tests.benchmark.suites.emitting import answers, emit, inspection
+from tests.benchmark.suites.heavy_pages import heavy_pages
 from tests.benchmark.suites.reading import distinct, formats, shapes, zipf
 from tests.benchmark.suites.service import service
 from tests.benchmark.suites.serving import apache
@@ -19,6 +20,7 @@ SUITES = {
         answers,
         apache,
         inspection,
+        heavy_pages,
         model,
         slots,
         cluster,

@@ -1,0 +1,76 @@
+"""A heavy page is parsed in pieces, reads as if it were whole, and leaves little behind."""
+
+import pytest
+
+from emit.pages import pieces
+from emit.pages.content import Reading
+from emit.pages.dispatch import _CHUNK_BYTES, _look_at_light_files
+from emit.pages.page import read_html
+from emit.pages.room import kept_bytes
+from emit.pages.static import StaticFiles
+from tests.benchmark.suites.heavy_pages import SHAPES, body_of
+
+SERVED = Reading(("links", "image", "video"), is_served=True)
+MENU = "<nav>" + "<a href=/menu>Menu</a> " * 20 + "</nav>"
+ARTICLE = """<h1>Prices</h1><p>Some <b>bold <a href=/in>linked <i>words</i> here</a></b> and
+<span hidden><b>no</b><b>more</b></span> 12 views<!-- <p>not this --><br>after a break
+<script>let a = "<p>nor this</p>"</script><template><p>nor</p><p>that</p></template>
+<div class="price tag" title="a > b"><span>3</span><span>.50</span></div><img src=/one.jpg>
+<table><tr><td>1<td>café</tr><tr><td><ul><li><a href=/x>x</a>, <a href=/y>y</a></ul></table>
+<video src=/film.mp4><source src=/a.webm><source src=/b.webm></video>
+<svg><title/><g><path/></g></svg><textarea><p>typed</textarea><p>Last modified: 2024-03-04"""
+HEAD = "<!doctype html><html lang=en><meta charset=latin-1><title>Shop</title>"
+PAGES = {
+    "body": f"{HEAD}<link rel=canonical href=/c><header>Site</header>{MENU}{ARTICLE}",
+    "late main": f"{HEAD}<p>Before{MENU}<main>{ARTICLE}</main><p>After<p>and after",
+    "late noindex": f"{HEAD}{ARTICLE}<meta name=robots content=noindex,nofollow>",
+    "login": f"{HEAD}{MENU}<form><input type=password></form>{MENU}",
+}
+
+
+@pytest.mark.parametrize("name", PAGES)
+def test_where_the_cuts_fall_changes_nothing(name, monkeypatch):
+    data = PAGES[name].encode("latin-1")
+    whole = read_html(data, "/a", None, SERVED)
+    for size in range(4000, 16_000, 250):
+        monkeypatch.setattr(pieces, "PIECE_BYTES", size)
+        assert len(list(pieces.parse_in_pieces(data))) > 1
+        assert read_html(data, "/a", None, SERVED) == whole
+
+
+@pytest.mark.parametrize("shape", SHAPES)
+def test_no_tree_is_larger_than_a_piece_may_be(shape, monkeypatch):
+    monkeypatch.setattr(pieces, "PIECE_BYTES", 500_000)
+    for piece in pieces.parse_in_pieces(body_of(shape, 30_000).encode()):
+        nodes = piece.tree.css("*")
+        assert len(nodes) + sum(len(node.attributes) for node in nodes) < 2500
+
+
+def test_an_edit_at_the_end_of_a_heavy_table_is_seen_and_a_longer_token_is_not():
+    def read(token, last):
+        rows = "<tr><td>a</td><td>b</td></tr>" * 8000
+        html = f"<script nonce={token}></script><table>{rows}<tr><td>{last}"
+        return read_html(html.encode(), "/a", None, SERVED)
+
+    page, edited = read("x", "old"), read("x", "new")
+    assert read("x" * 999, "old") == page
+    assert edited.signature != page.signature
+    assert edited.likeness.text != page.likeness.text
+
+
+@pytest.mark.parametrize("shape", ["links", "paragraphs", "classes"])
+def test_what_is_kept_stops_growing_with_the_page(shape):
+    small, large = (
+        kept_bytes(read_html(body_of(shape, size).encode(), "/a", None, SERVED))
+        for size in (260_000, 400_000)
+    )
+    assert large < 1.01 * small < 6_000_000
+
+
+def test_a_worker_leaves_large_files_and_those_it_has_no_room_for(tmp_path):
+    (tmp_path / "large.html").write_text(body_of("text", 1_100_000), encoding="utf-8")
+    (tmp_path / "links.html").write_text(body_of("links", 50_000))
+    files = StaticFiles(tmp_path, Reading(("links",)))
+    large, *others = _look_at_light_files(files, ["/large.html", *["/links.html"] * 30])
+    assert large is None
+    assert 0 < sum(kept_bytes(one.page) for one in others[:-1]) < _CHUNK_BYTES
