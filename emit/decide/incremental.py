@@ -36,7 +36,7 @@ if TYPE_CHECKING:
 
 MIN_URLS = 20_000  # A smaller site takes about a second anyway.
 MAX_CHANGED_SHARE = 0.25
-_MAX_CHANGED_URLS = 250_000  # They are held in memory.
+_MAX_CHANGED_URLS = 50_000  # They are held in memory.
 MAX_AMENDED_ROWS = 30_000
 
 
@@ -88,7 +88,12 @@ def decide_changes(
             others=_outside(work, current, scope),
         )
 
-    scope, found = decide_around(work, urls, current, decide_on, budget, ignore_case=ignore_case)
+    start = work.checkpoint()
+    try:
+        scope, found = decide_around(job, urls, current, decide_on, budget, ignore_case=ignore_case)
+    except duckdb.OutOfMemoryException:  # One family of URLs can be most of the site.
+        work.drop_since(start)
+        return None
     is_held = job.catalog.state.incidents or work.count(found.urls, "held_as IS NOT NULL")
     if is_held or basis_of(job, found.in_force, found.inspected) != basis:
         return None

@@ -3,14 +3,16 @@
 from collections.abc import Callable
 from dataclasses import replace
 
-from emit.core.workspace import Relation, Workspace
+from emit.core.run import SiteRun
+from emit.core.workspace import Relation
 from emit.decide.decisions import Decisions
 from emit.decide.inspector import Budget
 from emit.decide.scope import Scope, scope_around
+from emit.pages.store import read_inspected
 
 
 def decide_around(
-    work: Workspace,
+    job: SiteRun,
     urls: Relation,
     current: Relation,
     decide_on: Callable[[Scope, Budget], Decisions],
@@ -19,9 +21,10 @@ def decide_around(
     ignore_case: bool,
 ) -> tuple[Scope, Decisions]:
     """Widen the scope until no decision leads out of it. Only the first attempt fetches pages."""
-    first = None
+    work, first = job.work, None
     while True:
-        scope = scope_around(work, urls, current, ignore_case=ignore_case)
+        inspected = read_inspected(work, job.catalog)
+        scope = scope_around(work, urls, current, inspected, ignore_case=ignore_case)
         decisions = decide_on(scope, Budget(0) if first else budget)
         first = first or decisions
         witnesses = decisions.others_with_news

@@ -53,10 +53,17 @@ def urls_with_news(
     )
 
 
-def scope_around(work: Workspace, urls: Relation, current: Relation, *, ignore_case: bool) -> Scope:
+def scope_around(
+    work: Workspace, urls: Relation, current: Relation, inspected: Relation, *, ignore_case: bool
+) -> Scope:
     """Return the families of `urls`, of their canonicals, and of those pages' duplicates."""
     url, page = (_family(column, ignore_case=ignore_case) for column in ("url", "page"))
-    duplicates = work.table("duplicates", f"SELECT url, page FROM {current} WHERE page IS NOT NULL")
+    # Canonicals that form a loop are not followed, but will be once one of them changes.
+    duplicates = work.table(
+        "duplicates",
+        f"""SELECT url, page FROM {current} WHERE page IS NOT NULL
+        UNION SELECT url, canonical FROM {inspected} WHERE canonical <> url""",
+    )
     key = url_key("url", ignore_case=ignore_case)
     families = work.table(
         "families",

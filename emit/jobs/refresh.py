@@ -6,6 +6,8 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+import duckdb
+
 from emit.core.alert import Alert
 from emit.core.catalog import Catalog, read_rows
 from emit.core.columns import LISTED, MERGED, STATUS, URLS
@@ -94,6 +96,8 @@ def refresh(
             _skip_passed(catalog, passed or {})
             _fold_long_journal(job)
             result = _refresh_and_tell(job, facts, touched_urls)
+        except duckdb.OutOfMemoryException:
+            return Refreshed(needs_generation=True)  # That works slice by slice.
         except READ_ERRORS:
             if all(is_readable(work, table, thorough=True) for table in catalog.tables):
                 raise
@@ -222,9 +226,7 @@ def _decide_news(
         )
 
     budget, ignore_case = Budget(seconds, probes=probes), in_force.rules.ignore_case
-    scope, decisions = decide_around(
-        work, urls, current, decide_on, budget, ignore_case=ignore_case
-    )
+    scope, decisions = decide_around(job, urls, current, decide_on, budget, ignore_case=ignore_case)
     previous = scope.previous
     # Priorities are relative to each other, so they move together, at a generation.
     decided = work.table(

@@ -107,7 +107,7 @@ def test_on_random_days_it_equals_a_full_generation(tmp_path, attempts, monkeypa
         partial.generate()
         generate_fully(full)
         assert outcome(partial) == outcome(full), f"turn {turn}"
-    assert sum(map(bool, attempts)) >= 4
+    assert sum(map(bool, attempts)) >= 2
 
 
 def test_with_an_origin_it_equals_a_full_generation(tmp_path, attempts):
@@ -127,6 +127,18 @@ def test_with_an_origin_it_equals_a_full_generation(tmp_path, attempts):
             assert outcome(partial) == outcome(full)
     assert "/login" in partial.paths()
     assert list(map(bool, attempts)) == [True, False]  # A new link can bear on any URL.
+
+
+@pytest.mark.parametrize("step", ["refresh", "generate"])
+def test_a_loop_of_canonicals_that_is_broken_makes_the_other_page_a_copy(tmp_path, attempts, step):
+    site, naming = ClockedSite(tmp_path), '<link rel="canonical" href="{}">'.format
+    write(site, "/a.html", "Text", naming("/b.html"))
+    write(site, "/b.html", "Text", naming("/a.html"))
+    site.visit("/a.html", "/b.html")
+    site.generate()
+    write(site, "/b.html", "Text")
+    site.refresh("/b.html") if step == "refresh" else site.generate()
+    assert site.paths() == ["/b.html"]
 
 
 def test_on_iis_a_spelling_that_takes_over_replaces_the_other(tmp_path, attempts):

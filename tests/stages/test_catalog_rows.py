@@ -52,7 +52,7 @@ def test_a_scope_takes_in_variants_index_files_canonicals_and_their_duplicates(w
     near["/c"] = {"page": "/b"}
     current = table(work, URLS, near | {"/a/far": {}, "/d": {"page": "/e"}})
     urls = work.load("urls", "url VARCHAR", ["/a/\n"])
-    scope = scope_around(work, urls, current, ignore_case=False)
+    scope = scope_around(work, urls, current, inspected(work), ignore_case=False)
     assert by_url(work, scope.previous, "1").keys() == near.keys()
 
 
@@ -83,5 +83,5 @@ def test_posts_that_are_also_reached_by_a_parameter_do_not_share_a_scope(work):
     current = table(work, URLS, rows | {f"/?p={n}": {"page": f"/a{n}/"} for n in range(3)})
     for news, also in (("/a1/", ["/?p=1"]), ("/?p=1", ["/a1/", "/"])):
         urls = work.load("urls", "url VARCHAR", [f"{news}\n"])
-        scope = scope_around(work, urls, current, ignore_case=False)
+        scope = scope_around(work, urls, current, inspected(work), ignore_case=False)
         assert by_url(work, scope.previous, "1").keys() == {news, *also}
