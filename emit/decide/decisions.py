@@ -102,7 +102,7 @@ def decide(
     file, urls = store(work, rank(work, rules, concluded, facts), resolved.cuts)
     if with_held := hold_losses(job, previous, urls, inspected, flow):
         file, urls = store(work, with_held, resolved.cuts)
-    _warn_of_selectors(job, tally := inspector.tally)
+    _warn_of_missed_edits(job, tally := inspector.tally)
     outcome = (tally.looks, inspector.is_out_of_time, frozenset(tally.others_with_news))
     return Decisions(urls, file, inspected, facts, in_force, *outcome)
 
@@ -119,7 +119,7 @@ def store(work: Workspace, rows: Relation, cuts: Sequence[str]) -> tuple[Path, R
     return file, work.view("urls", URLS.read(file), cuts=cuts, owns=[file])
 
 
-def _warn_of_selectors(job: SiteRun, tally: Tally) -> None:
+def _warn_of_missed_edits(job: SiteRun, tally: Tally) -> None:
     site = job.site
     if 2 * tally.missing_selector > tally.pages:
         job.run.progress.warn(
@@ -130,6 +130,12 @@ def _warn_of_selectors(job: SiteRun, tally: Tally) -> None:
         job.run.progress.warn(
             f"IgnoreSelectors leaves nothing of {tally.all_ignored:,} of the {tally.pages:,} pages "
             f"of {site.url} that were read, so their edits are missed. Name smaller parts."
+        )
+    if tally.partial:
+        job.run.progress.warn(
+            f"{tally.partial:,} of the pages that were read, such as {site.url}"
+            f"{tally.partial_example}, are too large or too intricate to be measured whole, so an "
+            "edit near their end moves no lastmod. Split them, or give them a dateModified."
         )
 
 

@@ -46,6 +46,8 @@ class Tally:
     edits: int = 0
     missing_selector: int = 0
     all_ignored: int = 0
+    partial: int = 0
+    partial_example: str = ""
     false_alarms: list[FalseAlarm] = field(default_factory=list)
     # Pages that were not planned, and yet have news: witnesses, and edits that were taken back.
     others_with_news: set[str] = field(default_factory=set)
@@ -162,6 +164,8 @@ class Round:
         tally.pages += seen.page is not None and seen.kind is Kind.PAGE
         tally.missing_selector += seen.page is not None and seen.page.misses_selector
         tally.all_ignored += seen.page is not None and seen.page.is_all_ignored
+        if seen.page and seen.page.is_partial:
+            tally.partial, tally.partial_example = tally.partial + 1, record.url
         tally.edits += record.signature != task.previous.signature and bool(task.previous.outline)
         if is_news(task.previous, record):
             tally.others_with_news.update([record.url] * is_witness)

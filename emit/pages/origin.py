@@ -13,7 +13,7 @@ from typing import NamedTuple
 import httpx
 
 from emit.pages.declared import parse_date
-from emit.pages.static import MAX_PAGE_BYTES
+from emit.pages.pieces import MAX_PAGE_BYTES
 from logpipe import __version__
 from logpipe.rules.agents import OWN_NAME
 from logpipe.settings.schema import Site

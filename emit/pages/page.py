@@ -16,7 +16,7 @@ from emit.pages.likeness import Likeness, measure_likeness
 from emit.pages.model.marks import DATE_SLOT, TITLE_SLOT, Outline, digest, sign, slot_of
 from emit.pages.model.outline import Meter, Text, outline_document
 from emit.pages.model.wording import single_spaced
-from emit.pages.pieces import Piece, parse_in_pieces, until_too_deep
+from emit.pages.pieces import MAX_PAGE_BYTES, Piece, parse_in_pieces, until_too_deep
 from emit.pages.printed_date import printed_date
 from emit.pages.statements import Statements
 
@@ -54,6 +54,7 @@ class Page(NamedTuple):
     printed_at: int | None = None
     misses_selector: bool = False  # ContentSelector is set, and matches nothing here
     is_all_ignored: bool = False  # IgnoreSelectors leaves only the title
+    is_partial: bool = False  # it passes a limit, so some edits would not show
     # The rest only for a page that the origin has served.
     likeness: Likeness | None = None
     cited: frozenset[str] = frozenset()  # the links in its content
@@ -71,7 +72,9 @@ def read_html(
     data: bytes, url: str, charset: str | None = None, reading: Reading = _BY_DEFAULT
 ) -> Page:
     source: str | bytes
+    size = len(data)
     source = data = until_too_deep(data)
+    is_cut = len(data) < size or size >= MAX_PAGE_BYTES
     if charset and not data.startswith(_BYTE_ORDER_MARKS):  # A mark overrules the header.
         with suppress(LookupError, ValueError):  # An unknown charset is as good as none.
             source = data.decode(charset, "replace")
@@ -79,8 +82,9 @@ def read_html(
     reader = _Reader(url, reading)
     for piece in parse_in_pieces(html):
         reader.read(piece)
+        is_cut = is_cut or piece.omits_rest
         del piece  # Or two trees would be in memory.
-    return reader.page()
+    return reader.page(is_cut=is_cut)
 
 
 class _Listed:
@@ -172,7 +176,7 @@ class _Reader:
             images=tuple(content.images.found),
         )
 
-    def page(self) -> Page:
+    def page(self, *, is_cut: bool) -> Page:
         declared, content, reading = self._declared, self._content, self._reading
         assert content
         printed_at = printed_date(" ".join(self._printed), self._language)
@@ -193,6 +197,7 @@ class _Reader:
             printed_at,
             bool(reading.content) and content.found_by != BY_SELECTOR,
             bool(reading.ignored) and {*map(slot_of, outline.values)} <= {TITLE_SLOT, DATE_SLOT},
+            is_cut or content.meter.is_full,
         )
         if not reading.is_served:
             return page

@@ -15,6 +15,7 @@ from selectolax.lexbor import LexborHTMLParser, LexborNode
 
 from logpipe.files import MIB
 
+MAX_PAGE_BYTES = 5 * MIB
 # Not derived from MergeCacheMemoryMB: a setting must not change how a page is read.
 PIECE_BYTES = 20 * MIB
 _MAX_PIECES = 200
@@ -64,6 +65,7 @@ class Piece(NamedTuple):
     # By `mem_id`: a marker at either cut, and the elements around it.
     reopened: frozenset[int] = frozenset()
     left_open: frozenset[int] = frozenset()
+    omits_rest: bool = False  # the last piece, though the page goes on
 
     @property
     def is_whole(self) -> bool:
@@ -77,7 +79,7 @@ def parse_in_pieces(html: bytes) -> Iterator[Piece]:
         return
     doctype = found[1] if (found := _DOCTYPE.match(html)) else b""
     start, reopening = 0, b""
-    for _ in range(_MAX_PIECES):
+    for number in range(1, _MAX_PIECES + 1):
         scale = _Scale()
         scale.take(reopening, 0)
         markup, start = scale.take(html, start)
@@ -85,10 +87,10 @@ def parse_in_pieces(html: bytes) -> Iterator[Piece]:
         tree = _parse(reopening + markup + (b"" if is_last else _END))
         reopened = _around(tree, "data-piece-start", 0) if reopening else []
         left_open = [] if is_last else _around(tree, "data-piece-end", -1)
-        is_last = is_last or len(left_open) > 2 * _MAX_DEPTH
+        is_last = is_last or number == _MAX_PIECES or len(left_open) > 2 * _MAX_DEPTH
         reopening = doctype + _start_tags(left_open) + _START
         ids = [frozenset(node.mem_id for node in nodes) for nodes in (reopened, left_open)]
-        yield Piece(tree, ids[0], frozenset() if is_last else ids[1])
+        yield Piece(tree, ids[0], frozenset() if is_last else ids[1], is_last and start < len(html))
         del tree, reopened, left_open
         if is_last:
             return

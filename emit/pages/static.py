@@ -9,11 +9,10 @@ from urllib.parse import quote, unquote_to_bytes
 
 from emit.pages.content import Reading
 from emit.pages.page import read_document, read_html
+from emit.pages.pieces import MAX_PAGE_BYTES
 from emit.pages.record import Sighting
-from logpipe.files import MIB
 from logpipe.rules.content import INDEX_FILES, Kind, extension, is_document
 
-MAX_PAGE_BYTES = 5 * MIB
 # Not .shtml, whose includes the server fills in.
 _HTML = ("html", "htm", "xhtml")
 _INDEX_NAMES = ("index.html", "index.htm", "index.xhtml", "default.htm", "default.html")

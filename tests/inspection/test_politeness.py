@@ -10,7 +10,7 @@ import pytest
 
 from emit.core.progress import Progress
 from emit.pages.origin import Origin as Client
-from emit.pages.static import MAX_PAGE_BYTES
+from emit.pages.pieces import MAX_PAGE_BYTES
 from logpipe.settings.load import Options, load_settings
 from tests.support.inspected import Inspected
 from tests.support.logs import DAY, HOST, NOON, SITE, tagged

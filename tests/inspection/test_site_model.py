@@ -290,6 +290,14 @@ def test_a_content_selector_that_matches_nothing_is_warned_of(make_site):
     assert "ContentSelector matches nothing on 3 of the 3 pages" in site.heard.warnings[0]
 
 
+def test_a_page_that_is_read_only_in_part_is_warned_of(make_site):
+    site = make_site(3)
+    site.pages[site.urls[1]]["extra"] = "<div>deep " * 6000
+    (warning,) = site.open().heard.warnings
+    assert warning.startswith("1 of the pages")
+    assert f"{site.urls[1]}, are too large" in warning
+
+
 def test_selectors_that_ignore_everything_are_warned_of(make_site):
     site = make_site(3, IgnoreSelectors="div").open()
     assert "IgnoreSelectors leaves nothing of 3 of the 3 pages" in site.heard.warnings[0]

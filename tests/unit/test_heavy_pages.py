@@ -67,6 +67,23 @@ def test_what_is_kept_stops_growing_with_the_page(shape):
     assert large < 1.01 * small < 6_000_000
 
 
+@pytest.mark.parametrize(
+    ("limit", "value"),
+    [
+        ("emit.pages.page.MAX_PAGE_BYTES", 100),
+        ("emit.pages.pieces._MAX_PIECES", 2),
+        ("emit.pages.model.outline._MAX_SLOTS", 3),
+        ("emit.pages.model.outline._MAX_MARKS", 1),
+    ],
+)
+def test_a_page_says_when_a_limit_has_hidden_some_of_it(limit, value, monkeypatch):
+    data = PAGES["body"].encode("latin-1")
+    monkeypatch.setattr(pieces, "PIECE_BYTES", 4000)
+    assert not read_html(data, "/a").is_partial
+    monkeypatch.setattr(limit, value)
+    assert read_html(data, "/a").is_partial
+
+
 def test_a_worker_leaves_large_files_and_those_it_has_no_room_for(tmp_path):
     (tmp_path / "large.html").write_text(body_of("text", 1_100_000), encoding="utf-8")
     (tmp_path / "links.html").write_text(body_of("links", 50_000))

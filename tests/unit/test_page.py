@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 
 from emit.pages.declared import parse_date
 from emit.pages.page import read_html
-from emit.pages.static import MAX_PAGE_BYTES
+from emit.pages.pieces import MAX_PAGE_BYTES
 
 CANONICAL = '<link rel="canonical" href="/café">'
 WRITTEN_AT = 1_735_787_045  # 2025-01-02 03:04:05 UTC

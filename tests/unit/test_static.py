@@ -7,7 +7,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from emit.pages.page import read_html
-from emit.pages.static import MAX_PAGE_BYTES, StaticFiles
+from emit.pages.pieces import MAX_PAGE_BYTES
+from emit.pages.static import StaticFiles
 from logpipe.rules.content import Kind
 
 PUBLIC, SECRET = b"<title>Public</title>", b"<title>Secret</title>"

@@ -102,7 +102,7 @@ class Meter:
         self._heading: int | None = None
         self._blocks: list[tuple[int, str]] = []
         self._room_chars, self._unkept = _MAX_TEXTS_CHARS, 0  # the latter is a sum of hashes
-        self._is_whole_body = False
+        self._is_whole_body = self._has_dropped_numbers = False
         # The block that the last piece ended in, and where its open link began.
         self._cut: tuple[_Block, int] | None = None
 
@@ -110,6 +110,11 @@ class Meter:
     def chars(self) -> int:
         """The length of the text so far."""
         return _MAX_TEXTS_CHARS - self._room_chars
+
+    @property
+    def is_full(self) -> bool:
+        """Whether further slots or numbers would not be measured."""
+        return len(self._parents) >= _MAX_SLOTS or self._has_dropped_numbers
 
     def add(self, piece: Piece, roots: Sequence[LexborNode], skipped: Collection[int]) -> None:
         """Measure the content under `roots`, without the nodes whose `mem_id` is in `skipped`."""
@@ -253,6 +258,8 @@ class Meter:
             key = make_key(slot, measure, context)
             if len(self._values) < _MAX_MARKS or key in self._values:
                 self._add(key, _hash(f"{tie} {digits}"), weight)
+            else:
+                self._has_dropped_numbers = True
 
     def _add_media(self, node: LexborNode, tag: str, parent: int) -> None:
         attributes = node.attributes

@@ -16,8 +16,8 @@ from emit.output.notify.announce import is_notifying
 from emit.output.publish.folder import PartKind, SitemapFolder
 from emit.output.publish.site import sitemap_folder
 from emit.pages.origin import Fetched, Origin, Unreachable
+from emit.pages.pieces import MAX_PAGE_BYTES
 from emit.pages.robots import fetch_robots, read_robots
-from emit.pages.static import MAX_PAGE_BYTES
 from emit.tools.doctor.check import Check, failure, ok, warning
 from emit.tools.doctor.remedies import serving_remedy
 from logpipe.datadir import DataDir

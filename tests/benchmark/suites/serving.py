@@ -97,7 +97,7 @@ def apache(logs):
         script = write_script(Path(folder), logs)
         seconds = max(1, min(MAX_TURN_SEC, logs.lines // 100_000))
         wrk = ["wrk", "--threads=1", "--connections=16", f"-d{seconds}", "--script", script.path]
-        targets = (min_speed(0.9, CAT), CONSUMER_MEMORY)
+        targets = (min_speed(0.95, CAT), CONSUMER_MEMORY)
         yield [
             Case(CAT, script, wrk, None, measure=under_load),
             Case("sitemap-logpipe", script, wrk, check_kept, measure=under_load, targets=targets),
