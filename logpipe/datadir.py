@@ -32,6 +32,11 @@ class DataDir:
         """Temporary files; whatever no live process holds may be deleted."""
         return self.root / "scratch"
 
+    @property
+    def cache(self) -> Path:
+        """What only saves the emitter time. It is the first to go when the disk runs low."""
+        return self.root / "ring-cache"
+
     def catalog(self, site_key: str) -> Path:
         return self.root / "catalog" / _folder_name(site_key)
 

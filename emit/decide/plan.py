@@ -71,7 +71,8 @@ def stamp_files(work: Workspace, urls: Relation, files: StaticFiles | None) -> R
         names = work.load("top_names", "name VARCHAR", (f"/{n}\n" for n in files.top_names()))
         query = f"""SELECT url FROM {urls} WHERE NOT contains(url, '?')
             AND '/' || lower(split_part(url, '/', 2)) IN (FROM {names})"""
-        stamps = ((url, files.stamp(url)) for (url,) in work.stream(query))
+        found = work.on_disk("may_be_files", [query])  # A stream would search on one core.
+        stamps = ((url, files.stamp(url)) for (url,) in work.stream(f"FROM {found}"))
         lines = (f"{url}\t{stamp}\n" for url, stamp in stamps if stamp)
     return work.load("stamps", "url VARCHAR, stamp VARCHAR", lines)
 

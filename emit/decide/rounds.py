@@ -11,6 +11,7 @@ from emit.core.run import SiteRun
 from emit.decide.examiner import Examiner, Looker
 from emit.decide.triage import Triage
 from emit.decide.witnesses import Witnesses
+from emit.pages.file_workers import from_files
 from emit.pages.judge import Judge, is_news
 from emit.pages.model.site import SiteModel
 from emit.pages.record import HINTS, Look, PageRecord, Sign, Task
@@ -100,8 +101,6 @@ class Round:
                 waiting = list(planned)
 
     def on_files(self, tasks: Iterator[Task], count: int, files: StaticFiles, until: float) -> None:
-        from emit.pages.dispatch import from_files
-
         def look(some: Sequence[Task]) -> list[Look]:
             return [Look(task, files.look(task.previous.url)) for task in some]
 

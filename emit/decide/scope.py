@@ -96,6 +96,7 @@ def traffic_with(work: Workspace, scope: Scope, arrived: Relation) -> Relation:
 def _family(column: str, *, ignore_case: bool) -> str:
     path = f"split_part({column}, '?', 1)"
     folder = f"regexp_replace({path}, '{INDEX_FILE}', '\\1')"
-    # Matching is many times quicker than replacing.
-    family = f"if(regexp_matches({column}, '{INDEX_FILE}'), {folder}, {path})"
+    # Each test is several times quicker than the step after it.
+    is_index = f"contains({column}, '.') AND regexp_matches({column}, '{INDEX_FILE}')"
+    family = f"if({is_index}, {folder}, if(contains({column}, '?'), {path}, {column}))"
     return folded(family) if ignore_case else family

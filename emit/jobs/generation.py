@@ -33,7 +33,8 @@ from emit.pages.content import reading_of
 from emit.pages.store import fold_journal
 from emit.traffic.overview import Overview
 from emit.traffic.tidy import tidy_ring
-from emit.traffic.visits import Visits, present_segments, stage_visits, unpacked
+from emit.traffic.unpacked import unpacked_ring
+from emit.traffic.visits import Visits
 from logpipe.errors import Failure, UsageError, describe
 from logpipe.reasons import Reason, Trait
 from logpipe.rules.site import load_rules
@@ -59,16 +60,16 @@ def generate(run: Run, sites: Sequence[Site] = ()) -> Generation:
         catalogs = {s: Catalog(run.data.catalog(s.key)) for s in sites or run.settings.sites}
         clock = int(time.time())
         tidy_ring(run, work, min(clock, run.now) if isinstance(run.now, int) else clock)
-        visits = unpacked(work, stage_visits(work, present_segments(run), run.progress))
-        overview = Overview(work, visits.rows)
-        now = overview.time_for(run.now, *catalogs)
-        results = []
-        for site, catalog in catalogs.items():
-            with work.temporary():
-                job = SiteRun(run, work, site, catalog, now)
-                results.append(_generate_site(job, visits, overview))
-        for site in catalogs if run.settings.data_dir else ():  # A temporary one gets no report.
-            update_report(run, work, overview, visits.rows, site, now)
+        with unpacked_ring(run, work) as visits:
+            overview = Overview(work, visits.rows)
+            now = overview.time_for(run.now, *catalogs)
+            results = []
+            for site, catalog in catalogs.items():
+                with work.temporary():
+                    job = SiteRun(run, work, site, catalog, now)
+                    results.append(_generate_site(job, visits, overview))
+            for site in catalogs if run.settings.data_dir else ():  # A temporary one has no report.
+                update_report(run, work, overview, visits.rows, site, now)
         with suppress(OSError):
             overview.save(run.data, visits.offsets)
         return Generation(overview.lines(), results)

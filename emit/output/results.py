@@ -4,7 +4,7 @@ from collections import Counter
 from dataclasses import dataclass, field
 
 from emit.core.alert import Alert
-from emit.core.columns import LISTED, in_delta
+from emit.core.columns import in_delta
 from emit.core.workspace import Relation, Workspace
 from emit.output.publish.publisher import Published
 from emit.traffic.overview import Lines
@@ -30,11 +30,11 @@ class SiteResult:
     holds: list[Alert] = field(default_factory=list)
 
     def count(self, work: Workspace, urls: Relation) -> None:
-        reasons = f"SELECT reason, count(*) FROM {urls} WHERE NOT {LISTED} GROUP BY reason"
-        self.left_out = Counter(dict(work.rows(reasons)))
-        conditions = (LISTED, in_delta(self.site, self.now), "in_404")
-        counts = ", ".join(f"count(*) FILTER ({condition})" for condition in conditions)
-        self.listed, self.in_delta, self.gone = work.rows(f"SELECT {counts} FROM {urls}")[0]
+        rows = work.rows(f"""SELECT reason, count(*), count(*) FILTER (in_404),
+            count(*) FILTER ({in_delta(self.site, self.now)}) FROM {urls} GROUP BY reason""")
+        by_reason = Counter({reason: count for reason, count, _, _ in rows})
+        self.listed, self.left_out = by_reason.pop(None, 0), by_reason
+        self.gone, self.in_delta = (sum(row[place] for row in rows) for place in (2, 3))
 
 
 @dataclass(frozen=True, slots=True)

@@ -17,4 +17,5 @@ def inert(text: str) -> str:
 
 def inert_url_sql(url: str) -> str:
     """As `inert`, in SQL. A URL's own start is harmless."""
-    return f"regexp_replace({url}, '{FORMULA_AFTER_SEMICOLON}', '{_ESCAPED}', 'g')"
+    escaped = f"regexp_replace({url}, '{FORMULA_AFTER_SEMICOLON}', '{_ESCAPED}', 'g')"
+    return f"if(contains({url}, ';'), {escaped}, {url})"  # The test is much the quicker.

@@ -1,11 +1,7 @@
-"""Works through tasks: politely on the origin, or as fast as the files can be read."""
+"""Works through tasks on the origin, politely."""
 
-import multiprocessing
 import time
-from collections import deque
 from collections.abc import Iterator
-from concurrent.futures import Future, ProcessPoolExecutor
-from itertools import islice, zip_longest
 from multiprocessing.pool import ThreadPool
 from queue import Empty, SimpleQueue
 
@@ -13,18 +9,10 @@ from emit.pages.fetcher import PageFetcher
 from emit.pages.judge import Judge
 from emit.pages.origin import CONCURRENCY, FETCH_SEC, Origin, Unreachable
 from emit.pages.record import Look, Sighting, Task
-from emit.pages.room import kept_bytes, within
-from emit.pages.static import StaticFiles
-from logpipe.files import MIB
-from logpipe.sources.parallel import start_worker
 
 _MAX_FAILURES_IN_A_ROW = 6
 _MAX_PAUSE_SEC = 10
 _FIRST_PAUSE_SEC = 0.1
-_MIN_FILES_FOR_WORKERS = 2000
-# Workers read ahead by this many chunks of files, and hand back so much of each.
-_CHUNKS_AHEAD, _CHUNK_FILES, _CHUNK_BYTES = 20, 32, MIB
-_MAX_WORKER_FILE_BYTES = MIB
 
 
 class OriginStopped(Exception):
@@ -81,38 +69,3 @@ def _complaint(judge: Judge, url: str, seen: Sighting) -> str:
     if judge.redirects_to_itself(url, seen):
         return "redirects pages to their own public URL; set Origin to its HTTPS port"
     return f"answers {seen.status}" if seen.status else "times out, or sends what cannot be read"
-
-
-def from_files(
-    tasks: Iterator[Task], count: int, files: StaticFiles, workers: int, deadline: float
-) -> Iterator[Look]:
-    if workers < 2 or count < _MIN_FILES_FOR_WORKERS:
-        while time.monotonic() < deadline and (task := next(tasks, None)):
-            yield Look(task, files.look(task.previous.url))
-        return
-    # Not forked: DuckDB has threads running.
-    with ProcessPoolExecutor(workers, multiprocessing.get_context("spawn"), start_worker) as pool:
-        ahead: deque[tuple[list[Task], Future[list[Sighting | None]]]] = deque()
-        while True:
-            while len(ahead) < _CHUNKS_AHEAD and time.monotonic() < deadline:
-                if not (chunk := list(islice(tasks, _CHUNK_FILES))):
-                    break
-                urls = [task.previous.url for task in chunk]
-                ahead.append((chunk, pool.submit(_look_at_light_files, files, urls)))
-            if not ahead:
-                return
-            chunk, found = ahead.popleft()
-            for task, seen in zip_longest(chunk, found.result()):
-                if seen or time.monotonic() < deadline:
-                    yield Look(task, seen or files.look(task.previous.url))
-
-
-def _look_at_light_files(files: StaticFiles, urls: list[str]) -> list[Sighting | None]:
-    """The emitter reads the others itself, one at a time: those that get None, and the last."""
-    sightings = (files.look(url) if _is_light(files, url) else None for url in urls)
-    return list(within(_CHUNK_BYTES, ((one, kept_bytes(one and one.page)) for one in sightings)))
-
-
-def _is_light(files: StaticFiles, url: str) -> bool:
-    found = files.find(url)
-    return not found or found[1].st_size <= _MAX_WORKER_FILE_BYTES

@@ -4,7 +4,7 @@ import time
 from array import array
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from itertools import cycle
 from pathlib import Path
 from typing import IO, NamedTuple
@@ -82,12 +82,25 @@ def stage_visits(
     after: Mapping[str, int] | None = None,
     title: str = "Reading the ring",
 ) -> Visits:
-    """Copy the intact frames, still compressed, so that the ring may change during the merge."""
     offsets = {segment.id: (after or {}).get(segment.id, 0) for segment in segments}
+    progress.stage(title, _unread_bytes(segments, offsets))
+    staged = stage_frames(work, segments, progress, offsets)
+    return Visits(read_staged(work, staged), offsets, staged)
+
+
+def _unread_bytes(segments: Sequence[Segment], offsets: Offsets) -> int:
+    return sum(max(0, segment.size - offsets[segment.id]) for segment in segments)
+
+
+def stage_frames(
+    work: Workspace, segments: Sequence[Segment], progress: Progress, offsets: Offsets
+) -> list[StagedFile]:
+    """Copy the intact frames, still compressed, so that the ring may change during the merge.
+
+    It begins at `offsets`, and advances them.
+    """
+    work.require_room(_unread_bytes(segments, offsets))
     unread = [segment for segment in segments if segment.size > offsets[segment.id]]
-    size = sum(segment.size - offsets[segment.id] for segment in unread)
-    work.require_room(size)
-    progress.stage(title, size)
     staged: list[StagedFile] = []
     turns: dict[Layout, Iterator[tuple[StagedFile, IO[bytes]]]] = {}
 
@@ -107,13 +120,12 @@ def stage_visits(
                 file.ends.append(output.tell())
                 offsets[segment.id] = frame.end
                 progress.advance(len(frame.payload))
-    paths = {layout: [file.path for file in staged if file.layout == layout] for layout in turns}
-    return Visits(read_visits(work, paths), offsets, staged)
+    return staged
 
 
-def unpacked(work: Workspace, visits: Visits) -> Visits:
-    """Read the text once, for a job that goes through the rows several times."""
-    return replace(visits, rows=work.on_disk("visits", [f"FROM {visits.rows}"]))
+def read_staged(work: Workspace, staged: Sequence[StagedFile]) -> Relation:
+    layouts = dict.fromkeys(file.layout for file in staged)
+    return read_visits(work, {one: [f.path for f in staged if f.layout == one] for one in layouts})
 
 
 def read_visits(work: Workspace, paths: Mapping[Layout, Sequence[Path]]) -> Relation:

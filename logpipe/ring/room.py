@@ -91,6 +91,7 @@ class Room:
         needed = sum(len(parcel.frame) + _SEGMENT_OVERHEAD for parcel in parcels)
         if spare_bytes(self.data.ring, self.settings) < needed:
             remove_temporary(self.data)
+            shutil.rmtree(self.data.cache, ignore_errors=True)
         if not needed or spare_bytes(self.data.ring, self.settings) >= needed:
             self._size_when_disk_filled = None
         else:

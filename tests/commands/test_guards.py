@@ -72,9 +72,12 @@ def test_a_low_disk_loses_temporary_files_first_and_then_refuses(tmp_path):
         published = snapshot(project.www)
         leftover = project.data / "scratch" / "left-by-a-crash"
         leftover.mkdir()
-        (leftover / "spill").write_bytes(bytes(2 * MIB))
+        (leftover / "spill").write_bytes(bytes(MIB))
+        (cache := project.data / "ring-cache").mkdir()
+        (cache / "rows").write_bytes(bytes(MIB))
         project.ingest([line("/b")])
         assert not leftover.exists()
+        assert not cache.exists()
 
         (project.data / "ballast").write_bytes(bytes(2 * MIB))
         log = project.log([line("/c")])

@@ -4,7 +4,7 @@ import pytest
 
 from emit.pages import pieces
 from emit.pages.content import Reading
-from emit.pages.dispatch import _CHUNK_BYTES, _look_at_light_files
+from emit.pages.file_workers import _CHUNK_BYTES, _look_at_light_files
 from emit.pages.page import read_html
 from emit.pages.room import kept_bytes
 from emit.pages.static import StaticFiles

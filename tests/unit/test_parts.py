@@ -5,7 +5,7 @@ from itertools import count
 from hypothesis import given
 from hypothesis import strategies as st
 
-from emit.output.write.parts import Limits, Ranges, divide
+from emit.output.write.parts import Limits, Ranges, divide, fit
 
 URLS = st.sets(st.text("abc", min_size=1, max_size=5), min_size=1, max_size=30)
 LIMITS = st.builds(Limits, st.integers(1, 8), st.integers(5, 30))
@@ -17,6 +17,13 @@ def divided(urls, limits, earlier=None):
     unused = count(max(earlier or [0]) + 1)
     parts = divide(((url, url) for url in sorted(urls)), ranges, limits)
     return {number or next(unused): part for number, part in parts}
+
+
+@given(URLS, LIMITS, st.sampled_from([None, 3]))
+def test_a_patched_part_overflows_as_one_that_is_made_anew(urls, limits, number):
+    urls, ranges = sorted(urls), Ranges({number: "b"} if number else {})
+    made_anew = divide(zip(urls, urls, strict=True), ranges, limits)
+    assert list(fit(number, urls, limits)) == list(made_anew)
 
 
 @given(URLS, URLS, LIMITS)

@@ -11,8 +11,8 @@ from pathlib import Path
 from emit.output.publish import bundle
 from emit.output.publish.folder import PartKind, SitemapFolder
 from emit.output.write import stylesheet, xml
-from emit.output.write.parts import Limits, divide
-from emit.output.write.patch import Amendment, entries_of, patched, url_of
+from emit.output.write.parts import Limits, divide, fit
+from emit.output.write.patch import Amendment, entries_of, patched
 from emit.output.write.sections import REST, Sections
 from logpipe.errors import Failure
 from logpipe.files import move_into_place, sync_folder, write_draft
@@ -70,10 +70,8 @@ class Publisher:
             old = [] if number is None else entries_of(parts[number].read())
             if (lines := patched(old, its)) != old:
                 changed.add(number)
-                if lines and self._limits.admit(lines):
-                    self._stage_part(kind, section, number, lines)
-                else:
-                    self.stage(kind, zip(map(url_of, lines), lines, strict=True), section)
+                for its_number, its_lines in fit(number, lines, self._limits):
+                    self._stage_part(kind, section, its_number, its_lines)
         self.keep(kind, section, but=changed)
 
     def _stage_part(

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence, Sized
 from dataclasses import dataclass
+from itertools import repeat
 
 from sortedcontainers import SortedDict
 
@@ -63,6 +64,19 @@ def divide(
             full, current, size = current, [], len(entry)
         current.append(entry)
     yield from flush()
+
+
+def fit(
+    number: int | None, entries: list[bytes], limits: Limits
+) -> Iterable[tuple[int | None, list[bytes]]]:
+    """As `divide`, for sorted entries that all belong to one part's range."""
+    if entries and limits.admit(entries):
+        return [(number, entries)]
+    # The usual overflow of a few entries needs no look at each one.
+    halves = entries[: (half := (len(entries) + 1) // 2)], entries[half:]
+    if number is not None and len(entries) > 1 and all(map(limits.admit, halves)):
+        return zip((number, None), halves, strict=True)
+    return divide(zip(repeat(""), entries), Ranges({} if number is None else {number: ""}), limits)
 
 
 def _split_evenly(

@@ -83,7 +83,7 @@ def _remove_data(data: DataDir, sites: Sequence[Site], changes: Changes) -> None
         *data.root.glob(f"{ledger_path(data).name}*"),
         *data.root.glob(f"{record_path(data).name}*"),
     )
-    for path in (*folders, *reports, *locks, data.overview, *ledger, *farm):
+    for path in (*folders, *reports, *locks, data.overview, data.cache, *ledger, *farm):
         if path.is_dir() and not path.is_symlink():
             changes.do(f"remove {path}", partial(shutil.rmtree, path))
         elif os.path.lexists(path):

@@ -115,6 +115,7 @@ def answers(logs):
             restore(folder)
             for made in ("data/catalog", "data/reports", "www"):
                 shutil.rmtree(live / made)
+            shutil.rmtree(live / "data/ring-cache", ignore_errors=True)  # A tiny ring has none.
             (live / "www").mkdir()
 
         def check_first(log, _folder):

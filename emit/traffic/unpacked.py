@@ -1,0 +1,79 @@
+"""The whole ring as Parquet, for a generation, which goes through its rows several times.
+
+Parsing the rows is what costs, and a sealed segment never changes. So the file of each large one
+is kept in DataDir for the next generation. While in use it is in the scratch folder, so
+anyone may delete the cache at any time.
+"""
+
+import shutil
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+from isal.isal_zlib import crc32
+
+from emit.core.run import Run
+from emit.core.sql import parquet
+from emit.core.workspace import Workspace
+from emit.traffic.visits import StagedFile, Visits, present_segments, read_staged, stage_frames
+from logpipe import __version__
+from logpipe.datadir import make_subfolder
+from logpipe.files import MIB
+from logpipe.ring.room import spare_bytes
+from logpipe.ring.rows import Row
+from logpipe.ring.segments import Segment, State
+
+MIN_CACHED_BYTES = 200_000  # Smaller segments are parsed together.
+_RELEASE = crc32(ascii([__version__, Row._fields]).encode())
+
+
+@contextmanager
+def unpacked_ring(run: Run, work: Workspace) -> Iterator[Visits]:
+    segments, folder = present_segments(run), work.new_file("")
+    with suppress(OSError):
+        run.data.cache.rename(folder)
+    make_subfolder(folder)
+    large = [one for one in segments if run.settings.data_dir and _is_worth_keeping(one)]
+    small = [one for one in segments if one not in large]
+    run.progress.stage("Reading the ring", sum(one.size for one in segments))
+    # All are copied before any is parsed, since the consumer may retire one meanwhile.
+    offsets = dict.fromkeys((one.id for one in segments), 0)
+    staged = {one.id: stage_frames(work, [one], run.progress, offsets) for one in large}
+    rest = stage_frames(work, small, run.progress, offsets)
+    kept = [_cached(work, folder, id_, files) for id_, files in staged.items()]
+    for stale in {*folder.iterdir()} - {*kept}:
+        stale.unlink()
+    fresh = work.parquet(f"FROM {read_staged(work, rest)}")
+    rows = work.view("visits", f"FROM {parquet(fresh, *kept)}", owns=[fresh])
+    yield Visits(rows, offsets, [file for files in (*staged.values(), rest) for file in files])
+    with suppress(OSError):
+        if kept and spare_bytes(folder, run.settings) > sum(file.stat().st_size for file in kept):
+            shutil.rmtree(run.data.cache, ignore_errors=True)
+            folder.rename(run.data.cache)
+
+
+def _is_worth_keeping(segment: Segment) -> bool:
+    return segment.state is State.SEALED and segment.size >= MIN_CACHED_BYTES
+
+
+def _cached(work: Workspace, folder: Path, segment_id: str, staged: Sequence[StagedFile]) -> Path:
+    """A file's name has the size of its segment's intact frames, and its own checksum."""
+    stem = f"{segment_id}-{sum(file.ends[-1] for file in staged if file.ends)}"
+
+    def rightful_name(file: Path) -> Path:
+        return folder / f"{stem}-{_checksum(file):08x}.parquet"
+
+    for file in folder.glob(f"{stem}-*"):
+        with suppress(OSError):
+            if rightful_name(file) == file:
+                return file
+    file = work.parquet(f"FROM {read_staged(work, staged)}")
+    return file.replace(rightful_name(file))
+
+
+def _checksum(path: Path) -> int:
+    checksum = _RELEASE
+    with path.open("rb") as file:
+        while block := file.read(MIB):
+            checksum = crc32(block, checksum)
+    return checksum

@@ -1,0 +1,58 @@
+"""A sealed segment is parsed once, and its cached rows never outlive or contradict it."""
+
+import pytest
+
+from emit.traffic import unpacked
+from tests.support.clocked import ClockedSite
+
+OLD, NEW = ["/a", "/b"], ["/c"]
+
+
+@pytest.fixture
+def site(tmp_path, monkeypatch):
+    monkeypatch.setattr(unpacked, "MIN_CACHED_BYTES", 0)
+    site = ClockedSite(tmp_path, MaxLossPercent=100)
+    site.visit(*OLD)
+    site.generate()
+    return site
+
+
+def cached(site):
+    return {path: path.stat().st_mtime_ns for path in (site.data / "ring-cache").iterdir()}
+
+
+def test_only_a_new_segment_is_parsed(site):
+    before = cached(site)
+    site.visit(*NEW)
+    site.generate()
+    assert site.paths() == OLD + NEW
+    assert before.items() < cached(site).items()
+
+
+def test_a_cached_file_with_one_wrong_letter_is_made_again(site):
+    (file,) = cached(site)
+    assert b"/b" in file.read_bytes()
+    file.write_bytes(file.read_bytes().replace(b"/b", b"/x"))
+    site.generate()
+    assert (site.paths(), site.heard.warnings) == (OLD, [])
+
+
+@pytest.mark.parametrize("is_damaged", [False, True])
+def test_what_the_ring_loses_leaves_the_cache_too(site, is_damaged):
+    (segment,), (file,) = (site.data / "ring").glob("*.seg"), cached(site)
+    if is_damaged:
+        segment.write_bytes(segment.read_bytes()[:40])
+    else:
+        segment.unlink()
+    site.visit(*NEW)
+    site.generate()
+    assert site.paths() == NEW
+    assert file not in cached(site)
+    assert any("damaged" in warning for warning in site.heard.warnings) == is_damaged
+
+
+def test_no_cache_is_kept_on_a_disk_that_is_nearly_full(site, monkeypatch):
+    monkeypatch.setattr(unpacked, "spare_bytes", lambda *_: 100)
+    site.generate()
+    assert site.paths() == OLD
+    assert not (site.data / "ring-cache").exists()
