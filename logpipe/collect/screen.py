@@ -35,6 +35,7 @@ OUTCOME_ROLES = (
 )
 _METHOD = re.compile(r"[A-Z_-]{3,20} ")
 _ABSOLUTE = re.compile(r"https?://([^/?]*)/?", re.IGNORECASE)
+_ABSOLUTE_GET = re.compile(r"GET https?://[\w.:-]+/", re.ASCII)
 _NOT_HOST_CHARS = re.compile(r"[^a-z0-9.:_-]")
 
 
@@ -107,7 +108,7 @@ class Screen:
         """
         rules = self._rules[outcome.site]
         paths, assets, rest = recognise(
-            requests,
+            self._without_origin(requests, outcome.site),
             max_chars=0 if outcome.status == 206 else rules.max_chars,
             strip_query=_speaks_for_page(outcome) and not rules.query.keeps_listed_names,
         )
@@ -122,6 +123,14 @@ class Screen:
         for index in rest:
             is_stored[index] = assets[index] = False
         return paths, is_stored, assets, [(i, self.url(requests[i], outcome)) for i in rest]
+
+    def _without_origin(self, requests: Sequence[str], site_key: str) -> Sequence[str]:
+        """A load balancer may log whole URLs. The first request shows how they begin."""
+        found = _ABSOLUTE_GET.match(requests[0])
+        if not found or self._target(found[0], 4, site_key) != "/":
+            return requests
+        start, size = found[0], found.end()
+        return [f"GET /{one[size:]}" if one.startswith(start) else one for one in requests]
 
     def url(self, request: str, outcome: Outcome) -> str | Reason:
         if not request.startswith("GET "):

@@ -36,7 +36,7 @@ ENDINGS = ["", "", "/", ".html", ".php", ".css", ".CSS", ".pdf", ".js/", ".css/.
 PAIRS = ["utm_source=a", "gclid=", "sid=1", "id=1", "token=a", "_=1", "utm_x", "utm_a=b;key=c", ""]
 REQUESTS = st.builds(
     "{}{}{}{}{}".format,
-    st.sampled_from(["GET /"] * 6 + ["POST /", "GET ", f"GET {SITE}/", ""]),
+    st.sampled_from(["GET /"] * 6 + ["POST /", "GET ", f"GET {SITE}/", "GET http://other/", ""]),
     st.lists(st.sampled_from(PATH_PIECES), max_size=5).map("".join),
     st.sampled_from(ENDINGS),
     st.just("") | st.lists(st.sampled_from(PAIRS), max_size=3).map(lambda p: "?" + "&".join(p)),
@@ -79,6 +79,13 @@ def test_the_usual_shapes_of_url_need_no_python(screen, shape):
     requests = [f"GET {url} HTTP/1.1" for url in islice(SHAPES[shape](Random(1)), 500)]
     assert_agreement(screen, requests, OUTCOMES[0])
     assert len(screen.sort_out(requests, OUTCOMES[0])[-1]) <= 5
+
+
+def test_whole_urls_need_no_python_unless_they_are_another_hosts(screen):
+    origins = [f"{SITE}:443", f"{SITE}:443", "", f"{SITE}:443.other.example"]
+    requests = [f"GET {origin}/page HTTP/2.0" for origin in origins]
+    assert screen.sort_out(requests, OUTCOMES[0])[-1] == [(3, Reason.OTHER_HOST)]
+    assert_agreement(screen, requests[::-1], OUTCOMES[0])
 
 
 def test_sort_out_agrees_with_url_on_every_pair_of_fragments(screen):
