@@ -36,6 +36,7 @@ class State:
     ignore_case: bool = False
     rules_digest: str = ""
     basis: str = ""  # see decide/incremental.py. Empty if the next generation must decide on all
+    basis_tables: list[str] = field(default_factory=list)  # the files that existed with it
     ring_offsets: dict[str, int] = field(default_factory=dict)
     origin_paused_until: int = 0
     origin_problem: str | None = None

@@ -135,7 +135,7 @@ def _warn_of_missed_edits(job: SiteRun, tally: Tally) -> None:
         job.run.progress.warn(
             f"{tally.partial:,} of the pages that were read, such as {site.url}"
             f"{tally.partial_example}, are too large or too intricate to be measured whole, so an "
-            "edit near their end moves no lastmod. Split them, or give them a dateModified."
+            "edit or a noindex near their end is missed. Split them; explain tells which they are."
         )
 
 

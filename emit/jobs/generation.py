@@ -197,6 +197,7 @@ def _record(job: SiteRun, decisions: Decisions, visits: Visits, result: SiteResu
         holds_rule=bool(work.count(catalog.generated_rows(work), f"held_as IN {_RULES}")),
         rules_digest=decisions.in_force.digest,
         basis=decisions.basis,
+        basis_tables=[path.name for path in catalog.tables if path.exists()],
     )
     catalog.note(job.now, problem=None)
     if is_first or since_last:

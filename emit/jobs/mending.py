@@ -33,9 +33,11 @@ def mend(job: SiteRun, *, thorough: bool = False) -> bool:
     if catalog.is_state_damaged:
         catalog.is_state_damaged = False
         catalog.update(indexnow_key=key_in(sitemap_folder(job.run.data, job.site)))
-    if damaged or not catalog.urls.exists():
+    built_on = catalog.state.basis_tables if catalog.state.basis else []
+    lost = damaged + [p for p in catalog.tables if p.name in built_on and not p.exists()]
+    if lost or not catalog.urls.exists():
         catalog.update(basis="")
-    if {catalog.recent, catalog.amended} & {*damaged} or not catalog.urls.exists():
+    if {catalog.recent, catalog.amended} & {*lost} or not catalog.urls.exists():
         _recover_urls(job)
     if catalog.inspections in damaged:
         _recover_inspections(job)

@@ -118,6 +118,7 @@ class Dater:
             outline=marks.pack(worth_storing(outline, self._model)),
             layout=main_slot(outline, self._model) or 0,
             epoch=self._model.epoch,
+            is_partial=page.is_partial or None,
         )
 
     def _edited(

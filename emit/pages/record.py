@@ -89,6 +89,7 @@ class PageRecord(NamedTuple):
     is_mostly_gist: bool | None = None
     is_stub: bool | None = None
     names_itself: bool | None = None
+    is_partial: bool | None = None  # it passes a limit for heavy pages
 
     @property
     def is_public(self) -> bool:

@@ -5,7 +5,6 @@ is kept in DataDir for the next generation. While in use it is in the scratch fo
 anyone may delete the cache at any time.
 """
 
-import shutil
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -24,15 +23,15 @@ from logpipe.ring.rows import Row
 from logpipe.ring.segments import Segment, State
 
 MIN_CACHED_BYTES = 200_000  # Smaller segments are parsed together.
+_SUFFIX = ".ring.parquet"
 _RELEASE = crc32(ascii([__version__, Row._fields]).encode())
 
 
 @contextmanager
 def unpacked_ring(run: Run, work: Workspace) -> Iterator[Visits]:
     segments, folder = present_segments(run), work.new_file("")
-    with suppress(OSError):
-        run.data.cache.rename(folder)
     make_subfolder(folder)
+    _move_files(run.data.cache, folder)
     large = [one for one in segments if run.settings.data_dir and _is_worth_keeping(one)]
     small = [one for one in segments if one not in large]
     run.progress.stage("Reading the ring", sum(one.size for one in segments))
@@ -48,8 +47,15 @@ def unpacked_ring(run: Run, work: Workspace) -> Iterator[Visits]:
     yield Visits(rows, offsets, [file for files in (*staged.values(), rest) for file in files])
     with suppress(OSError):
         if kept and spare_bytes(folder, run.settings) > sum(file.stat().st_size for file in kept):
-            shutil.rmtree(run.data.cache, ignore_errors=True)
-            folder.rename(run.data.cache)
+            make_subfolder(run.data.cache)
+            _move_files(folder, run.data.cache)
+
+
+def _move_files(source: Path, target: Path) -> None:
+    """Only our own, since the cache may be a link to a folder that holds other things."""
+    with suppress(OSError):
+        for file in list(source.glob(f"*{_SUFFIX}")):
+            file.replace(target / file.name)
 
 
 def _is_worth_keeping(segment: Segment) -> bool:
@@ -61,7 +67,7 @@ def _cached(work: Workspace, folder: Path, segment_id: str, staged: Sequence[Sta
     stem = f"{segment_id}-{sum(file.ends[-1] for file in staged if file.ends)}"
 
     def rightful_name(file: Path) -> Path:
-        return folder / f"{stem}-{_checksum(file):08x}.parquet"
+        return folder / f"{stem}-{_checksum(file):08x}{_SUFFIX}"
 
     for file in folder.glob(f"{stem}-*"):
         with suppress(OSError):

@@ -40,7 +40,7 @@ def recognise(
     paths: list[Any] = list(map(getitem, requests, repeat(_TARGET)))
     if b"?" in text:
         paths = list(map(itemgetter(0), map(str.partition, paths, repeat("?"))))
-    extensions = map(itemgetter(2), map(str.rpartition, paths, repeat(".")))
+    extensions = map(str.lower, map(itemgetter(2), map(str.rpartition, paths, repeat("."))))
     return paths, list(map(ASSET_EXTENSIONS.__contains__, extensions)), rest
 
 

@@ -13,6 +13,7 @@ from tests.benchmark.__main__ import main
 from tests.benchmark.logs import Log, Logs
 from tests.benchmark.measure import BenchmarkError, Case, Result, compare, run_once
 from tests.benchmark.rings import STATIC_URLS
+from tests.benchmark.shapes import SHAPES
 from tests.benchmark.suites import emitting, reading, site_model
 from tests.support import sitemaps
 from tests.support.needs import program
@@ -118,9 +119,10 @@ def test_every_suite_runs_at_a_tiny_size(capsys, monkeypatch):
         program(name)
     # Each costs a second, and is like another case but for its input.
     alike = ("sitemap-logpipe, combined", "emit, 500 URLs", "build, no inspection")
+    alike += tuple(f", {shape}" for shape in SHAPES.keys() - {"queries"})
     monkeypatch.setattr(
         "tests.benchmark.__main__.compare",
-        lambda cases, repeats: compare([c for c in cases if c.name not in alike], repeats=repeats),
+        lambda cases, **how: compare([c for c in cases if not c.name.endswith(alike)], **how),
     )
     main(["--lines", "1000", "--repeats", "1"])
     printed = capsys.readouterr().out

@@ -296,6 +296,8 @@ def test_a_page_that_is_read_only_in_part_is_warned_of(make_site):
     (warning,) = site.open().heard.warnings
     assert warning.startswith("1 of the pages")
     assert f"{site.urls[1]}, are too large" in warning
+    shown = ["too heavy" in site.run("explain", url).stdout for url in site.urls[:2]]
+    assert shown == [False, True]
 
 
 def test_selectors_that_ignore_everything_are_warned_of(make_site):

@@ -192,3 +192,14 @@ def test_what_it_builds_on_may_be_damaged_or_changed(site, name):
         path.write_bytes(path.read_bytes()[:300])
     site.generate()
     assert site.paths() == sorted(["/new", *STEADY[name == "a rule" : 25]])
+
+
+def test_a_withdrawn_page_stays_out_when_the_amendments_are_deleted(site):
+    site.configure(Extensions="image")  # All parts are then made from the catalog.
+    site.generate()
+    site.visit("/new")
+    site.visit(STEADY[0], robots="noindex")
+    site.generate()
+    site.catalog().amended.unlink()
+    site.generate()
+    assert site.paths() == sorted(["/new", *STEADY[1:25]])

@@ -234,6 +234,8 @@ def test_a_first_inspection_goes_on_without_a_pause_and_status_follows_it(tmp_pa
         progress = f"First inspection: {done} of 64 pages ({100 * done // 64}%); "
         shown = site.run("status", InspectionsPerSecond=0.5).stdout
         assert f"{progress}{2 * (64 - done)} seconds of fetching left" in shown
+        (figures,) = json.loads(site.run("status", "--json").stdout)["sites"]
+        assert (figures["inspected"], figures["never_inspected"]) == (done, 64 - done)
         assert served.after(0) == [HOST]
         served.after(0)
         served.after(0)

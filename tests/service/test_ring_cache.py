@@ -55,4 +55,13 @@ def test_no_cache_is_kept_on_a_disk_that_is_nearly_full(site, monkeypatch):
     monkeypatch.setattr(unpacked, "spare_bytes", lambda *_: 100)
     site.generate()
     assert site.paths() == OLD
-    assert not (site.data / "ring-cache").exists()
+    assert not cached(site)
+
+
+def test_a_cache_that_is_a_link_costs_its_target_no_file(site):
+    elsewhere = (site.data / "ring-cache").rename(site.folder / "elsewhere")
+    (site.data / "ring-cache").symlink_to(elsewhere)
+    (elsewhere / "notes.parquet").write_text("someone else's")
+    site.generate()
+    assert site.paths() == OLD
+    assert (elsewhere / "notes.parquet").exists()

@@ -89,6 +89,6 @@ def test_whole_urls_need_no_python_unless_they_are_another_hosts(screen):
 
 
 def test_sort_out_agrees_with_url_on_every_pair_of_fragments(screen):
-    combined = product(PATH_PIECES, PATH_PIECES, ["", ".html", ".css", "?utm_source=a"])
+    combined = product(PATH_PIECES, PATH_PIECES, ["", ".html", ".css", ".JPG", "?utm_source=a"])
     requests = [f"GET /{''.join(pieces)} HTTP/1.1" for pieces in combined]
     assert_agreement(screen, requests, OUTCOMES[0])

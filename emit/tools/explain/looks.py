@@ -26,6 +26,13 @@ def moment(seconds: int) -> str:
 
 def why_lastmod(site: Site, row: Row, looked: Row | None) -> str | None:
     """`row` is the URL's in the catalog, and `looked` its latest inspection."""
+    why = _source_of_lastmod(site, row, looked)
+    if why and looked and looked["is_partial"]:
+        return f"{why}. It is too heavy to be measured whole, so an edit near its end is missed"
+    return why
+
+
+def _source_of_lastmod(site: Site, row: Row, looked: Row | None) -> str | None:
     if not (looked and looked["signature"]):
         if row["lastmod"]:
             return None
