@@ -53,7 +53,7 @@ def table(results) -> str:
         caption = "Each ratio is to the time of mawk on the same log.\n"
     lines = [f"| {' | '.join(map(str.ljust, row, widths))} |" for row in rows]
     figures = [
-        f"- {result.case.name}: {value:,.0f} {name}"
+        f"- {result.case.name}: {value:,.{0 if value >= 100 else 2}f} {name}"
         for result in results
         for name, value in result.figures.items()
     ]
