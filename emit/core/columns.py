@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 from emit.core.sql import parquet
 from logpipe.collect.screen import GONE_STATUSES, OK_STATUSES
+from logpipe.reasons import Reason
 from logpipe.ring.rows import MAX_SIZE
 from logpipe.rules.agents import Agent, Proof
 from logpipe.rules.content import Kind
@@ -144,6 +145,7 @@ URLS = Schema(
     Column("is_dropped", "BOOLEAN"),  # a refresh has found that the URL has no row any more
 )
 LISTED = "reason IS NULL"
+LISTED_BUT_FOR_AGE = f"coalesce(reason = '{Reason.EXPIRED}', true)"  # or simply listed
 # When the log last showed an error or a noindex header, or 0.
 ERROR_AT = f"greatest(gone_at, denied_at, if({KIND} = '{Kind.NOINDEX}', {_KIND.at}, 0))"
 

@@ -3,14 +3,13 @@
 import time
 from dataclasses import replace
 
-from emit.core.columns import TRAFFIC, URLS
+from emit.core.columns import LISTED_BUT_FOR_AGE, TRAFFIC, URLS
 from emit.core.run import SiteRun
 from emit.decide.hold import Flow
 from emit.output.notify.outbox import open_outbox
 from emit.output.report.history import rewind_history
 from emit.pages.store import INSPECTIONS, read_inspected
 from emit.traffic.tidy import redate_future_segments
-from logpipe.reasons import Reason
 from logpipe.ring.rows import DAY_SEC
 
 # A smaller step changes nothing that matters, and is not worth a write.
@@ -118,8 +117,7 @@ def _rewind_urls(job: SiteRun, *, was_ahead: bool) -> None:
     is_wrong = f"greatest(ok_at, gone_at, denied_at) > {now + DAY_SEC}"
     cleared = ", ".join(f"if({is_wrong}, NULL, {name}) AS {name}" for name in logged)
     # A row with no status is remembered, in case the ring has expired its visits meanwhile.
-    is_kept = f"coalesce(reason, '{Reason.EXPIRED}') = '{Reason.EXPIRED}'"
-    cleared += f", if({is_wrong} OR {is_kept}, NULL, latest_status) AS latest_status"
+    cleared += f", if({is_wrong} OR {LISTED_BUT_FOR_AGE}, NULL, latest_status) AS latest_status"
     ends = _no_later(now + job.site.incident_hold_sec, "held_until")
     rows = f"""SELECT * REPLACE ({_no_later(now, *times)}, {ends}, {cleared})
         FROM {catalog.current_rows(work)}"""

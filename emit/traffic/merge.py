@@ -2,7 +2,7 @@
 
 from collections.abc import Collection, Sequence
 
-from emit.core.columns import KIND, MERGED, TRAFFIC
+from emit.core.columns import KIND, LISTED_BUT_FOR_AGE, MERGED, TRAFFIC
 from emit.core.slices import choose_cuts, cut_up
 from emit.core.sql import INDEX_FILE, PATH, folded, literal
 from emit.core.workspace import Relation, Workspace
@@ -40,11 +40,12 @@ def traffic_before_leap(work: Workspace, previous: Relation, since: int) -> Rela
     """Return the visits that kept pages listed before the clock leapt, and the ring lost them.
 
     They have no status, so that `remembered_traffic` takes them up if the clock is set back.
+    A refresh may have expired such a page already.
     """
     return work.view(
         "before_leap",
         f"""SELECT url, ok_at, 0 AS visits, 0 AS crawls FROM {previous}
-        WHERE ok_at >= {since} AND (reason IS NULL OR latest_status IS NULL)""",
+        WHERE ok_at >= {since} AND ({LISTED_BUT_FOR_AGE} OR latest_status IS NULL)""",
     )
 
 

@@ -115,6 +115,19 @@ def test_pages_that_a_short_jump_expires_come_back_with_the_clock(make_site, ste
     assert (site.paths(), site.moved()) == (sorted(site.urls), [])
 
 
+def test_pages_that_a_refresh_expires_in_a_jump_outlast_the_next_generation(make_site):
+    site = make_site(MaxLossPercent=100).open()
+    true_time = site.now
+    site.now += 40 * DAY
+    site.read(*site.urls[:3])
+    site.step()
+    assert site.paths() == sorted(site.urls[:3])
+    site.generate()
+    site.now = true_time + 3600
+    site.step()
+    assert (site.paths(), site.moved()) == (sorted(site.urls), [])
+
+
 def test_a_clock_that_is_a_year_ahead_for_one_generation_leaves_nothing_behind(make_site):
     site = make_site(60).open()
     true_time, edited = site.now, site.urls[0]
