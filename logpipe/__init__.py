@@ -3,5 +3,5 @@
 The commands and file formats are the public interface. In Python, only `__version__` is.
 """
 
-__version__ = "1.0.0"
+__version__ = "2.0.0"
 __all__ = ["__version__"]

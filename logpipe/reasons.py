@@ -15,7 +15,7 @@ class Trait(Flag):
     ANNOUNCED = auto()
     # Visitors can still see the page, so its links are part of the site's link graph.
     LINKS_COUNT = auto()
-    # It goes by the URL's words or shape, so the site's own link to the URL can answer it.
+    # It goes by the URL's words or shape, so the owner's word overrides it.
     GUESS = auto()
 
 
@@ -86,6 +86,14 @@ class Reason(StrEnum):
         "Only a redirect's target is listed. If that is on another host, use that host's log.",
         Trait.ANNOUNCED,
     )
+    INSIDE = (
+        "visited only from inside",
+        "It is listed once a visitor from outside your network gets a 200 for it.",
+    )
+    SENT_AWAY = (
+        "crawlers are sent away",
+        "A search engine was redirected or refused. It is listed once one gets a 200 for it.",
+    )
     NEVER_OK = "never answered 200"
     EXPIRED = "no recent visit", "Visit it, or raise VisitTimeoutSec.", Trait.LINKS_COUNT
     FEW_VISITS = "under MinVisits", "Lower MinVisits.", Trait.LINKS_COUNT
@@ -96,8 +104,30 @@ class Reason(StrEnum):
         Trait.LINKS_COUNT,
     )
 
+    # What proof it lacks.
+    NEEDS_LINK = (
+        "random id that no public page links to",
+        "It may be a private link. If it is a public page, link to it from another, name it in "
+        "the site's own sitemap, or add an Allow line for it to disallow.txt.",
+    )
+    NEEDS_FAMILY_LINK = (
+        "numbered like no page that is linked to",
+        "It may be a private record, such as an order. If such pages are public, link to one of "
+        "them from another page, or add an Allow line for them to disallow.txt.",
+    )
+    MAY_ACT = (
+        "action link",
+        "Fetching it might cancel or confirm something, whatever links to it. " + _ALLOW,
+    )
+
     # What inspection found.
-    UNCONFIRMED = "not yet confirmed by the origin", "Check that Origin answers, then run again."
+    UNCONFIRMED = (
+        "not yet confirmed by the origin",
+        (
+            "Check that the origin answers, then run again. Name another with "
+            "--origin http://127.0.0.1, or trust the log alone with --origin none."
+        ),
+    )
     LOGIN_WALL = "login wall", _ALLOW, Trait.ANNOUNCED
     CATCH_ALL = "catch-all page", "A made-up URL gets the same page. Give it content of its own."
     NO_CONTENT = (

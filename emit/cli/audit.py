@@ -10,7 +10,14 @@ from typing import Annotated
 
 from typer import Argument, Exit, Option
 
-from emit.cli.options import NowOption, existing_data_dir, parse_now, settings_from, with_settings
+from emit.cli.options import (
+    NowOption,
+    existing_data_dir,
+    parse_now,
+    settings_from,
+    with_settings,
+    without_default_origin,
+)
 from emit.cli.pipeline import LOGS, found_logs, read_logs
 from emit.cli.terminal import complain, say, showing_progress
 from emit.core.run import Run
@@ -81,4 +88,8 @@ def _settings(options: Options, place: Path | str) -> Settings:
         is_chosen = len(load_settings(options).sites) == 1
     except NoSite:
         is_chosen = False
-    return settings_from(options if is_chosen else replace(options, site=site_of(place)))
+    if is_chosen:
+        return settings_from(options)
+    settings = settings_from(replace(options, site=site_of(place)))
+    # With no config file the sitemap may be anyone's, so its pages are fetched only on request.
+    return settings if settings.config_file else without_default_origin(settings, settings.sites)

@@ -3,7 +3,8 @@
 import functools
 import inspect
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Collection
+from dataclasses import replace
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
@@ -15,7 +16,7 @@ from logpipe.datadir import DataDir
 from logpipe.errors import Failure, UsageError, printable
 from logpipe.formats import times
 from logpipe.settings.load import Options, load_settings, require_data_dir
-from logpipe.settings.schema import Settings
+from logpipe.settings.schema import Settings, Site
 
 
 def _option(kind: object, flag: str, metavar: str, text: str) -> object:
@@ -28,7 +29,9 @@ _SETTING_OPTIONS = {
     "site": _option(str | None, "--site", "URL", "SiteUrl; picks one site of several."),
     "wwwroot": _option(Path | None, "--wwwroot", "DIR", "Where the sitemaps go."),
     "data": _option(Path | None, "--data", "DIR", "DataDir: the ring and the catalog."),
-    "origin": _option(str | None, "--origin", "URL", "Origin: the server to inspect pages on."),
+    "origin": _option(
+        str | None, "--origin", "URL|none", "Origin: where pages are fetched; none for nowhere."
+    ),
 }
 NowOption = Annotated[
     str | None,
@@ -85,11 +88,33 @@ def with_settings(command: Callable[..., None]) -> Callable[..., None]:
     return wrapper
 
 
-def settings_from(options: Options) -> Settings:
+def settings_from(options: Options, *, expects_visits: bool = False) -> Settings:
+    """A site that comes from a folder alone has no default origin, and so needs no network."""
     settings = load_settings(options)
     for warning in settings.warnings:
         complain(f"Warning: {warning}")
-    return settings
+    folders = [site for site in settings.sites if _has_only_a_folder(site)]
+    if not folders or expects_visits or _has_visits(settings):
+        return settings
+    return without_default_origin(settings, folders)
+
+
+def without_default_origin(settings: Settings, sites: Collection[Site]) -> Settings:
+    changed = (
+        replace(site, origin=None) if site in sites and not site.is_origin_given else site
+        for site in settings.sites
+    )
+    return replace(settings, sites=tuple(changed))
+
+
+def _has_only_a_folder(site: Site) -> bool:
+    return bool(site.source_folder) and not (site.url_list or site.imports or site.solr_query)
+
+
+def _has_visits(settings: Settings) -> bool:
+    """Whether any have arrived, or will from a farm's other nodes."""
+    ring = DataDir(settings.data_dir).ring if settings.data_dir else None
+    return bool(settings.store or (ring and os.access(ring, os.R_OK) and any(ring.iterdir())))
 
 
 def existing_data_dir(settings: Settings) -> DataDir:

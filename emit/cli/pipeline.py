@@ -42,7 +42,9 @@ if TYPE_CHECKING:
 _URL = re.compile(r"[A-Za-z][A-Za-z0-9+]+://")
 LOGS = Argument(metavar="LOG", help="Log files, folders, s3://BUCKET/PREFIX/, or - for stdin.")
 Logs = Annotated[list[str], LOGS]
-Force = Annotated[bool, Option("--force", help="Believe a loss of many URLs now.")]
+Force = Annotated[
+    bool, Option("--force", help="Accept an outage, or the expiry of many URLs, now.")
+]
 
 
 def _source(metavar: str, text: str) -> object:
@@ -110,7 +112,8 @@ def build(
         "LinkDepth": links,
     }
     given = [f"{name}={value}" for name, value in sources.items() if value is not None]
-    settings = settings_from(replace(options, assignments=[*options.assignments, *given]))
+    options = replace(options, assignments=[*options.assignments, *given])
+    settings = settings_from(options, expects_visits=bool(logs))
     if given and len(settings.sites) > 1:
         raise UsageError("A source belongs to one site. Pick it with --site URL.")
     if not logs and not any(site.has_sources for site in settings.sites):
@@ -269,7 +272,9 @@ def _dry_run(settings: Settings, now: Now, *, force: bool) -> bool:
         for line in chain(difference.lines, summary.site_summary(result)):
             say(line)
         counts = ", ".join(f"{number:,} {change}" for change, number in difference.counts.items())
-        say(f"Dry run for {result.site.base_url}: {counts}. Nothing was touched.")
+        say(f"Dry run for {result.site.base_url}: {counts}. No file was touched.")
+        for line in summary.what_was_fetched(result):
+            say(line)
         if result.problem or not result.listed:
             cause = result.problem or summary.why_empty(result, difference.ring, None)
             complain(f"None of that would be published. {cause}")

@@ -40,7 +40,7 @@ def run(
     if follow != bool(logs):
         raise UsageError("Logs and --follow go together. Write: run --follow LOG...")
     messagelog.send_messages_to(log_file, "traffic-sitemap run")
-    settings = settings_from(options)
+    settings = settings_from(options, expects_visits=True)
     data = require_data_dir(settings)
     prepare(settings, create=options.wwwroot is not None)
     context = Run(settings, data, PlainProgress(), is_service=True)

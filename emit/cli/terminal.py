@@ -10,6 +10,7 @@ from emit.core.progress import Progress
 from logpipe.errors import printable
 
 _REPEAT_SEC = 3600
+_FIRST_LINE_SEC, _NEXT_LINE_SEC = 5, 30
 
 
 def say(text: str = "") -> None:
@@ -37,6 +38,27 @@ class PlainProgress(Progress):
             complain(f"Warning: {message}")
 
 
+class _Lines(PlainProgress):
+    """Where no bar can be drawn, says now and then how far a long stage has come."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.stage("")
+
+    def stage(self, title: str, total: int | None = None) -> None:
+        self._title, self._total, self._done = title, total or 0, 0
+        self._started_at = time.monotonic()
+        self._next_line_at = self._started_at + _FIRST_LINE_SEC
+
+    def advance(self, amount: int = 1) -> None:
+        self._done += amount
+        if 0 < self._done < self._total and (now := time.monotonic()) >= self._next_line_at:
+            self._next_line_at = now + _NEXT_LINE_SEC
+            left_sec = (now - self._started_at) * (self._total - self._done) / self._done
+            left = f"{left_sec:.0f} seconds" if left_sec < 120 else f"{left_sec / 60:.0f} minutes"
+            say(f"{self._title}: {self._done / self._total:.0%}, about {left} left")
+
+
 class _Bar(PlainProgress):
     def __init__(self) -> None:
         from rich import progress
@@ -48,6 +70,7 @@ class _Bar(PlainProgress):
             progress.BarColumn(),
             progress.TaskProgressColumn(),
             progress.TimeElapsedColumn(),
+            progress.TimeRemainingColumn(),
             console=Console(stderr=True),
             transient=True,
         )
@@ -64,7 +87,7 @@ class _Bar(PlainProgress):
 @contextmanager
 def showing_progress() -> Iterator[Progress]:
     if not sys.stderr.isatty():
-        yield PlainProgress()
+        yield _Lines()
         return
     shown = _Bar()
     with shown.bar:

@@ -12,7 +12,7 @@ from typing import Any
 
 from emit.core.columns import URLS
 from emit.core.facts import SiteFacts
-from emit.core.incident import Incident
+from emit.core.outage import Outage
 from emit.core.snapshot import take_snapshot
 from emit.core.stored import from_stored
 from emit.core.workspace import Relation, Workspace
@@ -34,6 +34,9 @@ class State:
     # How many URLs were listed when traffic last arrived; a collapse is measured against it.
     baseline: int = 0
     ignore_case: bool = False
+    # If so, a 200 to a private address proves nothing. None until a public address is logged.
+    has_outside_visitors: bool | None = None
+    release: str = ""  # that made the last generation
     rules_digest: str = ""
     basis: str = ""  # see decide/incremental.py. Empty if the next generation must decide on all
     basis_tables: list[str] = field(default_factory=list)  # the files that existed with it
@@ -45,13 +48,12 @@ class State:
     source_problems: list[str] = field(default_factory=list)
     damage: list[str] = field(default_factory=list)  # what the last generation had to set aside
     since: dict[str, int] = field(default_factory=dict)  # when each kind of problem above began
-    incidents: list[Incident] = field(default_factory=list)
+    outage: Outage | None = None  # the latest
     # The published files by name, each with its size, its time in nanoseconds and its CRC-32.
     files: dict[str, list[int]] = field(default_factory=dict)
     has_robots_line: bool = False
-    is_closed: bool = False  # the server has withdrawn every page, so nothing may be published
-    holds_rule: bool = False  # pages stay listed that a rule would hide
-    robots_held_since: int | None = None  # the origin's rules have vanished, as in an outage
+    is_closed: bool = False  # every page has been withdrawn, so nothing may be published
+    robots_held_since: int | None = None  # robots.txt has vanished, as in a deploy
     # The time of the last run, roughly, and the longest recent step from one run to the next.
     clock_at: int = 0
     leap_from: int = 0
@@ -60,11 +62,8 @@ class State:
     doubted_at: int = 0  # when the clock last made a step that may be no time passing
 
     @property
-    def open_incidents(self) -> list[Incident]:
-        return [one for one in self.incidents if one.believed_at is None]
-
-    def is_held(self, url: str) -> bool:
-        return any(one.covers(url) for one in self.open_incidents)
+    def open_outage(self) -> Outage | None:
+        return self.outage if self.outage and self.outage.is_open else None
 
 
 class Catalog:
@@ -84,6 +83,8 @@ class Catalog:
         self.learned = folder / "learned.json"
         self.hints = folder / "hints.json"
         self.robots = folder / "robots.txt"
+        self.robots_file = folder / "robots-file.txt"
+        self.own_sitemap = folder / "own-sitemap.parquet"
         self.outbox = folder / "outbox.sqlite"
         self.upload = folder / "upload.json"
         self._facts_file = folder / "facts.json"
@@ -98,8 +99,8 @@ class Catalog:
             stored = json.loads(file.read_bytes())
             if stored["version"] > VERSION:
                 raise NewerStore(self.state_file, stored["version"], VERSION)
-            incidents = [from_stored(Incident, one) for one in stored.get("incidents", ())]
-            state, usual = from_stored(State, stored | {"incidents": incidents}), asdict(State())
+            state = from_stored(State, stored | {"outage": _stored_outage(stored)})
+            usual = asdict(State())
             for name, default in usual.items():
                 if default is not None and not isinstance(getattr(state, name), type(default)):
                     raise TypeError(name)
@@ -181,6 +182,14 @@ class Catalog:
         if self.refused.exists():
             return work.view("refused", read_rows(self.refused))
         return self.current_rows(work)
+
+
+def _stored_outage(stored: dict[str, Any]) -> Outage | None:
+    """Release 1 called it an incident, and had them for folders too. Those hold nothing now."""
+    incidents = stored.get("incidents", ())
+    whole = (one for one in incidents if not (one["scope"] or one.get("believed_at")))
+    found = stored.get("outage") or next(whole, None)
+    return from_stored(Outage, found) if found else None
 
 
 def catalog_to_read(work: Workspace, folder: Path) -> Catalog:

@@ -81,7 +81,10 @@ _KIND = Latest("latest_kind", "typed", 8)
 _KINDS = [str(kind) for kind in (Kind.PAGE, Kind.DOCUMENT, Kind.OTHER, Kind.NOINDEX)]
 KIND = f"coalesce({_KINDS}[{_KIND.number}], '')"
 
-_OK = f"status IN {OK_STATUSES}"
+_SERVED = f"status IN {OK_STATUSES}"
+# `is_inside` marks a private address, on a site that has outside visitors too.
+_OK = f"{_SERVED} AND NOT is_inside"
+_SEARCH = f"agent = '{Agent.SEARCH}'"
 # A 403 to some bot is usually a firewall's opinion of the bot, not of the page.
 _DENIED = f"status = 401 OR (status = 403 AND agent <> '{Agent.BOT}')"
 _PERSON = f"agent = '{Agent.PERSON}'"
@@ -107,15 +110,19 @@ TRAFFIC = Schema(
     _last_time("ok_at", _OK),
     _last_time("gone_at", f"status IN {GONE_STATUSES}"),
     _last_time("denied_at", _DENIED),
-    _last_time("search_at", f"agent = '{Agent.SEARCH}'"),
-    _last_time("person_at", _PERSON),
+    _last_time("inside_at", f"{_SERVED} AND is_inside"),
+    _last_time("search_at", _SEARCH),
+    _last_time("search_ok_at", f"{_SEARCH} AND {_OK}"),
+    # Not 301 or 308: one log often holds a site's redirects to HTTPS too.
+    _last_time("search_away_at", f"{_SEARCH} AND status IN (302, 303, 307, 401, 403)"),
+    _last_time("person_at", f"{_PERSON} AND NOT is_inside"),
     STATUS.column("status"),
     _KIND.column(f"list_position({_KINDS}, nullif(kind, ''))"),
     VALIDATOR.column("nullif(validator, 0)"),
     SIZE.column("size"),
     _recent_hits("visits", f"{_OK} AND {_PERSON}"),
     _recent_hits("crawls", f"{_OK} AND NOT {_PERSON}"),
-    _recent_hits("failures", f"NOT {_OK}"),  # errors and redirects
+    _recent_hits("failures", f"NOT {_SERVED}"),  # errors and redirects
     *SOURCE_LIST.columns[1:],
 )
 MERGED = ", ".join(f"{c.merge}({c.name})::{c.type} AS {c.name}" for c in TRAFFIC.columns)
@@ -139,13 +146,20 @@ URLS = Schema(
     Column("priority_rule", "VARCHAR"),  # the line of priority.txt that set it
     Column("changefreq", "VARCHAR"),
     Column("changefreq_rule", "VARCHAR"),
-    Column("held_as", "VARCHAR"),  # the reason that it would be left out for: see decide/hold.py
+    Column("id_family", "VARCHAR"),  # null if it is made of words: see pages/ids.py
+    Column("may_act", "BOOLEAN"),  # it has an id, and names an action
+    Column("proof", "VARCHAR"),  # that a URL with an id is public: see decide/proof.py
+    Column("linked_from", "VARCHAR"),  # the page whose link is that proof
+    Column("withdrawn_at"),  # when it left the sitemap, for a reason that engines are told of
+    Column("confirm_at"),  # they are told only after a fetch at this time or later
+    Column("held_as", "VARCHAR"),  # set while its expiry is held: see decide/hold.py
     Column("held_since"),
     Column("held_until"),
     Column("is_dropped", "BOOLEAN"),  # a refresh has found that the URL has no row any more
 )
 LISTED = "reason IS NULL"
 LISTED_BUT_FOR_AGE = f"coalesce(reason = '{Reason.EXPIRED}', true)"  # or simply listed
+IS_ANNOUNCED_LOSS = "(withdrawn_at IS NOT NULL AND confirm_at IS NULL)"
 # When the log last showed an error or a noindex header, or 0.
 ERROR_AT = f"greatest(gone_at, denied_at, if({KIND} = '{Kind.NOINDEX}', {_KIND.at}, 0))"
 

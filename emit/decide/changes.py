@@ -4,6 +4,7 @@ from collections import Counter
 from dataclasses import dataclass
 from enum import StrEnum
 
+from emit.core.columns import IS_ANNOUNCED_LOSS
 from emit.core.slices import by_slice
 from emit.core.workspace import Relation, Workspace
 
@@ -20,7 +21,8 @@ class Changes:
     """`rows` has each URL on which anything differs.
 
     Its columns are url, change, the new reason, lastmod and changed_at, old_lastmod, old_reason,
-    `is_news` (changed_at has moved) and `moves_404` (it enters or leaves the 404 sitemap).
+    `is_news` (changed_at has moved), `moves_404` (it enters or leaves the 404 sitemap) and
+    `is_lost` (engines may now be told that it was withdrawn).
     """
 
     rows: Relation
@@ -28,7 +30,7 @@ class Changes:
 
 
 def compare(work: Workspace, before: Relation, after: Relation) -> Changes:
-    columns = "url, reason, lastmod, changed_at, priority, in_404"
+    columns = f"url, reason, lastmod, changed_at, priority, in_404, {IS_ANNOUNCED_LOSS} AS is_told"
     olds, news = (by_slice(f"SELECT {columns} FROM {rows}", after.cuts) for rows in (before, after))
     rows = work.on_disk("changes", map(_differences, olds, news))
     counts = work.rows(f"SELECT change, count(*) FROM {rows} GROUP BY change")
@@ -41,6 +43,7 @@ def _differences(old: str, new: str) -> str:
     return f"""SELECT url, new.reason, new.lastmod, new.changed_at, old.lastmod AS old_lastmod,
             old.reason AS old_reason,
             new.changed_at IS DISTINCT FROM old.changed_at AS is_news,
+            new.is_told AND old.is_told IS NOT true AS is_lost,
             coalesce(new.in_404, false) <> coalesce(old.in_404, false) AS moves_404, CASE
                 WHEN NOT {is_listed} THEN if({was_listed}, '{Change.WITHDRAWN}', NULL)
                 WHEN NOT {was_listed} THEN '{Change.ADDED}'
@@ -48,4 +51,4 @@ def _differences(old: str, new: str) -> str:
                 WHEN new.priority IS DISTINCT FROM old.priority THEN '{Change.REPRIORITISED}'
             END AS change
         FROM ({new}) AS new FULL JOIN ({old}) AS old USING (url)
-        WHERE change IS NOT NULL OR moves_404"""
+        WHERE change IS NOT NULL OR moves_404 OR is_lost"""

@@ -1,10 +1,12 @@
-"""From `resolved` to the catalog's rows: each URL's lastmod, and whether it is new."""
+"""From `resolved` to the catalog's rows: each URL's lastmod, and whether it is new or lost."""
 
-from emit.core.columns import TRAFFIC
+from emit.core.columns import LISTED, TRAFFIC
+from emit.core.reasons import reasons_with
 from emit.core.workspace import Relation, Workspace
+from emit.decide.proof import UNPROVEN
 from emit.decide.routing import Routed
 from emit.pages.sources.named import is_newly_named
-from logpipe.reasons import Reason
+from logpipe.reasons import Reason, Trait
 
 # A source's date stands until inspection sees a later change.
 _IS_DATED_BY_SOURCE = "named_lastmod >= if(edits > 0, resolved.lastmod, 0)"
@@ -35,20 +37,28 @@ def conclude(
     seen_at = "if(page_named_by IS NULL, alive_at, ok_at)"
     is_new = f"{seen_at} >= {backlog_until} OR {is_newly_named('page_named_by')}"
     found_at = "0" if backlog_until is None else f"if({is_new}, {now}, 0)"
-    inspect_at, looks = "NULL", ""
+    inspect_at, looks, is_fetched_again = "NULL", "", "true"
     if wanted and hints:
         # A hint that has not been followed yet makes its page due.
-        inspect_at = "if(wanted.url IS NULL, NULL, least(coalesce(due_at, 0), ready_at))"
+        due_at = "if(by_origin AND lacks_links, 0, coalesce(due_at, 0))"
+        inspect_at = f"if(wanted.url IS NULL, NULL, least({due_at}, ready_at))"
+        is_fetched_again = "(wanted.url IS NULL OR checked_at >= old_confirm_at)"
         looks = f"""LEFT JOIN {wanted} AS wanted USING (url) LEFT JOIN (
             SELECT url, greatest(min(ready_at), {now}) AS ready_at FROM {hints} GROUP BY url
         ) USING (url)"""
+    is_told = f"reason IN {reasons_with(Trait.ANNOUNCED)} AND NOT {UNPROVEN}"
+    is_confirmed = f"old_confirm_at <= {now} AND {is_fetched_again}"
     return work.view(
         "concluded",
         f"""SELECT url, {TRAFFIC.names}, page, reason, page_visits, page_crawls,
-            missing.url IS NOT NULL AS in_404,
+            id_family, may_act, proof, linked_from,
+            if({is_told}, if(was_listed, {now}, old_withdrawn_at), NULL) AS withdrawn_at,
+            if({is_told} AND NOT ({is_confirmed}), old_confirm_at, NULL) AS confirm_at,
+            missing.url IS NOT NULL AND confirm_at IS NULL AS in_404,
             if({_LASTMOD} <= {max(now, clock)}, {_LASTMOD}, NULL) AS lastmod,
             if({_IS_DATED_BY_SOURCE}, 'given by its source', resolved.evidence) AS evidence, CASE
-                WHEN reason IN ('{Reason.GONE}', '{Reason.DENIED}') AND NOT was_public THEN NULL
+                WHEN reason IN ('{Reason.GONE}', '{Reason.DENIED}') AND NOT was_public
+                    AND withdrawn_at IS NULL THEN NULL
                 ELSE coalesce(was_found_at, inherited_at, if(is_alive, {found_at}, NULL))
             END::BIGINT AS found_at,
             greatest(edited_at, nullif(found_at, 0), CASE WHEN named_lastmod > was_dated THEN {now}
@@ -59,7 +69,10 @@ def conclude(
         FROM {routed.resolved} AS resolved LEFT JOIN {missing} AS missing USING (url)
         {looks}
         {f"LEFT JOIN (SELECT url, depth FROM {depths}) USING (url)" if depths else ""}
-        LEFT JOIN (SELECT url, found_at AS was_found_at FROM {previous}) USING (url)
+        LEFT JOIN (
+            SELECT url, found_at AS was_found_at, {LISTED} AS was_listed,
+                withdrawn_at AS old_withdrawn_at, confirm_at AS old_confirm_at FROM {previous}
+        ) USING (url)
         LEFT JOIN (
             SELECT url, named_lastmod AS was_dated, changed_at AS was_changed_at FROM {previous}
             WHERE named_lastmod IS NOT NULL

@@ -2,7 +2,7 @@
 
 import time
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -13,14 +13,17 @@ from emit.core.slices import by_slice
 from emit.core.workspace import Relation, Workspace
 from emit.decide.conclude import conclude
 from emit.decide.graph import measure_depths
-from emit.decide.hold import Flow, hold_losses
+from emit.decide.hashed import with_known_tokens
+from emit.decide.hold import Flow, hold_expiry
 from emit.decide.inspector import Budget, Findings, Inspector
+from emit.decide.large_losses import delay_large_loss
 from emit.decide.learning.learn import learn_rules
 from emit.decide.links import Crawl
 from emit.decide.missing import choose_404s, find_gone, measure_404s
+from emit.decide.outages import accept_lasting_outage, follow_logged_outage
 from emit.decide.priority import measure_popularity, rank
+from emit.decide.proof import keep_until_confirmed, with_other_proof
 from emit.decide.rounds import Tally
-from emit.decide.vouching import unstored_as_traffic
 from emit.pages.rules import RulesInForce, rules_in_force
 from emit.traffic.merge import merge_traffic
 from logpipe.rules.site import SiteRules
@@ -28,7 +31,8 @@ from logpipe.rules.site import SiteRules
 if TYPE_CHECKING:
     from emit.pages.origin import Origin
 
-_MAX_VOUCHED_STEPS = 3
+MAX_OTHERS = 10_000  # Of the URLs outside a partial decision that it may bear on.
+_MAX_LEARNING_PASSES = 3
 _HAS_TRAFFIC = "visits IS NOT NULL OR named_by IS NOT NULL"
 
 
@@ -62,20 +66,24 @@ def decide(
 ) -> Decisions:
     """Decide on every URL of `traffic`, inspecting pages on the way.
 
-    `previous` holds the last decisions on those URLs. Without `facts`, the traffic is the whole
-    site's, together with the catalog rows in `others`: rules are learned, links are followed, and
-    the facts are measured.
+    `previous` holds the last decisions on those URLs, and `others` those on the rest of the site.
+    Without `facts`, rules are learned, links are followed, and the facts are measured.
     """
     work, site = job.work, job.site
     origin = origin if in_force.robots.is_known else None
     merged = merge_traffic(work, traffic, ignore_case=in_force.rules.ignore_case)
+    if not site.origin:
+        follow_logged_outage(job, merged)
+    accept_lasting_outage(job)
+    inspector = Inspector(job, in_force.rules, origin, budget, previous=previous, others=others)
     if facts is None:
-        learn_rules(job, in_force.rules, origin, _together(work, merged, others, _HAS_TRAFFIC))
-        in_force = rules_in_force(site, job.catalog)
-    rules = in_force.rules
-    inspector = Inspector(job, rules, origin, budget)
-    found = _inspect(job, rules, inspector, merged, is_whole_site=facts is None)
-    resolved, inspected = found.routed.resolved, found.inspected
+        in_force, found = _learn_and_inspect(job, in_force, origin, inspector, merged, others)
+    else:
+        found = _inspect(job, in_force.rules, inspector, merged, follows_links=False)
+    rules, resolved, inspected = in_force.rules, found.routed.resolved, found.inspected
+    if site.origin:
+        is_done = facts is None and inspector.has_finished
+        resolved = keep_until_confirmed(work, resolved, previous, are_links_read=is_done)
 
     job.run.progress.stage(f"Deciding on {site.key}")
     gone = find_gone(work, site, resolved, job.now)
@@ -89,7 +97,7 @@ def decide(
             )
     concluded = conclude(
         work,
-        found.routed,
+        replace(found.routed, resolved=resolved),
         previous=previous,
         missing=choose_404s(work, gone, facts),
         wanted=found.wanted if site.origin else None,
@@ -100,9 +108,14 @@ def decide(
         backlog_until=job.catalog.state.backlog_until,
     )
     file, urls = store(work, rank(work, rules, concluded, facts), resolved.cuts)
-    if with_held := hold_losses(job, previous, urls, inspected, flow):
+    if with_held := hold_expiry(job, previous, urls, inspected, flow):
         file, urls = store(work, with_held, resolved.cuts)
+    if delayed := delay_large_loss(job, previous, urls):
+        file, urls = store(work, delayed, resolved.cuts)
     _warn_of_missed_edits(job, tally := inspector.tally)
+    if others and found.proofs:
+        query = f"{with_other_proof(found.proofs, others)} LIMIT {MAX_OTHERS}"
+        tally.others_with_news.update(url for (url,) in work.rows(query))
     outcome = (tally.looks, inspector.is_out_of_time, frozenset(tally.others_with_news))
     return Decisions(urls, file, inspected, facts, in_force, *outcome)
 
@@ -139,24 +152,58 @@ def _warn_of_missed_edits(job: SiteRun, tally: Tally) -> None:
         )
 
 
+def _learn_and_inspect(
+    job: SiteRun,
+    in_force: RulesInForce,
+    origin: "Origin | None",
+    inspector: Inspector,
+    traffic: Relation,
+    others: Relation | None,
+) -> tuple[RulesInForce, Findings]:
+    """Learn again if inspection has found links to URLs whose parameters could not be tried."""
+    work, whole = job.work, _together(job.work, traffic, others, _HAS_TRAFFIC)
+
+    def unproven_in(found: Findings) -> Relation | None:
+        where = "proof IS NULL AND contains(url, '?')"
+        return found.proofs and work.table(
+            "unproven", f"SELECT url FROM {found.proofs} WHERE {where}"
+        )
+
+    unproven, found = None, None
+    if job.site.origin and work.count(whole, "contains(url, '?')"):
+        unproven = unproven_in(inspector.survey(traffic))
+    for _ in range(_MAX_LEARNING_PASSES):
+        learn_rules(job, in_force.rules, origin, whole, unproven)
+        digest, in_force = in_force.digest, rules_in_force(job.site, job.catalog)
+        if found and in_force.digest == digest:
+            break
+        inspector.use(in_force.rules)
+        found = _inspect(job, in_force.rules, inspector, traffic, follows_links=True)
+        before, unproven = unproven, unproven_in(found) if job.site.origin else None
+        if not (before and unproven and work.count(before, f"url NOT IN (FROM {unproven})")):
+            break
+    assert found
+    return in_force, found
+
+
 def _inspect(
-    job: SiteRun, rules: SiteRules, inspector: Inspector, traffic: Relation, *, is_whole_site: bool
+    job: SiteRun, rules: SiteRules, inspector: Inspector, traffic: Relation, *, follows_links: bool
 ) -> Findings:
     """Inspect the traffic's pages, then those that they link to, and so on."""
     work = job.work
-    crawl = Crawl(job, rules) if is_whole_site and job.site.link_depth else None
-    more = crawl.start() if crawl else []
-    start, steps_left = (
-        work.checkpoint(),
-        _MAX_VOUCHED_STEPS * (is_whole_site and bool(job.site.origin)),
-    )
+    crawl = Crawl(job, rules) if follows_links and job.site.link_depth else None
+    start = work.checkpoint()
+    if crawl and (home := crawl.start()):
+        traffic = merge_traffic(work, [traffic, *home], ignore_case=rules.ignore_case)
+    traffic = with_known_tokens(work, rules, traffic, inspector.evidence) or traffic
     while True:
-        if more:
-            traffic = merge_traffic(work, [traffic, *more], ignore_case=rules.ignore_case)
-            work.drop_since(start, keep=traffic)
+        looks = inspector.tally.looks
         found = inspector.inspect(traffic)
         linked = crawl.step(found.routed.resolved, found.inspected) if crawl else None
-        vouched = unstored_as_traffic(work, found.inspected, traffic) if steps_left else None
-        steps_left -= bool(vouched)
-        if not (more := [one for one in (linked, vouched) if one]):
+        has_read = inspector.tally.looks > looks
+        spelled = with_known_tokens(work, rules, traffic, inspector.evidence) if has_read else None
+        if not (linked or spelled):
             return found
+        parts = [spelled or traffic, *([linked] if linked else [])]
+        traffic = merge_traffic(work, parts, ignore_case=rules.ignore_case)
+        work.drop_since(start, keep=traffic)

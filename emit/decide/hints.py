@@ -43,7 +43,8 @@ def find_hints(
     pages = work.table(
         "hintable",
         f"""SELECT url, ok_at, latest_status, latest_validator, {SIZE.number} AS size, sizes,
-            finding, checked_at, interval_sec, logged_validator, false_alarms,
+            finding, checked_at, interval_sec, signature IS NOT NULL AS was_public,
+            logged_validator, false_alarms,
             {ERROR_AT} > coalesce(logged_error_at, 0) AS has_new_error,
             coalesce(logged_until, checked_at) AS since,
             if({pause} = 0, 0, checked_at + {pause}) AS ready_at
@@ -66,7 +67,7 @@ def find_hints(
 def _new_statuses(pages: Relation) -> str:
     return f"""SELECT url, ready_at, -false_alarms AS strength FROM {pages} WHERE CASE
         WHEN finding IS NULL AND has_new_error THEN true
-        WHEN finding IN ('{Reason.GONE}', '{Reason.REDIRECT}')
+        WHEN finding IN ('{Reason.GONE}', '{Reason.REDIRECT}') OR (was_public AND finding NOT NULL)
             THEN ok_at > checked_at + {_SECOND_OPINION_SEC} * (1 + interval_sec // 86400)
         ELSE finding IS NULL AND {STATUS.number} IN (301, 302, 303, 307, 308)
             AND {STATUS.at} > since END"""

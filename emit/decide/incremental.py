@@ -10,26 +10,28 @@ from typing import TYPE_CHECKING
 import duckdb
 
 from emit.core.catalog import read_rows
-from emit.core.columns import URLS
+from emit.core.columns import LISTED, URLS
 from emit.core.run import SiteRun
 from emit.core.slices import choose_cuts
 from emit.core.sql import url_key
-from emit.core.workspace import Relation, Workspace
+from emit.core.workspace import Relation
 from emit.decide import plan
 from emit.decide.decisions import Decisions, decide, store
 from emit.decide.hints import find_hints
 from emit.decide.hold import Flow
 from emit.decide.inspector import Budget
-from emit.decide.partial import decide_around, overlay
+from emit.decide.partial import TooWide, decide_around, overlay
 from emit.decide.priority import reprioritised
+from emit.decide.proof import UNPROVEN
 from emit.decide.ration import read_hint_memory
 from emit.decide.scope import Scope
-from emit.decide.vouching import find_vouched
 from emit.pages.rules import RulesInForce
+from emit.pages.sources.own_sitemap import own_sitemap
 from emit.pages.static import StaticFiles
 from emit.pages.store import read_inspected, read_journal
 from logpipe import __version__
 from logpipe.reasons import Reason
+from logpipe.rules.secrets import HASHED
 
 if TYPE_CHECKING:
     from emit.pages.origin import Origin
@@ -45,12 +47,12 @@ def may_be_incremental(job: SiteRun, rows: int) -> bool:
     return bool(job.run.settings.data_dir) and rows >= MIN_URLS and not job.site.keeps_links
 
 
-def basis_of(job: SiteRun, in_force: RulesInForce, inspected: Relation) -> str:
+def basis_of(job: SiteRun, in_force: RulesInForce) -> str:
     """Return all that bears on every URL. An earlier decision stands only while this is equal."""
-    vouched = find_vouched(job.work, inspected)
-    links = job.work.value(f"SELECT sum(hash(url, is_unstored, is_cited)) FROM {vouched}")
+    named = job.work.value(f"SELECT sum(hash(url)) FROM {own_sitemap(job.work, job.catalog)}")
+    is_public = job.catalog.state.has_outside_visitors
     rules = (in_force.digest, in_force.rules.ignore_case, in_force.rules.has_numbered_files)
-    return ascii([__version__, duckdb.__version__, *rules, links])
+    return ascii([__version__, duckdb.__version__, *rules, named, is_public])
 
 
 def decide_changes(
@@ -67,7 +69,8 @@ def decide_changes(
     """`has_changed` is SQL for a `url` whose traffic differs from that of the last generation."""
     work, current = job.work, job.catalog.current_rows(job.work)
     ignore_case, inspected = in_force.rules.ignore_case, read_inspected(work, job.catalog)
-    if basis_of(job, in_force, inspected) != basis:
+    # A hashed visit and the URL that it counts for lie in different slices of the checksums.
+    if basis_of(job, in_force) != basis or work.count(traffic, f"contains(url, '{HASHED}')"):
         return None
     urls = _to_decide(job, traffic, current, inspected, has_changed, budget)
     if work.count(urls) > min(MAX_CHANGED_SHARE * work.count(current), _MAX_CHANGED_URLS):
@@ -85,23 +88,19 @@ def decide_changes(
             facts=None,
             budget=budget,
             flow=flow,
-            others=_outside(work, current, scope),
+            others=scope.others,
         )
 
     start = work.checkpoint()
     try:
         scope, found = decide_around(job, urls, current, decide_on, budget, ignore_case=ignore_case)
-    except duckdb.OutOfMemoryException:  # One family of URLs can be most of the site.
+    except (duckdb.OutOfMemoryException, TooWide):  # One family can be most of the site.
         work.drop_since(start)
         return None
-    is_held = job.catalog.state.incidents or work.count(found.urls, "held_as IS NOT NULL")
-    if is_held or basis_of(job, found.in_force, found.inspected) != basis:
+    is_held = job.catalog.state.open_outage or work.count(found.urls, "held_as IS NOT NULL")
+    if is_held or basis_of(job, found.in_force) != basis:
         return None
-    return _with_the_rest(job, current, scope, found)
-
-
-def _outside(work: Workspace, current: Relation, scope: Scope) -> Relation:
-    return work.view("others", f"FROM {current} ANTI JOIN {scope.previous} USING (url)")
+    return _with_the_rest(job, scope, found)
 
 
 def _to_decide(
@@ -120,7 +119,8 @@ def _to_decide(
     queries = [
         f"SELECT url FROM {traffic} WHERE {has_changed}",
         f"""SELECT url FROM {current} WHERE {has_changed} OR ok_at {expiring}
-            OR named_lastmod >= {last_at} OR inspect_at <= {now}
+            OR named_lastmod >= {last_at} OR inspect_at <= {now} OR confirm_at <= {now}
+            OR ({UNPROVEN} AND {LISTED})
             OR reason IN ('{Reason.GONE}', '{Reason.FAMILY}')""",
         f"SELECT url FROM (({read_rows(catalog.overlay)}) EXCEPT ({read_rows(catalog.amended)}))",
         f"SELECT url FROM ({read_journal(catalog)})",
@@ -132,17 +132,16 @@ def _to_decide(
             FULL JOIN {inspected} USING (url) WHERE stamp IS DISTINCT FROM file_stamp""")
     if site.origin:
         hints = find_hints(work, current, inspected, read_hint_memory(catalog), now)
-        queries += [f"SELECT url FROM {one}" for one in (hints, find_vouched(work, inspected))]
+        queries.append(f"SELECT url FROM {hints}")
         queries.append(f"""SELECT url FROM {current} WHERE inspect_at > {now}
             ORDER BY NOT was_public, inspect_at, url LIMIT {budget.min_looks}""")
     return work.on_disk("to_decide", [" UNION ".join(f"({query})" for query in queries)])
 
 
-def _with_the_rest(job: SiteRun, current: Relation, scope: Scope, found: Decisions) -> Decisions:
+def _with_the_rest(job: SiteRun, scope: Scope, found: Decisions) -> Decisions:
     """Lay the few rows that differ over the catalog's. If they are many, write it whole."""
     work, catalog = job.work, job.catalog
-    others = _outside(work, current, scope)
-    moved = work.on_disk("moved", [reprioritised(job.site, others, found.facts)])
+    moved = work.on_disk("moved", [reprioritised(job.site, scope.others, found.facts)])
     dropped = work.view("dropped", f"FROM {scope.previous} ANTI JOIN {found.urls} USING (url)")
     differing = f"(FROM {found.urls} EXCEPT FROM {scope.previous}) UNION ALL FROM {moved}"
     rows = overlay(dropped, work.on_disk("differing", [differing]), read_rows(catalog.overlay))

@@ -76,5 +76,5 @@ class Crawl:
             yield f"{url}\t{named}\n"
 
     def _can_confirm(self, url: str) -> bool:
-        """A link may be broken, so only the origin or a file can vouch for it."""
+        """A link may be broken, so only the origin or a file can confirm it."""
         return bool(self._rules.site.origin or (self._files and self._files.find(url)))

@@ -5,6 +5,7 @@ from dataclasses import replace
 from emit.core.facts import SiteFacts
 from emit.core.sql import PATH, literal
 from emit.core.workspace import Relation, Workspace
+from emit.decide.proof import UNPROVEN
 from logpipe.reasons import Reason
 from logpipe.rules.content import SCRIPT_EXTENSIONS
 from logpipe.settings.schema import Site
@@ -22,13 +23,15 @@ _MAX_NEVER_SERVED = 50_000
 def find_gone(work: Workspace, site: Site, resolved: Relation, now: int) -> Relation:
     """Return the URLs that have lately answered 404, and are no secret.
 
-    One that visitors got but anonymous fetches never did may be a draft.
+    One that visitors got but anonymous fetches never did may be a draft. So may one that only
+    insiders got.
     """
     was_served = "ok_at IS NOT NULL OR checked_at IS NOT NULL" if site.origin else "false"
     return work.table(
         "gone",
         f"""SELECT url, ok_at, gone_at, search_at, person_at FROM {resolved}
         WHERE reason = '{Reason.GONE}' AND page IS NULL AND coalesce(canonical, url) = url
+            AND NOT {UNPROVEN} AND (ok_at IS NOT NULL OR inside_at IS NULL OR was_public)
             AND greatest(gone_at, alive_at) >= {now - site.visit_timeout_sec}
             AND (was_public OR ({was_served} OR finding = '{Reason.GONE}') IS NOT true)""",
     )

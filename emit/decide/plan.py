@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from emit.core.columns import ERROR_AT, SIZE, STATUS, VALIDATOR
 from emit.core.sql import PATH, literal
 from emit.core.workspace import Relation, Workspace
+from emit.decide.routing import LACKS_LINKS
 from emit.pages.record import PageRecord, Sign, Task
 from emit.pages.static import StaticFiles
 from emit.pages.store import pieces_to_sort
@@ -17,7 +18,10 @@ _SAMPLES = 3
 _MAX_SAMPLE_TRIES = 10
 _MAX_SETS_PER_PATH = 20
 # The columns of a table of tasks that hold the fields of Task, after its record.
-_TASK = ("stamp", "task_sign", "is_conditional", "validator", "size", "logged_at", "error_at")
+_TASK = (
+    *("stamp", "task_sign", "is_conditional", "validator", "size", "logged_at", "error_at"),
+    "is_listed",
+)
 # Parameter names without their values; a parameter with no name leaves nothing.
 _PARAMETER_SET = r"regexp_replace(split_part(url, '?', 2), '([^&=]*=)?[^&]*', '\1', 'g')"
 
@@ -99,7 +103,7 @@ def file_tasks(
         f"""SELECT url, 0 AS urgency, 0 AS weight, stamp, {_RECORD}, false AS is_conditional,
             coalesce(sign, if(stamp <> file_stamp, '{Sign.FILE}', NULL)) AS task_sign,
             NULL::BIGINT AS validator, NULL::BIGINT AS size, NULL::BIGINT AS logged_at,
-            NULL::BIGINT AS error_at
+            NULL::BIGINT AS error_at, false AS is_listed
         FROM {stamps} LEFT JOIN {inspected} AS inspected USING (url) LEFT JOIN {signs} USING (url)
         WHERE sign IS NOT NULL OR stamp IS DISTINCT FROM file_stamp
             OR {_must_be_read_again(details, stamp)}""",
@@ -110,6 +114,7 @@ def origin_tasks(
     work: Workspace,
     wanted: Relation,
     resolved: Relation,
+    fetchable: Relation,
     stamps: Relation,
     inspected: Relation,
     signs: Relation,
@@ -123,26 +128,28 @@ def origin_tasks(
 
     If fewer than `at_least` are known pages, those that are due next make up the number.
     """
-    again = _must_be_read_again(details, stamp)
+    again = f"({_must_be_read_again(details, stamp)} OR {LACKS_LINKS})"
     return work.table(
         "tasks",
         f"""WITH ranked AS MATERIALIZED (
             SELECT url, stamp, {_RECORD}, page_visits + page_crawls AS weight,
                 {VALIDATOR.number} AS validator, {SIZE.number} AS size, {STATUS.at} AS logged_at,
-                error_at, coalesce(sign, if(stamp IS DISTINCT FROM file_stamp AND by_origin,
+                is_listed, error_at,
+                coalesce(sign, if(stamp IS DISTINCT FROM file_stamp AND by_origin,
                     '{Sign.FILE}', NULL)) AS task_sign,
                 task_sign IS NULL AND {again} IS NOT true AS is_conditional, CASE
                 WHEN task_sign IS NOT NULL THEN 0
                 WHEN NOT coalesce(by_origin OR inspected.finding = '{Reason.UNCONFIRMED}', false)
                     THEN 1
                 WHEN {is_due} OR {again} THEN 2 ELSE 3 END AS urgency
-            FROM {wanted} JOIN (
+            FROM {wanted} LEFT JOIN (
                 SELECT url, page_visits, page_crawls, latest_validator, latest_size, latest_status,
                     {ERROR_AT} AS error_at
                 FROM {resolved}
             ) USING (url)
             LEFT JOIN {stamps} USING (url) LEFT JOIN {inspected} AS inspected USING (url)
             LEFT JOIN {signs} USING (url)
+            LEFT JOIN (SELECT url, is_listed FROM {fetchable}) USING (url)
         )
         FROM ranked WHERE urgency < 3
         UNION ALL (FROM ranked WHERE urgency = 3 ORDER BY signature IS NULL, due_at, url

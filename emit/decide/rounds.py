@@ -9,12 +9,12 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from emit.core.run import SiteRun
 from emit.decide.examiner import Examiner, Looker
-from emit.decide.triage import Triage
+from emit.decide.outages import OutageCheck
 from emit.decide.witnesses import Witnesses
 from emit.pages.file_workers import from_files
 from emit.pages.judge import Judge, is_news
 from emit.pages.model.site import SiteModel
-from emit.pages.record import HINTS, Look, PageRecord, Sign, Task
+from emit.pages.record import HINTS, Look, PageRecord, Task
 from emit.pages.room import batch_bytes, kept_bytes, most_workers, within
 from emit.pages.static import StaticFiles
 from emit.pages.store import journaling, save_model
@@ -52,6 +52,9 @@ class Tally:
     false_alarms: list[FalseAlarm] = field(default_factory=list)
     # Pages that were not planned, and yet have news: witnesses, and edits that were taken back.
     others_with_news: set[str] = field(default_factory=set)
+    # In the last round: the pages that were well and have failed, and the other way round.
+    failed: list[str] = field(default_factory=list)
+    returned: list[str] = field(default_factory=list)
 
 
 class Round:
@@ -62,8 +65,11 @@ class Round:
         model: SiteModel,
         witnesses: Witnesses,
         tally: Tally,
+        outage_check: Callable[[Looker], OutageCheck] | None,
     ) -> None:
+        """`outage_check` is None for static files, which are never down."""
         self._job, self._judge, self._model = job, judge, model
+        self._outage_check = outage_check
         self._witnesses, self._tally = witnesses, tally
         self._batch_bytes = batch_bytes(job.run.settings.merge_memory_mb)
         self.skipped: list[str] = []  # planned, but by then looked at as witnesses
@@ -89,9 +95,12 @@ class Round:
                 room -= kept_bytes(one.seen.page)
                 yield one
 
+        if self._outage_check and (outage := self._job.catalog.state.open_outage):
+            self._outage_check(lambda some: self._counted(look(some))).check_again(outage)
+            return
         waiting: list[Task] = []
         with journaling(self._job.catalog) as save:
-            while time.monotonic() < deadline:
+            while time.monotonic() < deadline and not self._job.catalog.state.open_outage:
                 planned = iter(
                     list(islice(filter(self._is_open, chain(waiting, tasks)), _ORIGIN_BATCH))
                 )
@@ -119,7 +128,7 @@ class Round:
         if url in self._witnesses.heard:
             self.skipped.append(url)
             return False
-        return task.sign in (Sign.PROBE, Sign.RECHECK) or not self._job.catalog.state.is_held(url)
+        return True
 
     def _settle(
         self, batch: Iterable[Look], look: Looker, save: Callable[[PageRecord], None]
@@ -130,16 +139,24 @@ class Round:
         def look_more(tasks: Sequence[Task]) -> Iterable[Look]:
             return self._counted(look(tasks))
 
-        triage = Triage(job, judge, self._witnesses, look_more)
+        check = self._outage_check and self._outage_check(look_more)
+
+        def screen(looks: list[Look], *, may_look: bool = True) -> None:
+            judge.mark_stand_ins(looks)
+            if check:
+                check.screen(looks, may_look=may_look)
+
         examiner = Examiner(judge, self._model, self._witnesses, look_more, job.now)
         looks: list[Look] = []
         try:
-            looks.extend(self._counted(batch))
-            triage.screen(looks)
+            for one in self._counted(batch):
+                looks.append(one)
+                job.run.progress.advance()
+            screen(looks)
             examiner.examine(looks)
-            triage.screen(looks)  # The site may have gone down meanwhile.
+            screen(looks)  # The site may have gone down meanwhile.
         except BaseException:
-            triage.screen(looks, may_look=False)
+            screen(looks, may_look=False)
             looks = [one for one in looks if not examiner.seems_edited(one)]
             raise
         finally:
@@ -166,9 +183,12 @@ class Round:
         if seen.page and seen.page.is_partial:
             tally.partial, tally.partial_example = tally.partial + 1, record.url
         tally.edits += record.signature != task.previous.signature and bool(task.previous.outline)
+        if record.bad_since and not task.previous.bad_since:
+            tally.failed += [record.url] * (task.previous.is_public or bool(task.is_listed))
+        elif task.previous.bad_since and task.previous.signature and not record.bad_since:
+            tally.returned.append(record.url)
         if is_news(task.previous, record):
             tally.others_with_news.update([record.url] * is_witness)
         elif task.sign and task.sign in HINTS:
             tally.false_alarms.append(FalseAlarm(record.url, task.sign, task.logged_size or 0))
         self._witnesses.note(task.previous, record)
-        self._job.run.progress.advance()

@@ -23,15 +23,24 @@ WITHDRAWN = f"""CASE
     WHEN {KIND} = '{Kind.NOINDEX}' THEN '{Reason.NOINDEX}' END"""
 # Why a URL has had no 200 lately.
 _NOT_OK = f"""CASE
+    WHEN inside_at >= greatest(ok_at, {STATUS.at}, 0) THEN '{Reason.INSIDE}'
     WHEN {STATUS.number} BETWEEN 300 AND 399 AND {STATUS.number} <> 304 THEN '{Reason.REDIRECT}'
     WHEN ok_at IS NULL AND latest_status IS NOT NULL THEN '{Reason.NEVER_OK}'
     ELSE '{Reason.EXPIRED}' END"""
+# An earlier release read the page, and did not keep the links that prove other URLs.
+LACKS_LINKS = "(finding IS NULL AND id_links IS NULL AND status IN (200, 304))"
 _FINDING = f"nullif(finding, '{Reason.UNCONFIRMED}')"
 # For a page that the origin has shown to be public, a logged error is only a hint. One that it
 # never has stays out, since the emitter may be let in where the public is not.
 _ORIGIN_DECIDES = "by_origin AND signature IS NOT NULL"
 # What an earlier release withdrew on the log's word stays out until the origin has been asked.
 _UNASKED = f"if(logged_error_at IS NULL, {WITHDRAWN}, NULL)"
+# The emitter may be an insider too, so its 200 does not outweigh a refusal that only the public
+# gets. One refusal alone is often a banned scraper's. So there must be a second sign: an insider's
+# 200, or failures of both a person and a search engine, since the public's last 200.
+_IS_REFUSED = """denied_at >= greatest(ok_at, recovered_at + 1, 0) AND (ok_at IS NULL
+    OR inside_at > ok_at OR (person_at > ok_at AND search_at > ok_at))"""
+_SENT_AWAY = f"if(search_away_at > coalesce(search_ok_at, 0), '{Reason.SENT_AWAY}', NULL)"
 _DATING = "struct_pack(lastmod, evidence, edited_at, watched_from, edits)"
 _MAX_HOPS = 8
 
@@ -40,6 +49,7 @@ _MAX_HOPS = 8
 class Routed:
     resolved: Relation
     hops: Relation
+    ruled: Relation
 
 
 def route(
@@ -50,8 +60,12 @@ def route(
     inspected: Relation,
     *,
     now: int,
+    excused: Relation | None = None,
 ) -> Routed:
-    """Run this file's stages in order. `ruled` is what `apply_rules` made of the traffic."""
+    """Run this file's stages in order. `ruled` is what `apply_rules` made of the traffic.
+
+    The logged errors of the `excused` URLs belong to an outage, and don't count.
+    """
     since = max(1, now - rules.site.visit_timeout_sec)
     inspected = with_likeness(work, inspected, traffic if rules.site.url_list else None)
     variants = find_variants(work, traffic, ruled, inspected, since=since)
@@ -60,13 +74,14 @@ def route(
     ruled = work.view("ruled", f"FROM {ruled} UNION ALL FROM {apply_rules(work, rules, unvisited)}")
     urls = work.view("known", f"FROM {traffic} UNION ALL BY NAME SELECT url FROM {unvisited}")
     known = (urls, ruled, variants, credits, inspected)
-    candidates = judge_alone(work, *known, now=now, has_origin=rules.site.origin is not None)
+    has_origin = rules.site.origin is not None
+    candidates = judge_alone(work, *known, now=now, has_origin=has_origin, excused=excused)
     is_small = not traffic.cuts and work.count(traffic) <= SMALL_ROWS
     candidates = work.table_if(is_small, "candidates", f"FROM {candidates}")
     hops = follow_canonicals(work, candidates, since=since)
     resolved = resolve(work, rules.site, candidates, hops, since=since)
     resolved = work.table_if(is_small, "resolved", f"FROM {resolved}")
-    return Routed(replace(resolved, cuts=traffic.cuts), hops)
+    return Routed(replace(resolved, cuts=traffic.cuts), hops, ruled)
 
 
 def with_likeness(work: Workspace, inspected: Relation, traffic: Relation | None) -> Relation:
@@ -93,14 +108,15 @@ def find_variants(
 ) -> Relation:
     """Return the URLs with parameters that nothing has shown to matter.
 
-    `variant_reason` is why one doesn't speak for its page: it does not answer with a page itself.
+    `variant_reason` is why one doesn't speak for its page: it does not answer with a page itself,
+    or the answer may depend on a key that only this variant has.
     """
     return work.table(
         "variants",
         f"""SELECT url, page, ok_at, latest_kind, visits, crawls, named_by, coalesce({WITHDRAWN},
             CASE WHEN rule IN ('{Reason.ASSET}', '{Reason.NOT_A_PAGE}') THEN rule
             WHEN coalesce(ok_at, 0) < {since} AND named_by IS NULL THEN {_NOT_OK} END,
-            {_FINDING}) AS variant_reason
+            {_FINDING}, if(is_keyed, '{Reason.DUPLICATE}', NULL)) AS variant_reason
         FROM {ruled} JOIN {traffic} USING (url) LEFT JOIN {inspected} USING (url)
         WHERE page IS NOT NULL AND canonical IS NULL
             AND url NOT IN (SELECT canonical FROM {inspected} WHERE contains(canonical, '?'))""",
@@ -145,8 +161,15 @@ def judge_alone(
     *,
     now: int,
     has_origin: bool = False,
+    excused: Relation | None = None,
 ) -> Relation:
     """Return each URL with `own_reason`: what speaks against it before canonicals are followed."""
+    counts = f"url NOT IN (FROM {excused})" if excused else "true"
+    logged = f"coalesce({WITHDRAWN}, {_SENT_AWAY})"
+    later = "NULL"
+    if has_origin:
+        logged = f"if({_ORIGIN_DECIDES}, NULL, {WITHDRAWN})"
+        later = f"if({_IS_REFUSED}, '{Reason.DENIED}', {_UNASKED})"
     return work.view(
         "candidates",
         f"""SELECT url, {TRAFFIC.names}, variants.page, canonical, location, finding,
@@ -155,10 +178,10 @@ def judge_alone(
             if(own_named_by IS NULL, greatest(ok_at, variant_ok_at), {now}) AS own_alive_at,
             coalesce(visits, 0) + coalesce(variant_visits, 0) AS own_visits,
             coalesce(crawls, 0) + coalesce(variant_crawls, 0) AS own_crawls,
-            signature IS NOT NULL AS was_public,
-            coalesce(rule, if({has_origin} AND {_ORIGIN_DECIDES}, NULL, {WITHDRAWN}))
-                AS no_fetch_reason,
-            if(variants.page IS NULL, coalesce(no_fetch_reason, {_FINDING}, {_UNASKED}),
+            signature IS NOT NULL AS was_public, {LACKS_LINKS} AS lacks_links,
+            coalesce(rule, if({counts}, {logged}, NULL)) AS no_fetch_reason,
+            if(variants.page IS NULL,
+                coalesce(no_fetch_reason, {_FINDING}, if({counts}, {later}, NULL)),
                 coalesce(variant_reason, '{Reason.DUPLICATE}')) AS own_reason
         FROM {urls} LEFT JOIN (SELECT url, rule FROM {ruled}) USING (url)
         LEFT JOIN (SELECT url, page, variant_reason FROM {variants}) AS variants USING (url)
@@ -209,7 +232,7 @@ def resolve(
     return work.view(
         "resolved",
         f"""SELECT url, {TRAFFIC.names}, coalesce(target, page) AS page, canonical, finding,
-            no_fetch_reason, was_public, checked_at, due_at,
+            no_fetch_reason, was_public, by_origin, checked_at, due_at, lacks_links,
             unnest(if(checked_at IS NULL, file_dating, {_DATING})),
             greatest(own_named_by, more_named_by) AS page_named_by,
             candidates.page IS NOT NULL AS is_variant,

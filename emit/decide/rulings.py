@@ -6,24 +6,38 @@ from collections.abc import Iterable, Iterator
 from emit.core.columns import KIND
 from emit.core.sql import literal
 from emit.core.workspace import Relation, Workspace
+from emit.pages.ids import MAY_BE_COUNTED, MAY_BE_RANDOM, has_random_value, is_random
+from emit.pages.links import family_of_url
 from emit.pages.sources.named import IS_MEANT_WHOLE, IS_PUBLISHED
+from logpipe.reasons import Reason
 from logpipe.rules import applications, paths, secrets
+from logpipe.rules.actions import names_action
 from logpipe.rules.content import ASSET_EXTENSIONS, DOCUMENT_EXTENSIONS, Kind
+from logpipe.rules.query import split_pairs
 from logpipe.rules.site import SiteRules
 
 _MAX_EXPRESSION_CHARS = 50_000
+_COLUMNS = """url VARCHAR, page VARCHAR, rule VARCHAR, id_family VARCHAR, may_act BOOLEAN,
+    is_allowed BOOLEAN, is_keyed BOOLEAN"""
 
 
-def apply_rules(work: Workspace, rules: SiteRules, traffic: Relation) -> Relation:
-    """Return (url, page, rule) for the URLs on which the rules have something to say.
+def apply_rules(
+    work: Workspace, rules: SiteRules, traffic: Relation, own_sitemap: Relation | None = None
+) -> Relation:
+    """Return a row for each URL on which the rules have something to say.
 
     `page` is the URL with only its significant parameters, and `rule` is why the URL is excluded.
-    A URL that is its own page and is not excluded has no row.
+    `id_family` is set if it needs proof. `is_keyed` says that its page lacks a random value of it.
     """
-    columns = f"url, {KIND} AS kind, {IS_MEANT_WHOLE}, {IS_PUBLISHED}, {may_be_excluded(rules)}"
-    urls = work.stream(f"""FROM (SELECT {columns} AS is_suspect FROM {traffic})
-        WHERE is_suspect OR contains(url, '?')""")
-    return work.load("ruled", "url VARCHAR, page VARCHAR, rule VARCHAR", _rulings(rules, urls))
+    is_published = IS_PUBLISHED + (f" OR url IN (FROM {own_sitemap})" if own_sitemap else "")
+    # Without an origin there are no links to read, so a counted id needs no proof.
+    ids = f"{MAY_BE_RANDOM}|{MAY_BE_COUNTED}" if rules.site.origin else MAY_BE_RANDOM
+    columns = f"url, {KIND} AS kind, {IS_MEANT_WHOLE}, {is_published}, {may_be_excluded(rules)}"
+    urls = work.stream(f"""FROM (
+            SELECT {columns} AS is_suspect, regexp_matches(url, {literal(ids)}) AS may_have_id
+            FROM {traffic}
+        ) WHERE is_suspect OR may_have_id OR contains(url, '?')""")
+    return work.load("ruled", _COLUMNS, _rulings(rules, urls))
 
 
 def may_be_excluded(rules: SiteRules) -> str:
@@ -46,10 +60,26 @@ def may_be_excluded(rules: SiteRules) -> str:
 
 
 def _rulings(rules: SiteRules, urls: Iterable[tuple[str, ...]]) -> Iterator[str]:
-    for url, kind, is_whole, is_published, is_suspect in urls:
+    has_origin = rules.site.origin is not None
+    for url, kind, is_whole, is_published, is_suspect, may_have_id in urls:
         page = url if is_whole else rules.page_of(url)
         rule = rules.exclusion(url, kind) if is_suspect else None
-        if rule and is_published and rules.site.origin and rules.is_guess(url, kind):
+        family = family_of_url(rules, url) if may_have_id or rule is Reason.TOKEN else None
+        family = family if has_origin or is_random(family) else None
+        needs_proof_instead = rule is Reason.TOKEN and is_random(family)
+        if needs_proof_instead or (
+            rule and is_published and has_origin and rules.is_guess(url, kind)
+        ):
             rule = None
-        if rule or page != url:
-            yield f"{url}\t{'' if page == url else page}\t{rule or ''}\n"
+        ids = "\t\t\t"
+        if family:
+            dropped = set(_pairs(url)) - set(_pairs(page))
+            is_allowed = rules.is_allowed(url) and secrets.HASHED not in url
+            ids = f"{family}\t{names_action(rules.own_part(url))}\t{is_allowed}\t"
+            ids += str(any(map(has_random_value, dropped)))
+        if rule or family or page != url:
+            yield f"{url}\t{'' if page == url else page}\t{rule or ''}\t{ids}\n"
+
+
+def _pairs(url: str) -> list[str]:
+    return split_pairs(url.partition("?")[2])

@@ -19,7 +19,8 @@ MAX_DUE = 2000
 @dataclass(frozen=True, slots=True)
 class Scope:
     previous: Relation  # the catalog's rows in the scope
-    urls: Relation  # those rows' URLs, and the new ones
+    others: Relation  # the rest of them
+    urls: Relation  # the URLs in the scope, with the new ones
 
     @property
     def holds(self) -> str:
@@ -49,6 +50,8 @@ def urls_with_news(
             AND {KIND} IN ('', known_kind)
             AND coalesce({VALIDATOR.number}, known_validator) IS NOT DISTINCT FROM known_validator
         UNION FROM {touched}
+        UNION (SELECT url FROM {current} WHERE confirm_at <= {now} AND inspect_at IS NULL
+            ORDER BY url LIMIT {MAX_DUE})
         UNION ({due.format("was_public")}) UNION ({due.format("NOT was_public")})""",
     )
 
@@ -81,7 +84,9 @@ def scope_around(
     # In two steps, so that the scan of the whole catalog reads only two columns.
     members = work.table("members", f"SELECT url FROM {current} WHERE {home} IN (FROM {families})")
     previous = work.table("previous", f"FROM {current} SEMI JOIN {members} USING (url)")
-    return Scope(previous, work.view("scope", f"SELECT url FROM {previous} UNION ALL FROM {urls}"))
+    others = work.view("others", f"FROM {current} ANTI JOIN {members} USING (url)")
+    in_scope = work.view("scope", f"SELECT url FROM {previous} UNION ALL FROM {urls}")
+    return Scope(previous, others, in_scope)
 
 
 def traffic_with(work: Workspace, scope: Scope, arrived: Relation) -> Relation:

@@ -4,19 +4,14 @@ from collections import deque
 from collections.abc import Collection
 from itertools import islice
 
-from emit.core.columns import LISTED
-from emit.core.incident import in_scope
 from emit.core.run import SiteRun
 from emit.core.sql import literal
 from emit.core.workspace import Relation
 from emit.pages.record import PageRecord
 from emit.pages.store import INSPECTIONS
-from logpipe.rules.site import SiteRules
 
 _KEPT_RECORDS = 64
 _KEPT_URLS = 10_000
-# The rules may have come to exclude a page since it was inspected.
-_SPARE_CANDIDATES = 20
 
 
 class Witnesses:
@@ -25,15 +20,15 @@ class Witnesses:
     def __init__(
         self,
         job: SiteRun,
-        rules: SiteRules,
         inspected: Relation,
+        fetchable: Relation,
         signed: Relation,
         *,
         stamp: str,
     ) -> None:
         """`signed` has the URLs with a sign of change. `stamp` begins comparable signatures."""
-        self._work, self._rules, self._inspected, self._signed = job.work, rules, inspected, signed
-        self._catalog, self._stamp, self._now = job.catalog, stamp, job.now
+        self._work, self._inspected, self._signed = job.work, inspected, signed
+        self._fetchable, self._stamp, self._now = fetchable, stamp, job.now
         self.heard: set[str] = set()
         self._stale = job.work.load("stale", "url VARCHAR")
         self._newly_stale: list[str] = []
@@ -60,28 +55,21 @@ class Witnesses:
         stored = self._stored(f"{where} AND bad_since IS NULL", order, count + len(besides))
         return self._take([*stored, *fresh], count, besides)
 
-    def choose_listed(self, where: str, count: int, besides: Collection[str]) -> list[PageRecord]:
-        """Return a fair sample of the listed pages whose `url` fits the SQL."""
-        listed = f"SELECT url FROM {self._catalog.current_rows(self._work)} WHERE {LISTED}"
-        where = f"{where} AND signature IS NOT NULL AND url IN ({listed})"
-        stored = self._stored(where, f"hash(url, {self._now})", count + len(besides))
-        return self._take(stored, count, besides)
-
     def _stored(self, where: str, order: str, count: int) -> list[PageRecord]:
         self._store_stale()
         rows = self._work.rows(f"""SELECT {INSPECTIONS.names}
             FROM {self._inspected} SEMI JOIN (
                 SELECT url FROM {self._inspected} ANTI JOIN {self._stale} USING (url)
                 WHERE {where} AND finding IS NULL AND coalesce(canonical, url) = url
-                    AND NOT {in_scope(self._catalog.state.open_incidents)}
-                ORDER BY status NOT IN (200, 304), {order} LIMIT {count + _SPARE_CANDIDATES}
+                    AND url IN (SELECT url FROM {self._fetchable})
+                ORDER BY status NOT IN (200, 304), {order} LIMIT {count}
             ) USING (url) ORDER BY status NOT IN (200, 304), {order}""")
         return list(map(PageRecord._make, rows))
 
     def _take(
         self, records: list[PageRecord], count: int, besides: Collection[str]
     ) -> list[PageRecord]:
-        usable = (r for r in records if r.url not in besides and not self._rules.exclusion(r.url))
+        usable = (r for r in records if r.url not in besides)
         chosen = list(islice(usable, count))
         self.heard.update(record.url for record in chosen)
         return chosen

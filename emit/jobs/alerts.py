@@ -15,6 +15,7 @@ from emit.output.holds import hold_alerts
 from emit.output.notify.outbox import open_outbox
 from emit.output.publish.manifest import disturbed_files
 from emit.output.publish.site import sitemap_folder
+from emit.pages.connection import ORIGIN_REMEDY
 from emit.traffic.overview import Overview
 from logpipe.datadir import DataDir
 from logpipe.errors import Failure
@@ -112,7 +113,7 @@ def _site_alerts(work: Workspace, data: DataDir, site: Site, now: int) -> Iterat
     if site.upload_url and site.publish and (problem := upload.read_record(catalog).problem):
         yield alert_from(problem, state.generated_at or now)
     if site.origin and state.origin_problem:
-        remedy = "What was known stands. Check that the server is up, and Origin's address."
+        remedy = f"What was known stands. {ORIGIN_REMEDY}"
         yield Alert(since.get("origin_problem", now), f"The origin {state.origin_problem}.", remedy)
     if site.ping and catalog.outbox.exists():
         yield from _engine_alerts(catalog, now)

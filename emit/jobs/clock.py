@@ -4,6 +4,7 @@ import time
 from dataclasses import replace
 
 from emit.core.columns import LISTED_BUT_FOR_AGE, TRAFFIC, URLS
+from emit.core.outage import Outage
 from emit.core.run import SiteRun
 from emit.decide.hold import Flow
 from emit.output.notify.outbox import open_outbox
@@ -54,8 +55,8 @@ def follow_clock(job: SiteRun) -> None:
         catalog.update(clock_at=now)
         is_set_right = 0 < state.went_back_from <= now + _STEP_SEC
         if is_set_right or now - last > 2 * job.site.visit_timeout_sec:
-            incidents = [replace(one, since=now) for one in state.incidents]
-            catalog.update(incidents=incidents, doubted_at=now, went_back_from=0)
+            outage = state.outage and replace(state.outage, since=now)
+            catalog.update(outage=outage, doubted_at=now, went_back_from=0)
 
 
 def _rewind(job: SiteRun, last: int) -> None:
@@ -84,12 +85,15 @@ def _rewind(job: SiteRun, last: int) -> None:
         generated_at=state.generated_at and min(now, state.generated_at),
         backlog_until=state.backlog_until and min(now, state.backlog_until),
         since={name: min(now, at) for name, at in state.since.items()},
-        incidents=[
-            replace(one, since=min(now, one.since))
-            for one in state.incidents
-            if (one.believed_at or 0) <= now
-        ],
+        outage=_rewound(state.outage, now),
     )
+
+
+def _rewound(outage: Outage | None, now: int) -> Outage | None:
+    if outage is None or (outage.accepted_at or 0) > now:
+        return None
+    ended_at = outage.ended_at and min(now, outage.ended_at)
+    return replace(outage, since=min(now, outage.since), ended_at=ended_at)
 
 
 def _no_later(now: int, *columns: str) -> str:
@@ -99,6 +103,7 @@ def _no_later(now: int, *columns: str) -> str:
 def _rewind_inspections(job: SiteRun, *, was_ahead: bool) -> None:
     work, catalog, now = job.work, job.catalog, job.now
     times = ["checked_at", "watched_from", "bad_since", "logged_until", "logged_error_at"]
+    times += ["recovered_at"]
     times += ["changed_at", "previous_changed_at", "lastmod", "previous_lastmod"] * was_ahead
     rows = f"""SELECT * REPLACE ({_no_later(now, *times)},
         if(checked_at > {now}, {now}, due_at) AS due_at) FROM {read_inspected(work, catalog)}"""
@@ -110,7 +115,8 @@ def _rewind_urls(job: SiteRun, *, was_ahead: bool) -> None:
     work, catalog, now = job.work, job.catalog, job.now
     if not catalog.urls.exists():
         return
-    times = ["ok_at", "held_since", *["found_at", "changed_at", "lastmod"] * was_ahead]
+    times = ["ok_at", "held_since", "withdrawn_at", "confirm_at"]
+    times += ["found_at", "changed_at", "lastmod"] * was_ahead
     # The ring has the true ones, where there are any. A page stays alive by its ok_at.
     logged = [c.name for c in TRAFFIC.columns if c.merge == "max" and c.from_visit != "NULL"]
     logged = [name for name in logged if name not in ("ok_at", "latest_status")]

@@ -15,15 +15,15 @@ from emit.decide.hold import Flow
 from emit.decide.incremental import basis_of, decide_changes, may_be_incremental
 from emit.decide.inspector import Budget
 from emit.decide.ration import remember_writes
-from emit.decide.triage import take_probes
 from emit.jobs.clock import flow_of, recent_leap_sec
 from emit.output.holds import hold_alerts
 from emit.output.results import SiteResult
 from emit.pages.connection import ROBOTS_MAX_AGE_SEC, connected
 from emit.pages.learned import read_learned, save_learned
-from emit.pages.rules import RulesInForce, rules_in_force
+from emit.pages.rules import RulesInForce, decide_differently, rules_in_force
 from emit.pages.sources.choose import sources_of
 from emit.pages.sources.gather import gather
+from emit.pages.sources.own_sitemap import read_own_sitemap
 from emit.pages.store import read_inspected
 from emit.traffic.checksums import CHECKSUMS, checksums, in_changed_slice
 from emit.traffic.cluster import logged_traffic
@@ -37,6 +37,7 @@ if TYPE_CHECKING:
 
 # Made up with pages that are not due yet, so that a small site is always checked whole.
 _MIN_INSPECTIONS = 200
+_HURRIED_SEC = 10
 
 
 def decide_site(
@@ -50,25 +51,28 @@ def decide_site(
     """Decide on all of a site's traffic and sources, and count the outcome in `result`."""
     work, site, catalog, progress = job.work, job.site, job.catalog, job.run.progress
     progress.stage(f"Merging {site.key}")
-    catalog.update(ignore_case=overview.is_iis(site))
+    overview.note_site(job, visits.rows)
     since, previous = job.now - site.visit_timeout_sec, catalog.current_rows(work)
     names = overview.stored_names(site)
     if site.origin:
         remember_writes(catalog, latest_writes(work, visits.rows, names), job.now)
     traffic = [
-        logged_traffic(work, visits, names, since, progress),
+        logged_traffic(work, visits, overview.log_of(job), progress),
         remembered_traffic(work, previous, since),
     ]
     if leap_sec := recent_leap_sec(job):
         traffic.append(traffic_before_leap(work, previous, since - leap_sec))
     # The service soon tries again when nothing was published, which must cost the site nothing.
     is_retry = job.run.is_service and bool(catalog.state.problem)
-    probes = take_probes(job, only_due=is_retry)
     seconds = min(site.max_inspection_sec, job.run.inspection_sec.get(site.key, math.inf))
-    budget = Budget(seconds, 0 if is_retry else _MIN_INSPECTIONS, probes)
     flow = flow_of(job, result.newest_visit_at)
     with connected(job, robots_max_age_sec=ROBOTS_MAX_AGE_SEC if is_retry else 0) as origin:
         in_force = rules_in_force(site, catalog)
+        if _must_hurry(job, in_force):
+            seconds = min(seconds, _HURRIED_SEC)
+        budget = Budget(seconds, 0 if is_retry else _MIN_INSPECTIONS)
+        if result.newest_visit_at and not is_retry:
+            read_own_sitemap(job, in_force, origin)
         gathered = gather(job, in_force.rules, sources_of(job, origin))
         catalog.note(job.now, source_problems=gathered.problems)
         for problem in gathered.problems:
@@ -79,6 +83,8 @@ def decide_site(
             decisions = _decide_with_checksums(job, in_force, origin, traffic, budget, flow)
         else:
             decisions = _decide_all(job, in_force, origin, traffic, budget, flow)
+    if origin:
+        result.requests, result.first_requests = origin.requests, origin.first_targets
     result.count(work, decisions.urls)
     result.left_out += gathered.discarded
     result.holds = list(hold_alerts(work, catalog, site, decisions.urls))
@@ -92,6 +98,12 @@ def decide_site(
             "or InspectionsPerSecond."
         )
     return decisions
+
+
+def _must_hurry(job: SiteRun, in_force: RulesInForce) -> bool:
+    """Whether a new rule waits to take effect. The service's refreshes then do the fetching."""
+    digest = job.catalog.state.rules_digest
+    return job.run.is_service and decide_differently(digest, in_force.digest)
 
 
 def _decide_all(
@@ -121,7 +133,11 @@ def _decide_with_checksums(
     catalog.update(basis="")  # Until this generation is recorded, so that a crash is harmless.
     whole, ignore_case = all_traffic(work, traffic), in_force.rules.ignore_case
     file = work.parquet(CHECKSUMS.to_store(checksums(whole, ignore_case=ignore_case)))
-    is_calm = not (job.run.force or state.incidents or recent_leap_sec(job))
+    outage = state.outage
+    is_down = outage and (outage.ended_at or outage.accepted_at or job.now) >= (
+        state.generated_at or 0
+    )
+    is_calm = not (job.run.force or is_down or recent_leap_sec(job))
     is_later = job.now >= (state.generated_at or 0)
     decisions, started = None, time.monotonic()
     if state.basis and is_calm and is_later and _has_checksums(job):
@@ -142,7 +158,7 @@ def _decide_with_checksums(
     catalog.save_table(file, catalog.checksums)
     if work.count(decisions.urls, "held_as IS NOT NULL"):
         return decisions
-    return replace(decisions, basis=basis_of(job, decisions.in_force, decisions.inspected))
+    return replace(decisions, basis=basis_of(job, decisions.in_force))
 
 
 def _rest_of(job: SiteRun, budget: Budget, started: float) -> Budget:
@@ -164,6 +180,11 @@ def _note_doubts(job: SiteRun, result: SiteResult) -> None:
         doubts.append(
             f"{job.site.url} looks like a single-page app: {shells:,} URLs answer with the same "
             "empty shell, so they are left out. Name its routes in a file, and set UrlList=FILE."
+        )
+    if (inside := result.left_out[Reason.INSIDE]) > result.listed:
+        doubts.append(
+            f"{inside:,} URLs of {job.site.url} were visited only from private addresses, so they "
+            "are left out. If the public comes through a proxy, log the client's own address."
         )
     save_learned(job.catalog, replace(learned, doubts=doubts))
     for doubt in doubts:

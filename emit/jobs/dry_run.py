@@ -10,7 +10,6 @@ from emit.core.run import Run, SiteRun
 from emit.core.workspace import Relation, Workspace, side_workspace
 from emit.decide.changes import Change, Changes, compare
 from emit.jobs.deciding import decide_site
-from emit.jobs.generation import check_publishable
 from emit.jobs.mending import mend
 from emit.output.publish.folder import SitemapFolder
 from emit.output.publish.site import published_rows, sitemap_folder
@@ -51,7 +50,7 @@ def differences(run: Run) -> Iterator[Difference]:
                 decisions = decide_site(job, visits, overview, result)
                 folder = sitemap_folder(run.data, site)
                 try:
-                    check_publishable(job, folder, result)
+                    folder.require_own_index()
                 except Failure as error:
                     result.problem = describe(error)
                 changes = compare(work, _published_rows(job, folder), decisions.urls)
@@ -83,7 +82,8 @@ def _published_rows(job: SiteRun, folder: SitemapFolder) -> Relation:
     """Return what the sitemaps say, as catalog rows."""
     return job.work.view(
         "published",
-        f"""SELECT url, NULL::VARCHAR AS reason, false AS in_404, changed_at, lastmod, priority
+        f"""SELECT url, NULL::VARCHAR AS reason, false AS in_404, changed_at, lastmod, priority,
+            NULL::BIGINT AS withdrawn_at, NULL::BIGINT AS confirm_at
         FROM {published_rows(job.work, folder)}
         LEFT JOIN (SELECT url, changed_at FROM {job.catalog.current_rows(job.work)}) USING (url)""",
     )

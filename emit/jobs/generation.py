@@ -10,7 +10,6 @@ import duckdb
 from emit.core.catalog import Catalog
 from emit.core.columns import LISTED, URLS
 from emit.core.damage import READ_ERRORS
-from emit.core.reasons import reasons_with
 from emit.core.run import Run, SiteRun, locked_workspace, warning_only
 from emit.core.slices import choose_cuts
 from emit.core.workspace import Relation, as_failure
@@ -21,9 +20,9 @@ from emit.jobs.deciding import decide_site
 from emit.jobs.mending import mend
 from emit.jobs.repair import repair_wwwroot
 from emit.jobs.reporting import update_report
+from emit.jobs.restored import catch_up_with_wwwroot
 from emit.output.notify.announce import announce, deliver, is_notifying
 from emit.output.publish.folder import SitemapFolder
-from emit.output.publish.guard import refuse_collapse
 from emit.output.publish.manifest import disturbed_files
 from emit.output.publish.site import keep_in_robots, publish, sitemap_folder, unpublish
 from emit.output.report.history import append_history
@@ -35,12 +34,14 @@ from emit.traffic.overview import Overview
 from emit.traffic.tidy import tidy_ring
 from emit.traffic.unpacked import unpacked_ring
 from emit.traffic.visits import Visits
+from logpipe import __version__
 from logpipe.errors import Failure, UsageError, describe
-from logpipe.reasons import Reason, Trait
+from logpipe.reasons import Reason
 from logpipe.rules.site import load_rules
 from logpipe.settings.schema import Settings, Site
 
-_RULES = f"('{Reason.ROBOTS}', '{Reason.DISALLOW}', '{Reason.NOT_INCLUDED}')"
+# These say that visits or settings may be lacking, not that a page has gone.
+_NO_WITHDRAWAL = f"('{Reason.EXPIRED}', '{Reason.OUTSIDE}')"
 
 
 def check_sites(settings: Settings) -> None:
@@ -73,12 +74,6 @@ def generate(run: Run, sites: Sequence[Site] = ()) -> Generation:
         with suppress(OSError):
             overview.save(run.data, visits.offsets)
         return Generation(overview.lines(), results)
-
-
-def check_publishable(job: SiteRun, folder: SitemapFolder, result: SiteResult) -> None:
-    folder.require_own_index()
-    if result.listed and not (job.run.force or job.run.settings.data_dir):
-        refuse_collapse(job.site, folder.count_pages(), result.listed, result.left_out)
 
 
 def _generate_site(job: SiteRun, visits: Visits, overview: Overview) -> SiteResult:
@@ -115,6 +110,7 @@ def _generate_site(job: SiteRun, visits: Visits, overview: Overview) -> SiteResu
 
 def _generate_mended(job: SiteRun, visits: Visits, overview: Overview, result: SiteResult) -> None:
     follow_clock(job)
+    catch_up_with_wwwroot(job)
     decisions = decide_site(job, visits, overview, result, is_generation=True)
     fold_journal(job.work, job.catalog, decisions.inspected, job.now)
     _publish(job, decisions, result)
@@ -126,7 +122,7 @@ def _publish(job: SiteRun, decisions: Decisions, result: SiteResult) -> None:
     job.run.progress.stage(f"Writing {job.site.key}")
     folder, in_force = sitemap_folder(job.run.data, job.site), decisions.in_force
     try:
-        check_publishable(job, folder, result)
+        folder.require_own_index()
         if result.listed:
             urls, amended = decisions.urls, decisions.amended
             # An entry's extensions depend on other pages too.
@@ -154,11 +150,11 @@ def _is_disturbed(job: SiteRun, folder: SitemapFolder) -> bool:
 
 
 def _has_closed(job: SiteRun, decisions: Decisions) -> bool:
-    """Whether the server itself has withdrawn every listed page, as opposed to a lack of visits."""
+    """With no page left: whether some were withdrawn, as opposed to a lack of visits."""
     listed = f"SELECT url FROM {job.catalog.current_rows(job.work)} WHERE {LISTED}"
-    query = f"""SELECT bool_and(coalesce(reason IN {reasons_with(Trait.ANNOUNCED)}, false))
-        FROM ({listed}) LEFT JOIN {decisions.urls} USING (url)"""
-    return bool(job.work.value(query))
+    return bool(
+        job.work.count(decisions.urls, f"reason NOT IN {_NO_WITHDRAWAL} AND url IN ({listed})")
+    )
 
 
 def _compare(job: SiteRun, before: Relation, decisions: Decisions) -> Changes:
@@ -194,7 +190,7 @@ def _record(job: SiteRun, decisions: Decisions, visits: Visits, result: SiteResu
         backlog_until=state.backlog_until or newest or job.now,
         generated_at=job.now,
         ring_offsets=visits.offsets,
-        holds_rule=bool(work.count(catalog.generated_rows(work), f"held_as IN {_RULES}")),
+        release=__version__,
         rules_digest=decisions.in_force.digest,
         basis=decisions.basis,
         basis_tables=[path.name for path in catalog.tables if path.exists()],

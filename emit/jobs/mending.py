@@ -11,11 +11,9 @@ from emit.core.run import SiteRun
 from emit.output.publish.bundle import key_in
 from emit.output.publish.site import published_rows, sitemap_folder
 from emit.output.report.history import is_history_damaged
+from emit.pages.record import RECOVERED
 from emit.pages.store import INSPECTIONS, read_inspected
 from logpipe.files import set_aside
-
-# No real signature begins so. The page is measured afresh, and keeps its lastmod.
-_RECOVERED = "recovered:"
 
 
 def mend(job: SiteRun, *, thorough: bool = False) -> bool:
@@ -62,7 +60,7 @@ def _is_database_damaged(path: Path) -> bool:
 def _recover_urls(job: SiteRun) -> None:
     """What is published is the next best record of the last decisions."""
     work, catalog, folder = job.work, job.catalog, sitemap_folder(job.run.data, job.site)
-    if job.run.settings.data_dir and folder.current:
+    if folder.current:
         published = f"SELECT url, lastmod, priority FROM {published_rows(work, folder)}"
         known = f"SELECT * EXCLUDE (lastmod, priority) FROM ({read_rows(catalog.urls)})"
         edits = f"SELECT url, changed_at AS edited_at FROM {read_inspected(work, catalog)}"
@@ -77,6 +75,6 @@ def _recover_inspections(job: SiteRun) -> None:
     rows = f"""{INSPECTIONS.read()} UNION ALL BY NAME
         SELECT url, lastmod, evidence, changed_at, {job.now} AS checked_at, 0 AS due_at,
             0 AS interval_sec, 200 AS status, {by_origin} AS by_origin, 0 AS doubt,
-            0 AS false_alarms, '{_RECOVERED}' || hash(url) AS signature, {job.now} AS watched_from
+            0 AS false_alarms, '{RECOVERED}' || hash(url) AS signature, {job.now} AS watched_from
         FROM {job.catalog.current_rows(work)} WHERE {LISTED}"""
     job.catalog.save_table(work.parquet(INSPECTIONS.to_store(rows)), job.catalog.inspections)

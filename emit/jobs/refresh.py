@@ -19,22 +19,23 @@ from emit.decide.changes import Change, Changes, compare
 from emit.decide.decisions import Decisions, decide
 from emit.decide.hints import find_hints, latest_writes
 from emit.decide.inspector import Budget
-from emit.decide.partial import decide_around, overlay
+from emit.decide.partial import TooWide, decide_around, overlay
 from emit.decide.ration import read_hint_memory, remember_writes
 from emit.decide.scope import MAX_DUE, Scope, traffic_with, urls_with_news
-from emit.decide.triage import take_probes
 from emit.jobs.clock import flow_of, follow_clock, has_gone_back
 from emit.jobs.repair import repair_wwwroot
 from emit.jobs.reporting import update_report_from_ring
+from emit.jobs.restored import may_be_restored
 from emit.output.holds import hold_alerts
 from emit.output.notify.announce import announce, deliver
 from emit.output.publish.site import publish, sitemap_folder
 from emit.pages.connection import ROBOTS_MAX_AGE_SEC, connected
 from emit.pages.rules import RulesInForce, rules_in_force
 from emit.pages.store import fold_journal, read_inspected
-from emit.traffic.merge import site_visits
+from emit.traffic.merge import has_outside_visitors, site_visits
 from emit.traffic.overview import Overview
 from emit.traffic.visits import present_segments, stage_visits
+from logpipe import __version__
 from logpipe.files import MIB
 from logpipe.reasons import Reason
 from logpipe.ring.reader import replaced_ids
@@ -88,7 +89,8 @@ def refresh(
         now = run.now if isinstance(run.now, int) else int(time.time())
         job, facts = SiteRun(run, work, site, catalog, now), catalog.read_facts()
         is_sound = catalog.urls.exists() and not catalog.is_state_damaged
-        if not (facts and is_sound) or has_gone_back(job):
+        is_sound = is_sound and catalog.state.release == __version__
+        if not (facts and is_sound) or has_gone_back(job) or may_be_restored(job):
             return Refreshed(needs_generation=True)
         try:
             follow_clock(job)
@@ -96,7 +98,7 @@ def refresh(
             _skip_passed(catalog, passed or {})
             _fold_long_journal(job)
             result = _refresh_and_tell(job, facts, touched_urls)
-        except duckdb.OutOfMemoryException:
+        except (duckdb.OutOfMemoryException, TooWide):
             return Refreshed(needs_generation=True)  # That works slice by slice.
         except READ_ERRORS:
             if all(is_readable(work, table, thorough=True) for table in catalog.tables):
@@ -145,7 +147,7 @@ def _has_lasted(job: SiteRun) -> bool:
     """Whether a hold's time is up. What follows bears on many pages, so a generation does it."""
     state, since = job.catalog.state, job.now - job.site.incident_hold_sec
     rows = job.catalog.current_rows(job.work)
-    return any(one.since <= since for one in state.open_incidents) or bool(
+    return bool(state.open_outage and state.open_outage.since <= since) or bool(
         job.work.count(rows, f"held_until <= {job.now}") and not state.problem
     )
 
@@ -157,19 +159,23 @@ def _refresh_site(job: SiteRun, facts: SiteFacts, touched_urls: Iterable[str]) -
     if any(replaced_ids(segment) for segment in segments if segment.id not in state.ring_offsets):
         return Refreshed(needs_generation=True)
     visits = stage_visits(work, segments, job.run.progress, state.ring_offsets)
-    names, since = Overview(work, visits.rows).stored_names(site), job.now - site.visit_timeout_sec
-    arrived = work.table("arrived", f"FROM {site_visits(work, visits.rows, names, since)}")
-    probes = take_probes(job, only_due=not job.run.rechecks)
-    lines = (f"{url}\n" for url in (*touched_urls, *job.run.rechecks, *probes))
+    log = Overview(work, visits.rows).log_of(job)
+    # The first outsider's visit changes what the insiders' visits prove.
+    if state.has_outside_visitors is None and has_outside_visitors(work, visits.rows, log):
+        return Refreshed(needs_generation=True)
+    arrived = work.table("arrived", f"FROM {site_visits(work, visits.rows, log)}")
+    outage = state.open_outage
+    home = [site.base_path] if site.origin and outage and outage.is_check_due(job.now) else []
+    lines = (f"{url}\n" for url in (*touched_urls, *job.run.rechecks, *home))
     touched = work.load("touched", "url VARCHAR", lines)
     if site.origin and work.count(visits.rows):
-        remember_writes(catalog, latest_writes(work, visits.rows, names), job.now)
+        remember_writes(catalog, latest_writes(work, visits.rows, log.names), job.now)
         touched = work.view("touched", f"FROM {touched} UNION FROM {_hinted(job, arrived)}")
     with connected(job, robots_max_age_sec=ROBOTS_MAX_AGE_SEC) as origin:
         in_force = rules_in_force(site, catalog)
         if in_force.digest != state.rules_digest:
             return Refreshed(needs_generation=True)
-        update = _decide_news(job, in_force, origin, facts, arrived, touched, probes)
+        update = _decide_news(job, in_force, origin, facts, arrived, touched)
     result = _publish(job, in_force.rules, update)
     if result.needs_generation:
         return result
@@ -202,7 +208,6 @@ def _decide_news(
     facts: SiteFacts,
     arrived: Relation,
     touched: Relation,
-    probes: list[str],
 ) -> _Update | None:
     work, current = job.work, job.catalog.current_rows(job.work)
     urls = urls_with_news(work, job.site, current, arrived, touched, job.now)
@@ -223,9 +228,10 @@ def _decide_news(
             facts=facts,
             budget=budget,
             flow=flow,
+            others=scope.others,
         )
 
-    budget, ignore_case = Budget(seconds, probes=probes), in_force.rules.ignore_case
+    budget, ignore_case = Budget(seconds), in_force.rules.ignore_case
     scope, decisions = decide_around(job, urls, current, decide_on, budget, ignore_case=ignore_case)
     previous = scope.previous
     # Priorities are relative to each other, so they move together, at a generation.

@@ -2,6 +2,7 @@
 
 from emit.core.columns import LISTED
 from emit.core.run import SiteRun
+from emit.jobs.restored import may_be_restored
 from emit.output.notify.announce import published_key
 from emit.output.publish.manifest import disturbed_files
 from emit.output.publish.site import (
@@ -21,6 +22,8 @@ def repair_wwwroot(job: SiteRun) -> None:
     if catalog.state.is_closed:  # A rollback may have brought old sitemaps back.
         unpublish(job, sitemap_folder(run.data, site))
     if not (disturbed := disturbed_files(catalog, site, sitemap_path(run.data, site))):
+        return
+    if may_be_restored(job):  # The catalog may list pages that have since been withdrawn.
         return
     urls = catalog.current_rows(work)
     if work.count(urls, LISTED):

@@ -20,6 +20,8 @@ class SiteResult:
     in_delta: int = 0
     gone: int = 0
     inspected: int = 0
+    requests: int = 0  # to the origin
+    first_requests: list[str] = field(default_factory=list)
     notified: int = 0
     uploaded: int = 0
     left_out: Counter[str] = field(default_factory=Counter)

@@ -33,6 +33,11 @@ def site_summary(result: "SiteResult") -> Iterator[str]:
     gone = f", {result.gone:,} in the 404 sitemap" if result.gone else ""
     delta = f", {result.in_delta:,} in the delta" if result.in_delta else ""
     yield f"{result.site.base_url}: {counted(result.listed, 'URL')} listed{delta}{gone}"
+    if result.site.origin is None and result.newest_visit_at:
+        why = (
+            "Origin is none" if result.site.is_origin_given else "The site's name is a reserved one"
+        )
+        yield f"  {why}, so no page was fetched: the log alone is trusted."
     if result.inspected:
         yield f"  Pages inspected: {result.inspected:,}"
     if result.uploaded:
@@ -47,6 +52,14 @@ def site_summary(result: "SiteResult") -> Iterator[str]:
             yield f"  {path} is someone else's, and was left alone. Move it away to get ours."
         for section in done.empty_sections:
             yield f"  The section {section} has no listed page, so no part. Check Sections."
+
+
+def what_was_fetched(result: "SiteResult") -> Iterator[str]:
+    if result.requests:
+        yield f"It sent {counted(result.requests, 'anonymous GET')} to {result.site.origin}:"
+        yield from (f"  {target}" for target in result.first_requests)
+        if more := result.requests - len(result.first_requests):
+            yield f"  and {more:,} more"
 
 
 def why_no_visits(lines: "Lines | Totals", first_unreadable: str | None) -> str | None:

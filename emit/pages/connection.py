@@ -7,7 +7,7 @@ from contextlib import closing, contextmanager
 from typing import TYPE_CHECKING
 
 from emit.core.run import SiteRun
-from emit.pages.robots import fetch_robots
+from emit.pages.robots import copy_robots_file, fetch_robots
 
 if TYPE_CHECKING:
     from emit.pages.origin import Origin
@@ -15,12 +15,30 @@ if TYPE_CHECKING:
 ROBOTS_MAX_AGE_SEC = 600
 MAX_PAUSE_SEC = 3600
 _UNREACHABLE = "cannot be reached"
+ORIGIN_REMEDY = (
+    "Check that the server is up. If this machine reaches it at another address, name that, as in "
+    "--origin http://127.0.0.1, or trust the log alone with --origin none (Origin= in config.ini)."
+)
 
 
 @contextmanager
 def connected(job: SiteRun, *, robots_max_age_sec: int) -> Iterator["Origin | None"]:
-    """Yield the origin if it may be asked, having brought our copy of robots.txt up to date."""
+    """Yield the origin if it may be asked, having brought our copies of robots.txt up to date."""
     site, catalog, warn = job.site, job.catalog, job.run.progress.warn
+    since = min(job.now, catalog.state.robots_held_since or job.now)
+    may_hold = job.now - since < site.incident_hold_sec and not job.run.force
+    is_file_held = copy_robots_file(site, catalog.robots_file, may_hold=may_hold)
+
+    def note_hold(*, is_held: bool) -> None:
+        catalog.update(robots_held_since=since if is_held else None)
+        if is_held:
+            warn(
+                f"The robots.txt of {site.url} has vanished. Its last rules stand for now. "
+                "To drop them at once, serve an empty robots.txt."
+            )
+
+    if is_file_held or site.origin is None:
+        note_hold(is_held=is_file_held)
     if site.origin is None:
         yield None
         return
@@ -36,17 +54,14 @@ def connected(job: SiteRun, *, robots_max_age_sec: int) -> Iterator["Origin | No
         try:
             age_sec = abs(time.time() - cache.stat().st_mtime) if cache.exists() else math.inf
             if age_sec >= robots_max_age_sec:
-                since = min(job.now, catalog.state.robots_held_since or job.now)
-                may_hold = job.now - since < site.incident_hold_sec and not job.run.force
-                is_held = fetch_robots(
-                    origin, cache, job.run.progress, may_hold=may_hold, home=site.base_path
-                )
-                catalog.update(robots_held_since=since if is_held else None)
+                is_held = fetch_robots(site, origin, cache, job.run.progress, may_hold=may_hold)
+                if not is_file_held:
+                    note_hold(is_held=is_held)
         except Unreachable as error:
             problem = f"{_UNREACHABLE} ({error})"
             warn(
-                f"{origin.address} {problem}. What was known stands. "
-                "Check that the server is up, and Origin's scheme and port."
+                f"{origin.address} {problem}. What was known stands, and nothing new is listed. "
+                + ORIGIN_REMEDY
             )
         # Any other problem stands until a page has been answered.
         is_over = age_sec >= robots_max_age_sec and _UNREACHABLE in str(

@@ -1,23 +1,24 @@
 """From a sighting and what was known before, to what is known now. Pure."""
 
+from collections import Counter
+
 from emit.pages.addresses import Addresses
 from emit.pages.lastmod import Dater
+from emit.pages.links import LinkReader
 from emit.pages.locate import Locator
-from emit.pages.model.compare import Comparison
+from emit.pages.login import is_login_url
+from emit.pages.model.compare import Comparison, replacement_of
 from emit.pages.page import Page
-from emit.pages.record import PageRecord, Sighting, Task
+from emit.pages.record import Look, PageRecord, Sighting, Task
 from emit.pages.revisits import next_interval, retry_interval, with_log
-from emit.pages.vouches import find_vouches
 from logpipe.reasons import Reason
 from logpipe.rules.content import Kind
-from logpipe.rules.paths import excluded_by_path
 from logpipe.rules.query import join_url, split_pairs
 from logpipe.rules.secrets import secret_in_value
 from logpipe.rules.site import SiteRules
 from logpipe.settings.hosts import Hosts
 
 _MAX_LINKS_CHARS = 400_000
-_TEMPORARY_REDIRECTS = (302, 303, 307)
 
 
 class Judge:
@@ -25,7 +26,7 @@ class Judge:
         self._rules, self._locator = rules, Locator(rules.site, hosts)
         self._resolve = self._locator.resolve
         self.dater, self._now = dater, now
-        self._hold_sec = rules.site.incident_hold_sec
+        self._links = LinkReader(rules, self._locator)
         self._by_origin = rules.site.origin is not None
 
     def is_answer(self, url: str, seen: Sighting) -> bool:
@@ -50,8 +51,10 @@ class Judge:
                 finding=finding,
             )
         new = self._conclusions(known, seen)
-        is_bad = new.finding or seen.status in _TEMPORARY_REDIRECTS or self._is_blank(known, seen)
-        new = new._replace(bad_since=(known.bad_since or self._now) if is_bad else None)
+        if new.finding:
+            new = new._replace(bad_since=known.bad_since or self._now)
+        elif known.bad_since:
+            new = new._replace(bad_since=None, recovered_at=self._now)
         interval = next_interval(known, new, self._now)
         return with_log(new, task, seen, self._now, found_news=is_news(known, new))._replace(
             checked_at=self._now,
@@ -73,9 +76,11 @@ class Judge:
         is_same = seen.page and known.signature == self.dater.stamp + seen.page.signature
         return None if is_same else self.comparison(known, seen)
 
-    def trouble(self, known: PageRecord, seen: Sighting) -> str | None:
+    def trouble(self, task: Task, seen: Sighting) -> str | None:
         """Return the reason for which this look would take a good page out of the sitemap."""
-        if not (known.is_public and self.is_answer(known.url, seen)):
+        known = task.previous
+        was_good = known.is_public or (task.is_listed and not known.by_origin)
+        if not (was_good and self.is_answer(known.url, seen)):
             return None
         if seen.status == 304:
             return Reason.NOINDEX if seen.header_noindex else None
@@ -85,6 +90,19 @@ class Judge:
         if canonical not in (None, known.url):
             return canonical if isinstance(canonical, Reason) else Reason.DUPLICATE
         return Reason.NO_CONTENT if self._is_blank(known, seen) else None
+
+    def mark_stand_ins(self, looks: list[Look]) -> None:
+        """The same new text on pages that had different ones is an error message."""
+        replaced = {}
+        for number, (task, seen) in enumerate(looks):
+            page = self.change(task.previous, seen) if task.previous.is_public else None
+            if page and (replacement := replacement_of(page)):
+                replaced[number] = replacement
+        pasts = Counter(new for _, new in {(one.old, one.new) for one in replaced.values()})
+        for number, replacement in replaced.items():
+            if pasts[replacement.new] > 1:
+                task, seen = looks[number]
+                looks[number] = Look(task, seen._replace(is_stand_in=True))
 
     def _is_blank(self, known: PageRecord, seen: Sighting) -> bool:
         page = self.change(known, seen)
@@ -99,8 +117,7 @@ class Judge:
         location = self._resolve(target, known.url) if target else None
         finding = self._finding(known, seen)
         if not finding and self._is_blank(known, seen):
-            has_lasted = self._now - (known.bad_since or self._now) >= self._hold_sec
-            finding = Reason.NO_CONTENT if has_lasted else known.finding
+            finding = Reason.NO_CONTENT
             stand_in = seen.page.signature if seen.is_stand_in and seen.page else known.stand_in
             return known._replace(finding=finding, stand_in=stand_in, etag=None, last_modified=None)
         if seen.page:
@@ -127,6 +144,11 @@ class Judge:
         is_changed = not known.signature or (new.changed_at or 0) >= (known.bad_since or self._now)
         if known.finding not in (None, Reason.UNCONFIRMED) and is_changed:
             new = new._replace(changed_at=self.dater.next_change_time(known))
+        if self._by_origin:
+            hrefs = () if seen.header_nofollow else seen.page.links
+            hrefs += (canonical,) if canonical else ()
+            hashes, id_links = self._links.read(known.url, hrefs, seen.page.base)
+            new = new._replace(link_hashes=hashes, id_links=id_links)
         return new._replace(
             finding=None,
             canonical=canonical,
@@ -150,13 +172,11 @@ class Judge:
             text_key=found.text,
             gist=found.gist if found.gist_slot == new.layout else None,
             frame=found.frame,
-            prose=0 if found.has_form else dict(found.prose).get(new.layout or 0, 0),
             is_shell=found.is_shell or None,
             is_mostly_gist=found.is_mostly_gist or None,
             is_stub=found.is_stub or None,
             names_itself=found.names_itself or None,
             likeness=likeness,
-            vouches=find_vouches(self._rules, self._locator, known.url, page),
         )
 
     def _finding(self, known: PageRecord, seen: Sighting) -> str | None:
@@ -166,11 +186,8 @@ class Judge:
         if status in (401, 403, 407):
             return Reason.DENIED
         if 300 <= status < 400:
-            if _is_login_url((seen.location or "").replace(self._rules.site.base_path, "/", 1)):
-                return Reason.LOGIN_WALL
-            was_public = known.by_origin and known.finding is None
-            is_first = status in _TEMPORARY_REDIRECTS and known.status not in _TEMPORARY_REDIRECTS
-            return None if was_public and is_first else Reason.REDIRECT
+            location = (seen.location or "").replace(self._rules.site.base_path, "/", 1)
+            return Reason.LOGIN_WALL if is_login_url(location) else Reason.REDIRECT
         if status != 200:
             return Reason.NEVER_OK
         if seen.header_noindex or (page and page.noindex):
@@ -183,8 +200,8 @@ class Judge:
             None,
             known.url,
         ):
-            return Reason.LOGIN_WALL if _is_login_url(page.refreshes_to) else Reason.REDIRECT
-        if page.is_login_form and not self._rules.is_allowed(known.url):
+            return Reason.LOGIN_WALL if is_login_url(page.refreshes_to) else Reason.REDIRECT
+        if page.is_login_wall and not self._rules.is_allowed(known.url):
             return Reason.LOGIN_WALL
         if seen.is_catch_all:
             return Reason.SHELL if page.likeness and page.likeness.is_shell else Reason.CATCH_ALL
@@ -245,13 +262,4 @@ def is_news(before: PageRecord, after: PageRecord) -> bool:
     return any(
         getattr(before, name) != getattr(after, name)
         for name in ("changed_at", "lastmod", "finding", "canonical")
-    )
-
-
-def _is_login_url(location: str) -> bool:
-    address, _, query = location.partition("?")
-    found = excluded_by_path("/" + address.replace("://", "/").replace(".", "/").lstrip("/"))
-    is_gate = found is not None and found[0] in (Reason.LOGIN, Reason.ACCOUNT, Reason.ADMIN)
-    return is_gate or any(
-        word in query.lower() for word in ("login", "return", "redirect", "next=")
     )

@@ -36,8 +36,6 @@ class Likeness(NamedTuple):
     gist_slot: int = 0
     # Its text without its name. Equal for pages that have only a name: forms, empty listings.
     frame: str | None = None
-    prose: tuple[tuple[int, int], ...] = ()  # the slots with the most text, and its length
-    has_form: bool = False
     has_unmeasured: bool = False  # text that its outline leaves out: its URL, a date or an id
     is_shell: bool = False  # empty but for scripts, as a single-page app is
     is_mostly_gist: bool = False  # a long text with little beside it, and no price
@@ -67,12 +65,12 @@ def measure_likeness(
         frame = None  # A name and a price are a product.
     else:
         frame = _frame(texts, f"{title} {heading}", url if has_form else "")
-    prose, path = tuple(chars.most_common(8)), url.partition("?")[0]
+    path = url.partition("?")[0]
     unmeasured = any(path in one.text or _ID.search(one.text) for one in texts if not one.is_link)
     shown = sum(len(one.text) for one in texts if not one.is_minor)
     error = _ERROR_HEADING.fullmatch(heading)
     return Likeness(
-        *(_text_key(texts, title), gist, slot, frame, prose, has_form, unmeasured),
+        *(_text_key(texts, title), gist, slot, frame, unmeasured),
         is_mostly_gist=frame is not None and length >= max(_MIN_ARTICLE_CHARS, shown / 2),
         is_stub=length <= _MAX_STUB_CHARS and all(o.is_minor or not o.is_link for o in texts),
         # An article about an error has its name in the URL too.

@@ -15,6 +15,8 @@ class Locator:
 
     def resolve(self, href: str, url: str, base: str | None = None) -> str | Reason | None:
         """A Reason if it is on another host; None if it is not an HTTP URL. `url` holds it."""
+        if href.startswith("/") and not (base or href.startswith("//")):
+            href = self._root + href[1:]
         if href.startswith(self._root) and href.isprintable():  # urljoin is slow.
             path, _, query = href[len(self._root) - 1 :].rstrip().partition("#")[0].partition("?")
             return _spelled(path, query)

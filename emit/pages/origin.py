@@ -1,6 +1,7 @@
 """Anonymous GETs to Origin, and to nowhere else."""
 
 import ipaddress
+import multiprocessing
 import re
 import ssl
 import threading
@@ -8,6 +9,7 @@ import time
 import zlib
 from collections.abc import Iterator, Mapping
 from contextlib import closing
+from multiprocessing.pool import ThreadPool
 from typing import NamedTuple
 
 import httpx
@@ -24,6 +26,7 @@ FETCH_SEC = 20
 CONCURRENCY = 4
 _TIMEOUT = httpx.Timeout(10, connect=5)
 _GZIP_OR_ZLIB = 47
+_KEPT_TARGETS = 20
 
 
 class Unreachable(Exception):
@@ -57,6 +60,8 @@ class Origin:
         self._gap_sec = 1 / site.inspections_per_second if site.inspections_per_second else 0
         self._next_at = 0.0
         self._turn = threading.Lock()
+        self.requests = 0
+        self.first_targets: list[str] = []  # for a dry run to show
 
     def close(self) -> None:
         self._transport.close()
@@ -72,22 +77,30 @@ class Origin:
 
     def open(self, url: str, headers: Mapping[str, str], timeout: httpx.Timeout) -> httpx.Response:
         """Waits its turn. The caller reads the body, within a cap of its own, and closes it."""
-        self._wait_turn()
+        self._wait_turn(url)
         return self._send(url, headers, timeout)
 
     def get(self, url: str, conditions: Mapping[str, str] | None = None) -> Fetched:
         """The body is cut at MAX_PAGE_BYTES, both as sent and as decompressed."""
-        self._wait_turn()
+        self._wait_turn(url)
         deadline = time.monotonic() + FETCH_SEC
         try:
             with closing(self._send(url, conditions or {}, _TIMEOUT)) as response:
                 raw = _capped(response.iter_raw(), deadline)
                 body, charset = self._decoded(raw, response.headers), response.charset_encoding
                 return Fetched(response.status_code, response.headers, body, charset, len(raw))
-        except httpx.ConnectError as error:
+        except (httpx.ConnectError, httpx.ConnectTimeout) as error:
             raise Unreachable(str(error)) from error
         except (httpx.HTTPError, zlib.error, TimeoutError):
             return Fetched(0, httpx.Headers(), None, None)
+
+    def get_within(self, url: str, seconds: float) -> Fetched:
+        """Like `get`, but give up in time even if a name's lookup or a connection hangs."""
+        with ThreadPool(1) as pool:  # Its thread is a daemon, and can be left behind.
+            try:
+                return pool.apply_async(self.get, (url,)).get(seconds)
+            except multiprocessing.TimeoutError:
+                raise Unreachable(f"no answer in {seconds:g} seconds") from None
 
     def _send(self, url: str, headers: Mapping[str, str], timeout: httpx.Timeout) -> httpx.Response:
         extensions = {
@@ -99,8 +112,10 @@ class Origin:
         request = httpx.Request("GET", self._url, headers=headers, extensions=extensions)
         return self._transport.handle_request(request)
 
-    def _wait_turn(self) -> None:
+    def _wait_turn(self, url: str) -> None:
         with self._turn:
+            self.requests += 1
+            self.first_targets += [url] * (self.requests <= _KEPT_TARGETS)
             now = time.monotonic()
             start = max(now, self._next_at)
             self._next_at = start + self._gap_sec

@@ -13,6 +13,7 @@ from emit.pages.declared import Declared
 from emit.pages.extras import MAX_ALTERNATES, MAX_VIDEOS, Extras, read_extras
 from emit.pages.languages import language_of
 from emit.pages.likeness import Likeness, measure_likeness
+from emit.pages.login import LOGIN_LINK, LOGIN_WORDS, only_offers_login
 from emit.pages.model.marks import DATE_SLOT, TITLE_SLOT, Outline, digest, sign, slot_of
 from emit.pages.model.outline import Meter, Text, outline_document
 from emit.pages.model.wording import single_spaced
@@ -30,12 +31,10 @@ _TYPED = "input:is(:not([type]), [type=text i], [type=email i], [type=tel i])"
 _CHOSEN = "form:not([method=post i]) :is(select, input:not([type=hidden i], [type=submit i]))[name]"
 _APP_ROOT = "body > [id]:empty, #root, #app, #__next, #__nuxt, app-root"
 _MAX_SHELL_CHARS = 100
-_LOGIN_WORDS = re.compile(
-    r"\b(?:log|sign)[ -]?(?:in|on)\b|password|protected|members only|restricted", re.IGNORECASE
-)
 _PASSWORD = "input[type=password i]"
 _BARE_FORM_CHARS = 200
 _TITLED_FORM_CHARS = 2000
+_LOGIN_NOTE_CHARS = 300  # a heading and a sentence or two
 _BYTE_ORDER_MARKS = (codecs.BOM_UTF8, codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)
 _BY_DEFAULT = Reading()
 
@@ -47,7 +46,7 @@ class Page(NamedTuple):
     base: str | None = None
     noindex: bool = False
     refreshes_to: str | None = None
-    is_login_form: bool = False
+    is_login_wall: bool = False
     declared_at: int | None = None
     links: tuple[str, ...] = ()  # as written; those that may be followed
     extras: Extras | None = None
@@ -57,7 +56,6 @@ class Page(NamedTuple):
     is_partial: bool = False  # it passes a limit, so some edits would not show
     # The rest only for a page that the origin has served.
     likeness: Likeness | None = None
-    cited: frozenset[str] = frozenset()  # the links in its content
     title: str = ""
     texts: Sequence[Text] = ()
     fields: frozenset[str] = frozenset()  # what a visitor can type or choose in its GET forms
@@ -108,8 +106,8 @@ class _Content:
 
     def __init__(self, meter: Meter, found_by: int) -> None:
         self.meter, self.found_by = meter, found_by
-        self.cited, self.images = _Listed(), _Listed()
-        self.has_form = self.has_password = False
+        self.images = _Listed()
+        self.has_form = self.has_password = self.offers_login = False
         self.article_chars = 0
 
 
@@ -148,10 +146,14 @@ class _Reader:
         tree.strip_tags(["script", "style"])
         self._printed += [tree.body.text(separator=" ")] if tree.body else []
         may_be_login = not piece.is_whole or tree.css_first(_PASSWORD) is not None
+        # A file is its author's own, but a program may show this in place of any page.
+        is_short = reading.is_served and content.meter.chars < _TITLED_FORM_CHARS
+        may_be_login = may_be_login or (is_short and tree.css_first(LOGIN_LINK) is not None)
         is_wanted = self._stated or (may_be_login and content.article_chars < _TITLED_FORM_CHARS)
         article = strip_to_article(tree, reading) if is_content and is_wanted else None
         if article is not None and may_be_login:
             content.has_password = content.has_password or article.css_first(_PASSWORD) is not None
+            content.offers_login = is_short and only_offers_login(article)
             content.article_chars += len(single_spaced(article.text(separator=" ")))
         if self._stated:
             self._add_extras(read_extras(self._stated, article, reading.details), content)
@@ -160,7 +162,6 @@ class _Reader:
         self, tree: LexborHTMLParser, content: _Content, roots: list[LexborNode]
     ) -> None:
         content.has_form = content.has_form or any(_has_form(root) for root in roots)
-        content.cited.add(_cited(tree, roots))
         self._fields.add((node.attributes["name"] or "").lower() for node in tree.css(_CHOSEN))
         self._has_script = self._has_script or tree.css_first("script") is not None
         if self._has_script and not self._has_app_root and content.meter.chars <= _MAX_SHELL_CHARS:
@@ -190,7 +191,7 @@ class _Reader:
             declared.base,
             declared.noindex,
             declared.refresh and declared.refresh.strip(),
-            content.has_password and content.article_chars < _most_login_chars(title),
+            _is_login_wall(content, title),
             declared.modified_at,
             () if declared.nofollow else tuple(self._links.found),
             self._extras,
@@ -208,7 +209,6 @@ class _Reader:
         is_bare = content.meter.chars <= _MAX_SHELL_CHARS and (not texts or self._has_app_root)
         return page._replace(
             likeness=likeness._replace(is_shell=self._has_script and is_bare),
-            cited=frozenset(content.cited.found),
             title=title,
             texts=texts,
             fields=frozenset(self._fields.found),
@@ -220,14 +220,10 @@ def _has_form(root: LexborNode) -> bool:
     return bool(root.css_first(f"textarea, {_PASSWORD}")) or len(root.css(_TYPED)) > 1
 
 
-def _cited(tree: LexborHTMLParser, roots: list[LexborNode]) -> Iterable[str]:
-    around = {node.mem_id for node in tree.css(":is(nav, aside, footer, body > header) a[href]")}
-    links = (node for root in roots for node in root.css("a[href]") if node.mem_id not in around)
-    return ((node.attributes["href"] or "").partition("#")[0] for node in links)
-
-
-def _most_login_chars(title: str) -> int:
-    return _TITLED_FORM_CHARS if _LOGIN_WORDS.search(title) else _BARE_FORM_CHARS
+def _is_login_wall(content: _Content, title: str) -> bool:
+    most_chars = _TITLED_FORM_CHARS if LOGIN_WORDS.search(title) else _BARE_FORM_CHARS
+    is_form = content.has_password and content.article_chars < most_chars
+    return is_form or (content.offers_login and content.article_chars < _LOGIN_NOTE_CHARS)
 
 
 def _links(tree: LexborHTMLParser) -> Iterable[str]:

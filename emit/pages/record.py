@@ -7,6 +7,9 @@ from emit.pages.model.marks import differing_keys
 from emit.pages.page import Page
 from logpipe.rules.content import Kind
 
+# No real signature begins so. The page is measured afresh, and keeps its lastmod.
+RECOVERED = "recovered:"
+
 
 class Sighting(NamedTuple):
     status: int
@@ -81,15 +84,16 @@ class PageRecord(NamedTuple):
     text_key: str | None = None
     gist: str | None = None
     frame: str | None = None
-    prose: int | None = None
     is_shell: bool | None = None
     same_as: str | None = None
     likeness: str | None = None
-    vouches: str | None = None
     is_mostly_gist: bool | None = None
     is_stub: bool | None = None
     names_itself: bool | None = None
     is_partial: bool | None = None  # it passes a limit for heavy pages
+    link_hashes: str | None = None
+    id_links: str | None = None  # empty if it has none, and None if its links were never read
+    recovered_at: int | None = None
 
     @property
     def is_public(self) -> bool:
@@ -102,7 +106,6 @@ class Sign(StrEnum):
     """Why a page is looked at before it is due."""
 
     RECHECK = "recheck"
-    PROBE = "probe"  # to learn whether an incident has ended
     FILE = "file"
     # Hints from the log, the most telling first.
     STATUS = "status"
@@ -125,6 +128,7 @@ class Task(NamedTuple):
     logged_size: int | None = None
     logged_until: int | None = None
     logged_error_at: int | None = None
+    is_listed: bool = False
 
 
 class Look(NamedTuple):

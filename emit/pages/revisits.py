@@ -6,6 +6,8 @@ from logpipe.ring.rows import DAY_SEC
 _MIN_INTERVAL_SEC = 900
 _MAX_INTERVAL_SEC = 14 * DAY_SEC
 _RETRY_SEC = 300
+# A page that has been withdrawn is fetched again after this, which confirms a large loss.
+CONFIRM_SEC = 3600
 # A page that was public is asked daily for this long after it has turned bad.
 _HOPE_SEC = 30 * DAY_SEC
 _NEVER_PUBLIC_SEC = 3600
@@ -26,6 +28,8 @@ def next_interval(known: PageRecord, new: PageRecord, now: int) -> int:
         lasted = now - new.bad_since
         longest = DAY_SEC if new.signature and lasted < _HOPE_SEC else _MAX_INTERVAL_SEC
         longest = _MAX_REVIEW_INTERVAL_SEC if new.noindex_with_edit else longest
+        if new.signature and lasted < CONFIRM_SEC:
+            return min(CONFIRM_SEC - lasted, max(_RETRY_SEC, 2 * lasted))
         return max(_RETRY_SEC if new.signature else _NEVER_PUBLIC_SEC, min(longest, 2 * lasted))
     if known.interval_sec and not known.bad_since:
         changed = new.changed_at != known.changed_at

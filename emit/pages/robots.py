@@ -19,6 +19,8 @@ if TYPE_CHECKING:
 
 # Unlike an empty cache, this says that the origin may have a robots.txt, which a file would hide.
 _NO_RULES = b"\n"
+# This is a run's first request. If nobody chose the origin, the run must soon say that it is wrong.
+_DEFAULT_ORIGIN_SEC, _GIVEN_ORIGIN_SEC = 6, 60
 _GROUP = re.compile(rb"^[ \t]*user-agent[ \t]*:", re.IGNORECASE | re.MULTILINE)
 
 
@@ -28,11 +30,43 @@ class Robots(NamedTuple):
     may_be_generated: bool
 
 
-def read_robots(site: Site, cache: Path) -> Robots:
-    """`cache` holds the origin's last answer, which stands while the origin is down."""
-    folders = [folder for folder in (site.wwwroot, site.wwwhost) if folder and site.owns_robots]
-    file = next((f / "robots.txt" for f in folders if (f / "robots.txt").is_file()), None)
-    texts = {str(file): read_typed_file(file, errors="replace")} if file else {}
+def _folders(site: Site) -> list[Path]:
+    return [folder for folder in (site.wwwroot, site.wwwhost) if folder and site.owns_robots]
+
+
+def _read_file(site: Site) -> tuple[Path, str] | None:
+    file = next((f / "robots.txt" for f in _folders(site) if (f / "robots.txt").is_file()), None)
+    return (file, read_typed_file(file, errors="replace")) if file else None
+
+
+def _is_only_our_line(site: Site, text: str) -> bool:
+    """We make such a file where there is none, so it says nothing of the owner's rules."""
+    return text.strip() == f"Sitemap: {site.base_url}/{site.sitemap_name}.xml"
+
+
+def copy_robots_file(site: Site, copy: Path, *, may_hold: bool) -> bool:
+    """Keep a copy of the file's rules. Return whether it has vanished, and the copy stands."""
+    found = _read_file(site)
+    has_vanished = found is None or _is_only_our_line(site, found[1])
+    if has_vanished and may_hold and copy.exists() and _folders(site):
+        return True
+    data = found[1].encode() if found else b""
+    if not _GROUP.search(data):
+        copy.unlink(missing_ok=True)
+    elif not copy.exists() or copy.read_bytes() != data:
+        replace_file(copy, [data])
+    return False
+
+
+def read_robots(site: Site, cache: Path, copy: Path | None = None) -> Robots:
+    """`cache` holds the origin's last answer, and `copy` the file's last rules.
+
+    They stand while the origin is down, and while a deploy has removed the file.
+    """
+    folders, found = _folders(site), _read_file(site)
+    texts = {str(found[0]): found[1]} if found else {}
+    if copy and copy.exists() and folders and (not found or _is_only_our_line(site, found[1])):
+        texts[str(copy)] = copy.read_text("utf-8", "replace")
     if site.origin is None:
         scripts = [name for name in INDEX_FILES if extension(name) in SCRIPT_EXTENSIONS]
         return Robots(texts, True, any((f / name).exists() for f in folders for name in scripts))
@@ -45,13 +79,11 @@ def read_robots(site: Site, cache: Path) -> Robots:
 
 
 def fetch_robots(
-    origin: "Origin", cache: Path, progress: Progress, *, may_hold: bool = False, home: str = "/"
+    site: Site, origin: "Origin", cache: Path, progress: Progress, *, may_hold: bool = False
 ) -> bool:
-    """Return whether the answer has no rules, but looks like part of an outage.
-
-    If `may_hold`, the last rules then stand.
-    """
-    fetched = origin.get("/robots.txt")
+    """Return whether its rules have vanished, and the last ones stand since it `may_hold`."""
+    seconds = _GIVEN_ORIGIN_SEC if site.is_origin_given else _DEFAULT_ORIGIN_SEC
+    fetched = origin.get_within("/robots.txt", seconds)
     status, body = fetched.status, fetched.body
     if status in (0, 408, 429) or status >= 500 or (status == 200 and body is None):
         answer = f"answers {status}" if status not in (0, 200) else "gives no readable answer"
@@ -69,17 +101,13 @@ def fetch_robots(
         )
         if not cache.exists():
             replace_file(cache, [_NO_RULES])
-    elif status == 200 and body is not None and not _is_page(body):
-        replace_file(cache, [body or _NO_RULES])
-    elif may_hold and _has_rules(cache) and (status == 200 or origin.get(home).status >= 400):
-        progress.warn(
-            f"{origin.address} answers with an error or a page for robots.txt. Its last rules "
-            "stand for now. To drop them at once, serve an empty robots.txt."
-        )
-        cache.touch()
-        return True
     else:
-        replace_file(cache, [])
+        text = (body or _NO_RULES) if status == 200 and not _is_page(body or b"") else b""
+        has_vanished = not text or _is_only_our_line(site, text.decode("latin-1"))
+        if has_vanished and may_hold and _has_rules(cache):
+            cache.touch()
+            return True
+        replace_file(cache, [text])
     if cache.exists():
         cache.touch()  # Its time says when it was last asked for.
     return False

@@ -28,7 +28,7 @@ def kept_bytes(page: Page | None) -> int:
     if page is None:
         return 0
     strings = [page.title, page.base or "", page.refreshes_to or "", *page.canonicals]
-    strings += [*page.links, *page.cited, *page.fields, *(one.text for one in page.texts)]
+    strings += [*page.links, *page.fields, *(one.text for one in page.texts)]
     if extras := page.extras:
         strings += [*extras.images, *map(str, (*extras.videos, *extras.alternates))]
     outline = page.outline

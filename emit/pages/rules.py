@@ -15,6 +15,7 @@ from logpipe.settings.schema import Site
 # A setting that is in neither list counts as deciding on URLs.
 _WITHOUT_EFFECT = (
     *("inspections_per_second", "max_inspection_sec", "gzip", "decompress", "period_hours"),
+    "is_origin_given",
     # What these files say counts, not where they are.
     *("normalization_file", "disallow_file", "include_file", "priority_file"),
 )
@@ -40,7 +41,7 @@ def decide_differently(stored: str, digest: str) -> bool:
 
 
 def rules_in_force(site: Site, catalog: Catalog) -> RulesInForce:
-    robots = read_robots(site, catalog.robots)
+    robots = read_robots(site, catalog.robots, catalog.robots_file)
     rules = load_rules(site, robots.texts, ignore_case=catalog.state.ignore_case)
     learned = read_learned(catalog)
     selecting = (one for one in learned.parameters if one.selects and not one.is_guess)

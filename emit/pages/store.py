@@ -79,7 +79,8 @@ def journaling(catalog: Catalog) -> Iterator[Callable[[PageRecord], None]]:
 
 def pieces_to_sort(work: Workspace, records: Relation) -> int:
     """Return in how many pieces to sort the records, since long rows don't spill well."""
-    size = work.value(f"SELECT sum(strlen(concat(links, extras, outline))) FROM {records}")
+    details = "concat(links, extras, outline, link_hashes, id_links)"
+    size = work.value(f"SELECT sum(strlen({details})) FROM {records}")
     return 1 + int(size or 0) // _MAX_SORTED_DETAIL_BYTES
 
 

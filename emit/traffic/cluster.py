@@ -1,23 +1,19 @@
 """Where a generation's visits are merged: on a Dask cluster if one is set and works, or here."""
 
-from collections.abc import Collection
-
 from emit.core.progress import Progress
 from emit.core.workspace import Relation, Workspace
-from emit.traffic.merge import site_visits
+from emit.traffic.merge import SiteLog, site_visits
 from emit.traffic.visits import Visits
 from logpipe.errors import Failure, NoRoom, needs_extra, printable
 
 
-def logged_traffic(
-    work: Workspace, visits: Visits, names: Collection[str], since: int, progress: Progress
-) -> Relation:
+def logged_traffic(work: Workspace, visits: Visits, log: SiteLog, progress: Progress) -> Relation:
     """Return rows that merge to the same traffic as those of `site_visits`."""
     if (address := work.settings.dask_scheduler) and visits.files:
         try:
             from emit.traffic.dispatch import merge_on_cluster
 
-            return merge_on_cluster(address, work, visits, names, since)
+            return merge_on_cluster(address, work, visits, log)
         except ImportError:
             cause = needs_extra("dask")
         except NoRoom:
@@ -25,4 +21,4 @@ def logged_traffic(
         except Failure as error:
             cause = printable(str(error).rstrip("."))
         progress.warn(f"DaskScheduler {address}: {cause}. Merging on this machine instead.")
-    return site_visits(work, visits.rows, names, since)
+    return site_visits(work, visits.rows, log)

@@ -6,7 +6,7 @@ Chunks travel inside their tasks, so the scheduler can redo whatever a lost work
 import asyncio
 import logging
 import math
-from collections.abc import Awaitable, Collection, Mapping, Sequence
+from collections.abc import Awaitable, Mapping, Sequence
 from operator import getitem
 from pathlib import Path
 from pkgutil import resolve_name
@@ -18,6 +18,7 @@ from distributed.client import FutureCancelledError
 from emit.core.sql import parquet
 from emit.core.workspace import Relation, Workspace
 from emit.traffic import partitions
+from emit.traffic.merge import SiteLog
 from emit.traffic.visits import Chunk, Visits
 from logpipe.errors import Failure, describe
 from logpipe.files import MIB
@@ -31,15 +32,13 @@ DESERTED_SEC = 60  # without any worker, during a merge
 _T = TypeVar("_T")
 
 
-def merge_on_cluster(
-    address: str, work: Workspace, visits: Visits, names: Collection[str], since: int
-) -> Relation:
+def merge_on_cluster(address: str, work: Workspace, visits: Visits, log: SiteLog) -> Relation:
     """Return a site's merged traffic. A Failure's message ends a sentence about the cluster."""
     chunks = list(visits.chunks(CHUNK_BYTES))
     for name in ("distributed", "distributed.client"):  # The caller reports, with no traceback.
         logging.getLogger(name).setLevel(logging.CRITICAL)
     try:
-        files = asyncio.run(_merge(address, work, chunks, names, since))
+        files = asyncio.run(_merge(address, work, chunks, log))
     except Failure:
         raise
     except FutureCancelledError:
@@ -51,7 +50,7 @@ def merge_on_cluster(
 
 
 async def _merge(
-    address: str, work: Workspace, chunks: Sequence[Chunk], names: Collection[str], since: int
+    address: str, work: Workspace, chunks: Sequence[Chunk], log: SiteLog
 ) -> list[Path]:
     client = Client(address, asynchronous=True, set_as_default=False, timeout=CONNECT_SEC)
     try:
@@ -65,7 +64,7 @@ async def _merge(
             raise Failure("has no workers. Start some")
         count = max(threads, math.ceil(sum(chunk.size for chunk in chunks) / PARTITION_BYTES))
         memory_mb = work.settings.merge_memory_mb
-        job = partitions.Job(names, since, count, memory_mb, partitions.own_versions())
+        job = partitions.Job(log, count, memory_mb, partitions.own_versions())
         merging = await _submit(client, job, chunks)
         paths = []
         while merging:  # Dropping a future frees its partition on the cluster.

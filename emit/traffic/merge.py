@@ -1,21 +1,59 @@
 """Sums visits into traffic: one row for each URL of a site, in the columns of TRAFFIC."""
 
 from collections.abc import Collection, Sequence
+from typing import NamedTuple
 
 from emit.core.columns import KIND, LISTED_BUT_FOR_AGE, MERGED, TRAFFIC
 from emit.core.slices import choose_cuts, cut_up
 from emit.core.sql import INDEX_FILE, PATH, folded, literal
 from emit.core.workspace import Relation, Workspace
+from logpipe.collect.screen import OK_STATUSES
+from logpipe.rules.agents import Agent
 from logpipe.rules.content import Kind
+from logpipe.rules.networks import Network
+
+_MIN_OUTSIDE_SHARE = 0.02
 
 
-def site_visits(work: Workspace, visits: Relation, names: Collection[str], since: int) -> Relation:
-    """Return the visits stored under one of the site's `names`, as traffic not yet merged."""
+class SiteLog(NamedTuple):
+    """Which of the ring's rows are a site's, and how they count."""
+
+    names: Collection[str]
+    since: int  # earlier visits are not counted
+    has_outside_visitors: bool = False
+
+    @property
+    def where(self) -> str:
+        return f"status > 0 AND site IN ({', '.join(map(literal, self.names)) or 'NULL'})"
+
+
+def has_outside_visitors(work: Workspace, visits: Relation, log: SiteLog) -> bool | None:
+    """Whether the public comes from public addresses. None if no request has, so far."""
+    inside, outside = (f"network = '{network}'" for network in (Network.INSIDE, Network.OUTSIDE))
+    if not work.count(visits, f"{log.where} AND {outside}"):
+        return None
+    if not work.count(visits, f"{log.where} AND {inside}"):
+        return True
+    is_crawl = f"agent = '{Agent.SEARCH}'"
+    ((inner_urls, outer_urls, inner_crawls, outer_crawls),) = work.rows(f"""SELECT
+            approx_count_distinct(url) FILTER ({inside}),
+            approx_count_distinct(url) FILTER ({outside}),
+            count_if({inside} AND {is_crawl}), count_if({outside} AND {is_crawl})
+        FROM {visits} WHERE {log.where} AND status IN {(*OK_STATUSES, 401, 403)}""")
+    # Behind a proxy all come from private addresses, search engines too, but for a few scanners.
+    is_proxied = (inner_crawls or 0) > (outer_crawls or 0)
+    return bool(outer_urls >= max(1, _MIN_OUTSIDE_SHARE * inner_urls) and not is_proxied)
+
+
+def site_visits(work: Workspace, visits: Relation, log: SiteLog) -> Relation:
+    """Return the site's visits, as traffic not yet merged."""
     values = ", ".join(f"({c.from_visit})::{c.type} AS {c.name}" for c in TRAFFIC.columns)
+    is_inside = f"{log.has_outside_visitors} AND network IS NOT DISTINCT FROM '{Network.INSIDE}'"
     return work.view(
         "site_visits",
-        f"""SELECT url, {values} FROM (SELECT *, last_seen >= {since} AS is_recent FROM {visits})
-        WHERE status > 0 AND site IN ({", ".join(map(literal, names)) or "NULL"})""",
+        f"""SELECT url, {values} FROM (
+            SELECT *, last_seen >= {log.since} AS is_recent, {is_inside} AS is_inside FROM {visits}
+        ) WHERE {log.where}""",
     )
 
 
@@ -31,7 +69,7 @@ def remembered_traffic(work: Workspace, previous: Relation, since: int) -> Relat
         "remembered",
         f"""SELECT url, {values} FROM {previous} WHERE ok_at >= {since}
         AND (greatest(gone_at, denied_at) >= ok_at OR {KIND} = '{Kind.OTHER}'
-            OR latest_status IS NULL
+            OR latest_status IS NULL OR search_away_at > coalesce(search_ok_at, 0)
             OR (contains(url, '?') AND (reason IS NULL OR contains(page, '?'))))""",
     )
 

@@ -9,8 +9,9 @@ from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 from emit.core.progress import Progress
-from emit.core.run import Now
+from emit.core.run import Now, SiteRun
 from emit.core.workspace import Relation, Workspace
+from emit.traffic.merge import SiteLog, has_outside_visitors
 from emit.traffic.visits import Offsets, stage_visits
 from logpipe.datadir import DataDir
 from logpipe.files import replace_file
@@ -70,6 +71,16 @@ class Overview:
     def stored_names(self, site: Site) -> set[str]:
         """Return the site's names in the ring. An earlier SiteUrl counts if it is now an alias."""
         return {name for name, owner in self._names.items() if owner == site}
+
+    def log_of(self, job: SiteRun) -> SiteLog:
+        since = job.now - job.site.visit_timeout_sec
+        is_public = bool(job.catalog.state.has_outside_visitors)
+        return SiteLog(self.stored_names(job.site), since, is_public)
+
+    def note_site(self, job: SiteRun, visits: Relation) -> None:
+        """Store what the whole ring says of how the site's visits count."""
+        is_public = has_outside_visitors(job.work, visits, self.log_of(job))
+        job.catalog.update(ignore_case=self.is_iis(job.site), has_outside_visitors=is_public)
 
     def newest_visit(self, *sites: Site) -> int | None:
         visited = (g for g in self._groups if g.owner in sites and not g.discarded_as)

@@ -1,7 +1,7 @@
 """The two steps of a merge that run on a cluster's workers. Bytes go in, and bytes come out."""
 
 import tempfile
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
@@ -12,7 +12,7 @@ from distributed import get_worker
 from emit.core.columns import MERGED
 from emit.core.sql import literal, parquet
 from emit.core.workspace import Workspace, open_workspace
-from emit.traffic.merge import site_visits
+from emit.traffic.merge import SiteLog, site_visits
 from emit.traffic.visits import Layout, read_visits
 from logpipe.errors import Failure
 from logpipe.settings.schema import Settings
@@ -23,8 +23,7 @@ VERSIONED = {"traffic-sitemap": "logpipe:__version__", "DuckDB": "duckdb:__versi
 
 @dataclass(frozen=True, slots=True)
 class Job:
-    site_names: Collection[str]
-    since: int
+    log: SiteLog
     partitions: int
     memory_mb: int
     versions: dict[str, str]
@@ -41,7 +40,7 @@ def split_chunk(job: Job, layout: Layout, chunk: bytes) -> list[bytes]:
         merged = work.table(
             "merged",
             f"""SELECT url, {MERGED}, hash(url) % {job.partitions} AS part
-            FROM {site_visits(work, visits, job.site_names, job.since)} GROUP BY url""",
+            FROM {site_visits(work, visits, job.log)} GROUP BY url""",
         )
         return [
             _as_parquet(work, f"SELECT * EXCLUDE (part) FROM {merged} WHERE part = {part}")

@@ -28,7 +28,7 @@ _ROWS_AT_ONCE = 1024
 _CHEAP_BYTES = 100_000
 _EXACT_CRAWLS = 48  # of one URL by one crawler in a day. More are summed by the half hour
 _HEAD = """(site, status, kind, agent, from_iis,
-    coalesce(crawler, ''), coalesce(proof, ''), coalesce(answered, 0))"""
+    coalesce(crawler, ''), coalesce(proof, ''), coalesce(network, ''), coalesce(answered, 0))"""
 # How the columns after `url` are combined. Rows are merged only if all the others are equal.
 _COMBINED = {
     "hits": "sum(hits)",

@@ -32,6 +32,7 @@ OUTCOME_ROLES = (
     Role.AGENT,
     Role.CONTENT_TYPE,
     Role.ROBOTS,
+    Role.ADDRESS,
 )
 _METHOD = re.compile(r"[A-Z_-]{3,20} ")
 _ABSOLUTE = re.compile(r"https?://([^/?]*)/?", re.IGNORECASE)
@@ -47,6 +48,7 @@ class Outcome(NamedTuple):
     from_iis: bool
     crawler: str = ""
     proof: str = ""
+    network: str = ""
 
     @property
     def is_crawl(self) -> bool:
@@ -73,7 +75,10 @@ class Screen:
         }
 
     def outcome(self, fields: Mapping[Role, str], *, from_iis: bool) -> Outcome | Discard:
-        """All that can be told without the request line. AGENT holds what `identify` takes."""
+        """All that can be told without the request line.
+
+        AGENT holds what `identify` takes, and ADDRESS a Network.
+        """
         host = fields.get(Role.HOST, "")
         if is_absent(host):
             if not (site := self._hosts.unnamed(fields.get(Role.IIS_SITE))):
@@ -96,7 +101,8 @@ class Screen:
             kind = Kind.UNKNOWN  # It may lack the page's X-Robots-Tag, so it must not lift one.
         if status in OK_STATUSES and kind != Kind.OTHER and says_noindex(fields.get(Role.ROBOTS)):
             kind = Kind.NOINDEX
-        return Outcome(site.key, status, kind, agent, from_iis, crawler, proof)
+        network = fields.get(Role.ADDRESS, "")
+        return Outcome(site.key, status, kind, agent, from_iis, crawler, proof, network)
 
     def sort_out(
         self, requests: Sequence[str], outcome: Outcome
@@ -141,7 +147,7 @@ class Screen:
         rules = self._rules[outcome.site]
         if outcome.crawler and outcome.status in OK_STATUSES and _is_sitemap(target, rules.site):
             return Reason.SITEMAP
-        cleaned = rules.clean(target, _kind_for_cleaning(outcome))
+        cleaned = rules.clean_visit(target, _kind_for_cleaning(outcome))
         if isinstance(cleaned, Reason):
             return cleaned
         url, trimmed = cleaned

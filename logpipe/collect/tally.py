@@ -25,6 +25,7 @@ from logpipe.memo import Memo
 from logpipe.reasons import Reason
 from logpipe.ring.rows import DAY_SEC, MAX_SIZE, WRITE, Lane, Packer, Parcel, row_head
 from logpipe.rules.agents import CRAWLERS, Proof, classify, with_proof
+from logpipe.rules.networks import Network, are_all_outside, network_of
 
 # What CPython spends beyond a request's own text.
 _KEY_BYTES = 200
@@ -33,7 +34,7 @@ _TIME_BYTES = 32
 _BUCKET_BYTES = 800
 _MAX_OTHER_HOSTS = 20
 _CHUNK_KEYS = 1024
-_IMPOSTOR = str(Proof.IMPOSTOR)
+_IMPOSTOR, _OUTSIDE = str(Proof.IMPOSTOR), str(Network.OUTSIDE)
 
 
 @dataclass(slots=True)
@@ -65,6 +66,7 @@ class Tally:
         self.screen = screen
         self._agents = Memo(classify)
         self._proofs = Memo(self._check, max_bytes=100_000)
+        self._networks = Memo(network_of, max_bytes=100_000)
         self._quota = writes.PathQuota()
         self._reset()
 
@@ -140,7 +142,7 @@ class Tally:
                 continue
             for reason, (hits, at) in self._pack(day, outcome, bucket, packer).items():
                 if outcome.crawler and reason is not Reason.ASSET:
-                    who = (outcome.crawler, outcome.proof, outcome.status)
+                    who = (outcome.crawler, outcome.proof, "", outcome.status)
                     head = row_head(outcome.site, 0, reason, "", False, *who)
                     packer.add(day, Lane.MAIN, head, [("", hits, at, 0, 0, 0)])
                     totals.discarded[reason] += hits
@@ -162,7 +164,8 @@ class Tally:
         fields = batch.fields
         roles = tuple(role for role in OUTCOME_ROLES if role in fields)
         agents, requests = self._identify(batch)
-        columns = [agents if role is Role.AGENT else fields[role] for role in roles]
+        classified = {Role.AGENT: agents, Role.ADDRESS: self._locate(fields.get(Role.ADDRESS, ()))}
+        columns = [classified.get(role) or fields[role] for role in roles]
         route = self._route_for(day, roles, batch.from_iis)
         buckets = list(map(route.__getitem__, zip(*columns, strict=True)))
         absent = [""] * len(buckets)
@@ -196,6 +199,11 @@ class Tally:
             if not agents[index].endswith(_IMPOSTOR):
                 keys[index] = f"{keys[index]}\n{times[index]}"
         return agents, keys
+
+    def _locate(self, addresses: Sequence[str]) -> list[str]:
+        if are_all_outside(addresses):
+            return [_OUTSIDE] * len(addresses)
+        return list(map(self._networks.__getitem__, addresses))
 
     def _check(self, claim: tuple[str, str]) -> str:
         return with_proof(claim[0], self.screen.ranges.proof(*claim))

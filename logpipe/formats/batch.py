@@ -28,7 +28,7 @@ class Role(StrEnum):
     ETAG = auto()
     LAST_MODIFIED = auto()
     SIZE = auto()  # bytes of the response
-    ADDRESS = auto()  # the client's. It only tells a crawler from an impostor, and is never stored
+    ADDRESS = auto()  # the client's. It is never stored
 
 
 # As known.toml and the JsonKeys setting call them.

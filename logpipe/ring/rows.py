@@ -27,6 +27,7 @@ class Row(NamedTuple):
     from_iis: int
     crawler: str  # its name, if it is counted by name
     proof: str  # whether it was that crawler
+    network: str  # whether the client had a private address
     answered: int  # the status that a crawler's discarded requests got
     url: str
     hits: int
@@ -62,10 +63,12 @@ def row_head(
     from_iis: bool = False,
     crawler: str = "",
     proof: str = "",
+    network: str = "",
     answered: int = 0,
 ) -> str:
     """The columns that many rows share."""
-    return f"{site}\t{status}\t{kind}\t{agent}\t{from_iis:d}\t{crawler}\t{proof}\t{answered}"
+    client = f"{crawler}\t{proof}\t{network}"
+    return f"{site}\t{status}\t{kind}\t{agent}\t{from_iis:d}\t{client}\t{answered}"
 
 
 def parse_rows(text: str) -> list[Row]:

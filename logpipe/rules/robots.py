@@ -23,6 +23,8 @@ _ESCAPED_TEXT = re.compile("(?:%[89a-f][0-9a-f])+")
 _ANY_SITE = "http://site"
 # Protego takes several misspellings, and does without the colon.
 _DISALLOW_LIKE = re.compile(r"\s*d[a-z]*+\s*:?\s*(\S.*?)\s*", re.IGNORECASE)
+_AGENT = re.compile(r"\s*user[- ]?agent\b", re.IGNORECASE)
+_RULE = re.compile(r"\s*(?:allow|di[as]{2,3}l+[oa]w)\b", re.IGNORECASE)
 _ALLOW_LINE = re.compile(r"(?<![^\r\n])[ \t]*allow\b[^\r\n]*", re.IGNORECASE)
 _SIMPLE_RULE = re.compile(r"[/*][\w/.*?=&-]*\$?", re.ASCII)
 _RULE_PIECE = re.compile(r"(?:%[89a-f][0-9a-f])+|%[0-7][0-9a-f]|.", re.IGNORECASE | re.DOTALL)
@@ -39,7 +41,7 @@ class RobotsRules:
         self.text = text
         self._ignore_case = ignore_case
         lowered = text.lower()
-        plain = _AFTER_AGENT.sub(r"\1", text)
+        plain = _groups_only(text)
         self._parsed = Protego.parse(_folded(plain) if ignore_case else plain)
         agents = ["*", *(engine for engine in _ENGINES if engine in lowered)]
         welcome = [agent for agent in agents if self._parsed.can_fetch(f"{_ANY_SITE}/", agent)]
@@ -57,7 +59,7 @@ class RobotsRules:
 
     def suspect_patterns(self) -> set[str]:
         """Return patterns for RE2, one of which is found in the lower case of any blocked URL."""
-        text = _AFTER_AGENT.sub(r"\1", _folded(self.text) if self._ignore_case else self.text)
+        text = _groups_only(_folded(self.text) if self._ignore_case else self.text)
         denials, found = Protego.parse(_ALLOW_LINE.sub("Disallow:", text)), set()
         for line in text.splitlines():
             if rule := _DISALLOW_LIKE.fullmatch(line.partition("#")[0]):
@@ -67,6 +69,18 @@ class RobotsRules:
                 if not (is_idle and _SIMPLE_RULE.fullmatch(rule[1])):
                     found.add(_as_pattern(rule[1]))
         return found
+
+
+def _groups_only(text: str) -> str:
+    """Return the User-agent lines and their rules.
+
+    In Google's parser only a rule ends a group, so a Crawl-delay between two User-agent lines does
+    not. A last group with no rule is dropped, since it does not say that its crawler is welcome.
+    """
+    lines = [line for line in text.splitlines() if _AGENT.match(line) or _RULE.match(line)]
+    while lines and _AGENT.match(lines[-1]):
+        lines.pop()
+    return _AFTER_AGENT.sub(r"\1", "\n".join(lines))
 
 
 def _as_pattern(rule: str) -> str:

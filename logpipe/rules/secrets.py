@@ -1,6 +1,7 @@
-"""E-mail addresses and tokens in URLs. Such URLs are never stored."""
+"""E-mail addresses and tokens in URLs. Their text is never stored."""
 
 import re
+from binascii import crc32
 from itertools import pairwise
 
 from logpipe.reasons import Reason
@@ -9,8 +10,10 @@ from logpipe.rules.linear import compile_linear
 
 _PATHS = lists.load("paths")
 _CATALOG_SECTIONS = frozenset(_PATHS["catalog_sections"].split())
-_TOKEN_SECTIONS = frozenset(_PATHS["token_sections"].split())
+TOKEN_SECTIONS = frozenset(_PATHS["token_sections"].split())
 
+# Begins the hash that is stored in a token's place. No path with such a segment is ever listed.
+HASHED = "/.~"
 _EMAIL = re.compile(
     r"[a-z0-9](?:@|%40|%2540|--at--|%5Bat%5D|\(at\))(?![0-9]x\.)(?:[a-z0-9-]{1,63}\.){1,8}[a-z]{2}",
     re.IGNORECASE,
@@ -45,7 +48,7 @@ _PLAIN_NAMES = (
     rf"{_UNMIXED}(?:[-_]{_UNMIXED})*",
 )
 _PLAIN_NAME = f"(?:{'|'.join(_PLAIN_NAMES)})"
-_BELOW_TOKEN_SECTION = f"/(?i:{'|'.join(sorted(_TOKEN_SECTIONS))})/"
+_BELOW_TOKEN_SECTION = f"/(?i:{'|'.join(sorted(TOKEN_SECTIONS))})/"
 _ANY_PATH = r"[^ ?\n]*"
 # For RE2. A PLAIN_PATH in which DOUBTFUL is not found is spelled as it is stored, and is no secret.
 PLAIN_PATH = rf"(?:/{_PLAIN_NAME}(?:\.[\w.-]*)?)+"
@@ -58,18 +61,34 @@ DOUBTFUL = (
 def secret_in_path(path: str) -> Reason | None:
     if (reason := _unmistakable(path)) or not _MIXED.search(path):
         return reason
-    segments = path.split("/")
+    return None if _first_token(path.split("/")) is None else Reason.TOKEN
+
+
+def with_token_hashed(url: str) -> str | None:
+    """Return the URL with a hash in place of its token and all after it, or None if it has none.
+
+    The hash lets a visit meet a public page's link to the same URL. It has at most two bits for
+    each character of the token, so it cannot give the token away.
+    """
+    segments = url.partition("?")[0].split("/")
+    if _unmistakable(url) or (index := _first_token(segments)) is None:
+        return None
+    digits = len(segments[index].partition(".")[0]) // 2
+    return "/".join(segments[:index]) + HASHED + f"{crc32(url.encode()):08x}"[:digits]
+
+
+def _first_token(segments: list[str]) -> int | None:
     for index, segment in enumerate(segments):
         if len(segment) >= _SHORTEST_TOKEN:
             name = segment.partition(".")[0].replace("%3D", "").rstrip("=")
             before = {word.lower() for word in segments[max(0, index - 2) : index]}
             if _is_token(name, before):
-                return Reason.TOKEN
+                return index
     return None
 
 
 def _is_token(name: str, folders: set[str]) -> bool:
-    if folders & _TOKEN_SECTIONS:
+    if folders & TOKEN_SECTIONS:
         is_random = _UUID.fullmatch(name) or _looks_random(name, min_length=_SHORTEST_TOKEN)
         return bool(is_random) and not _is_slug(name, only_numbers=True)
     if folders & _CATALOG_SECTIONS or _UUID.fullmatch(name) or not _looks_random(name):
@@ -91,7 +110,7 @@ def _is_slug(name: str, *, only_numbers: bool) -> bool:
 def secret_in_file_path(path: str) -> Reason | None:
     """For an image or a video that a public page shows, whose name is often a content hash."""
     folder = path.rpartition("/")[0]
-    if _TOKEN_SECTIONS.isdisjoint(folder.lower().split("/")[-2:]):
+    if TOKEN_SECTIONS.isdisjoint(folder.lower().split("/")[-2:]):
         return _unmistakable(path) or secret_in_path(folder)
     return secret_in_path(path)
 

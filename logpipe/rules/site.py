@@ -5,13 +5,14 @@ from dataclasses import replace
 
 from logpipe.files import read_typed_file
 from logpipe.reasons import Reason, Trait
+from logpipe.rules.actions import names_action
 from logpipe.rules.applications import is_tool
 from logpipe.rules.content import Kind, is_asset, is_document
 from logpipe.rules.paths import excluded_by_path, is_certain
 from logpipe.rules.patterns import PriorityRule, parse_includes, parse_priorities
 from logpipe.rules.query import ParameterRule, QueryRules, join_url, parse_normalization
 from logpipe.rules.robots import DisallowFile, RobotsRules, parse_disallow
-from logpipe.rules.secrets import secret_in_path
+from logpipe.rules.secrets import HASHED, secret_in_path, with_token_hashed
 from logpipe.rules.spelling import is_malformed, simplify_path, spell_escapes, spell_path
 from logpipe.settings.schema import Site
 
@@ -51,11 +52,11 @@ class SiteRules:
         self.max_chars = MAX_LOC_CHARS - len(str(site.url))
 
     def clean(
-        self, target: str, kind: str = Kind.UNKNOWN, *, is_vouched: bool = False
+        self, target: str, kind: str = Kind.UNKNOWN, *, is_known: bool = False
     ) -> tuple[str, bool] | Reason:
         """The URL to store and whether anything was removed from it, or why it is discarded.
 
-        A URL that the site itself publishes `is_vouched`: no guess by its path discards it.
+        A URL that the site itself publishes `is_known`: no guess by its path discards it.
         """
         if len(target) > _MAX_TARGET_CHARS:
             return Reason.TOO_LONG
@@ -63,7 +64,7 @@ class SiteRules:
         spelled = spell_path(sent_path)
         url = path = self.site.with_home_slash(simplify_path(spelled))
         reason = Reason.ASSET if is_asset(path, kind) else secret_in_path(self.own_part(path))
-        if reason and is_vouched and Trait.GUESS in reason.traits:
+        if reason and is_known and Trait.GUESS in reason.traits:
             reason = None
         if reason and not self.is_allowed(f"{path}?{query}" if query else path):
             return reason
@@ -82,6 +83,23 @@ class SiteRules:
         if len(url) > self.max_chars:
             return Reason.TOO_LONG
         return Reason.MALFORMED if is_malformed(url) else (url, trimmed)
+
+    def clean_visit(self, target: str, kind: str = Kind.UNKNOWN) -> tuple[str, bool] | Reason:
+        """Like `clean`, but hash a token in the path if a link could prove that URL public."""
+        cleaned = self.clean(target, kind)
+        if cleaned is not Reason.TOKEN:
+            return cleaned
+        whole = self.clean(target, kind, is_known=True)
+        if isinstance(whole, Reason) or not (hashed := self.hashed(whole[0])):
+            return cleaned
+        return hashed, whole[1]
+
+    def hashed(self, url: str) -> str | None:
+        """Return how the ring stores a visit to a URL with a token, or None if it does not."""
+        own = self.own_part(url)
+        if names_action(own) or not (hashed := with_token_hashed(own)):
+            return None
+        return self.site.base_path[:-1] + hashed
 
     def page_of(self, url: str) -> str:
         """A stored URL with only its significant parameters."""
@@ -104,7 +122,7 @@ class SiteRules:
         if self.includes.text and not self.includes.blocks(url):
             return Reason.NOT_INCLUDED
         reason = self._built_in(self.own_part(url), kind)
-        return None if reason is None or self.is_allowed(url) else reason
+        return None if reason is None or (self.is_allowed(url) and HASHED not in url) else reason
 
     def is_guess(self, url: str, kind: str = Kind.UNKNOWN) -> bool:
         """Whether the URL is excluded, but only for how it looks."""
@@ -115,6 +133,8 @@ class SiteRules:
 
     def _built_in(self, url: str, kind: str) -> Reason | None:
         path, _, query = url.partition("?")
+        if HASHED in path:
+            return Reason.TOKEN
         if is_asset(path, kind):
             return Reason.ASSET
         if kind == Kind.OTHER:

@@ -22,7 +22,7 @@ SYSTEM_CONFIG = (
     / "config.ini"
 )
 _Fields = dict[str, Field[Any]]
-_SITE_FIELDS: _Fields = {f.metadata["name"].lower(): f for f in fields(Site)}
+_SITE_FIELDS: _Fields = {f.metadata["name"].lower(): f for f in fields(Site) if f.metadata}
 _SHARED_FIELDS: _Fields = {f.metadata["name"].lower(): f for f in fields(Settings) if f.metadata}
 SETTING_NAMES = {key: f.metadata["name"] for key, f in (_SITE_FIELDS | _SHARED_FIELDS).items()}
 RULE_FILES = {
@@ -194,6 +194,8 @@ def _site(section: str, entries: Section, config: Path | None) -> Site:
         if _SITE_FIELDS[key].name in given and _SITE_FIELDS[partner.lower()].name not in given:
             raise UsageError(f"{entries[key].place}: {SETTING_NAMES[key]} needs {partner}. Set it.")
     given.setdefault("wwwhost", given.get("source_folder") or given.get("wwwroot"))
+    given["is_origin_given"] = "origin" in given
+    given.setdefault("origin", values.default_origin(given["url"]))
     site = Site(**given)
     try:
         return replace(site, sections=section_paths(site.sections, site))

@@ -46,7 +46,8 @@ class Site:
     priority_method: str = _setting("PriorityMethod", values.one_of(*_METHODS), "visits")
     observe_changefreq: bool = _setting("ObserveChangefreq", values.switch, False)
 
-    origin: Address | None = _setting("Origin", values.address, None)
+    origin: Address | None = _setting("Origin", values.address_or_none, None)
+    is_origin_given: bool = False  # if not, `origin` is SiteUrl's server, or None
     inspections_per_second: float = _setting("InspectionsPerSecond", values.number(0), 10)
     max_inspection_sec: int = _setting("MaxInspectionSec", values.whole(0), 600)
     gzip: bool = _setting("gzip", values.switch, True)

@@ -10,6 +10,7 @@ from urllib.parse import urlsplit
 from logpipe.rules import spelling
 
 _DEFAULT_PORTS = {"http": 80, "https": 443}
+_RESERVED = re.compile(r"(?:^|\.)(?:example\.(?:com|net|org)|example|test|invalid)$")
 _HOST = re.compile(r"[a-z0-9_-]+(\.[a-z0-9_-]+)*|[0-9a-f:.]*:[0-9a-f:.]*")
 _PAGE_NAME = re.compile(r"/[^/]*\.(?:[sx]?html?|php|aspx?|jsp|xml)/$", re.IGNORECASE)
 _MAX_PATH_CHARS = 1000
@@ -87,6 +88,15 @@ def address(text: str) -> Address:
     if parts.path.strip("/") or parts.query or parts.fragment:
         raise ValueError(f"more than a scheme, host and port. Write {server}")
     return server
+
+
+def address_or_none(text: str) -> Address | None:
+    return None if text.lower() == "none" else address(text)
+
+
+def default_origin(url: Address) -> Address | None:
+    """Return SiteUrl's server, unless RFC 2606 reserves its name for documentation and tests."""
+    return None if _RESERVED.search(url.host) else Address(url.scheme, url.host, url.port)
 
 
 def site_address(text: str) -> Address:

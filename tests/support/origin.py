@@ -12,6 +12,7 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from typing import NamedTuple
 
 PROBE = "traffic-sitemap-no-such-page"
+_OWN_FILES = ("/robots.txt", "/sitemap.xml")
 
 
 class Request(NamedTuple):
@@ -78,9 +79,9 @@ class Origin:
         self._server.server_close()
 
     def asked(self) -> list[str]:
-        """The targets in order of arrival, without robots.txt and the probes for a catch-all."""
+        """The targets in order of arrival, without the site's own files and made-up URLs."""
         targets = (request.target for request in self.requests)
-        return [one for one in targets if one != "/robots.txt" and not one.endswith(PROBE)]
+        return [one for one in targets if not one.endswith(_OWN_FILES) and not one.endswith(PROBE)]
 
     def answer(self, request) -> Reply:
         self.requests.append(request)

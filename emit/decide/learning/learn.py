@@ -22,8 +22,14 @@ _MAX_VERDICTS = 500
 _MIN_DOUBTED_VALUES = 5
 
 
-def learn_rules(job: SiteRun, rules: SiteRules, origin: "Origin | None", traffic: Relation) -> None:
-    uses = find_uses(job.work, rules, traffic, job.now - job.site.visit_timeout_sec)
+def learn_rules(
+    job: SiteRun,
+    rules: SiteRules,
+    origin: "Origin | None",
+    traffic: Relation,
+    unproven: Relation | None,
+) -> None:
+    uses = find_uses(job.work, rules, traffic, job.now - job.site.visit_timeout_sec, unproven)
     known = {(one.scope, one.name): one for one in read_learned(job.catalog).parameters}
     # What selects content stays so. If it stops, its URLs are found to be duplicates.
     verdicts = {key: one for key, one in known.items() if one.selects and not one.is_guess}
@@ -32,7 +38,7 @@ def learn_rules(job: SiteRun, rules: SiteRules, origin: "Origin | None", traffic
         found = [known[key] for use in unknown if (key := (use.scope, use.name)) in known]
         found = [one for one in found if not one.is_guess]
         due = [use for use in unknown if _is_due(use, known.get((use.scope, use.name)), job.now)]
-        if origin and due and not job.catalog.state.open_incidents:
+        if origin and due and not job.catalog.state.open_outage:
             found += _try_all(job, rules, origin, due)
     else:
         found = list(filter(None, map(judge_by_traffic, unknown)))

@@ -4,7 +4,7 @@ import re
 from collections import Counter, defaultdict
 from typing import NamedTuple
 
-from emit.core.incident import folder_of
+from emit.core.folders import folder_of
 from emit.core.workspace import Relation, Workspace
 from emit.pages.learned import Verdict
 from logpipe.rules.applications import NOT_SELECTING, PAGING, SELECTING, selects_by_convention
@@ -32,12 +32,18 @@ class Use(NamedTuple):
     examples: list[str]  # visited URLs, each with another value or path
 
 
-def find_uses(work: Workspace, rules: SiteRules, traffic: Relation, since: int) -> list[Use]:
-    """Return the most requested, but for those on which the owner's files have spoken."""
+def find_uses(
+    work: Workspace, rules: SiteRules, traffic: Relation, since: int, unproven: Relation | None
+) -> list[Use]:
+    """Return the most requested, but for those on which the owner's files have spoken.
+
+    Their examples will be fetched, so the `unproven` URLs don't count.
+    """
     variants = work.table(
         "asked",
         f"""SELECT url, greatest(1, visits + crawls) AS hits FROM {traffic}
         WHERE contains(url, '?') AND ok_at >= {since} AND ok_at > greatest(gone_at, denied_at, 0)
+            {f"AND url NOT IN (FROM {unproven})" if unproven else ""}
         ORDER BY hits DESC, hash(url) LIMIT {_MAX_VARIANTS}""",
     )
     if not (rows := work.rows(f"FROM {variants} ORDER BY hits DESC, url")):

@@ -49,7 +49,7 @@ def plan_rest(job: SiteRun) -> Rest | None:
     # Stamped first, so that a change during the checks below is not missed.
     stamps = {path: file_stamp(path) for path in files}
     if (
-        state.open_incidents
+        state.open_outage
         or not folder.has_index
         or disturbed_files(catalog, site, folder.folder)
         or _owes_upload(job)
@@ -98,7 +98,7 @@ def _next_due_at(job: SiteRun) -> float:
     """Return when a page is due, a hold ends, the delta or news changes, or an engine is owed."""
     work, site, catalog = job.work, job.site, job.catalog
     times = [
-        *work.rows(f"""SELECT min(inspect_at), min(held_until),
+        *work.rows(f"""SELECT min(inspect_at), min(held_until), min(confirm_at),
             min(changed_at) FILTER ({in_delta(site, job.now)}) + {site.delta_window_sec + 1}
             FROM {catalog.current_rows(work)}""")[0],
         next_delivery_at(site, catalog),

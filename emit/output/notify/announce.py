@@ -10,6 +10,7 @@ from emit.core.reasons import reasons_with
 from emit.core.run import Run, SiteRun, warning_only
 from emit.core.workspace import Relation
 from emit.decide.changes import Change, Changes
+from emit.decide.proof import UNPROVEN
 from emit.output.notify.outbox import RESEND_SEC, Target, backed_off, open_outbox
 from emit.output.publish.publisher import WORLD_READABLE
 from emit.pages.rules import rules_in_force
@@ -24,7 +25,8 @@ _MAX_BATCH = 10_000
 _MIN_BATCH = 100
 _MAX_BATCHES_PER_RUN = 20
 _ANNOUNCED = reasons_with(Trait.ANNOUNCED)
-_IS_BACK = f"old_reason IN {_ANNOUNCED} OR old_reason = '{Reason.EXPIRED}'"
+_WHILE_DOWN = (Reason.EXPIRED, Reason.NO_CONTENT, Reason.CATCH_ALL, Reason.NOT_A_PAGE)
+_IS_BACK = f"old_reason IN {_ANNOUNCED} OR old_reason IN {tuple(map(str, _WHILE_DOWN))}"
 _NOT_NOTIFIED = "Search engines were not notified."
 # Not DuckDB's errors, which tell the job that the catalog needs mending.
 _OUTBOX_ERRORS = (Failure, OSError)
@@ -46,11 +48,11 @@ def announce(job: SiteRun, decided: Relation, changes: Changes, *, sitemap_chang
         if site.indexnow_endpoint:
             queued = work.load("queued", "url VARCHAR", (f"{url}\n" for url in outbox.queued()))
             hidden = f"""SELECT url FROM {queued} JOIN {decided} USING (url)
-                WHERE reason NOT IN {_ANNOUNCED}"""
+                WHERE reason NOT IN {_ANNOUNCED} OR ({UNPROVEN} AND reason IS NOT NULL)"""
             changed = f"""SELECT url FROM {changes.rows}
                 WHERE ({in_delta(site, job.now)} AND (is_news OR (change = '{Change.ADDED}'
                         AND ({_IS_BACK}) IS NOT true)))
-                    OR (change = '{Change.WITHDRAWN}' AND reason IN {_ANNOUNCED})"""
+                    OR is_lost"""
             outbox.withdraw(url for (url,) in work.stream(hidden))
             outbox.queue((url for (url,) in work.stream(changed)), job.now)
         for name in _index_targets(site):
@@ -118,10 +120,7 @@ def next_delivery_at(site: Site, catalog: Catalog) -> int | None:
 
 def _has_unapplied_rules(site: Site, catalog: Catalog) -> bool:
     """New rules may hide a queued URL, so the queue waits for a generation to apply them."""
-    return (
-        catalog.state.holds_rule
-        or rules_in_force(site, catalog).digest != catalog.state.rules_digest
-    )
+    return rules_in_force(site, catalog).digest != catalog.state.rules_digest
 
 
 def _index_targets(site: Site) -> list[str]:

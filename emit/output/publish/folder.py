@@ -73,6 +73,7 @@ class SitemapFolder:
         named = _named_in(listing)
         # A crash can leave parts that no index names.
         self.current = [part for part in self.ours if part.path.name in named]
+        self.is_whole = len(self.current) == len(named)
 
     def require_own_index(self) -> None:
         if not self.has_index and (self.index.exists() or self.index.is_symlink()):

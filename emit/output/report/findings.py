@@ -19,6 +19,7 @@ from emit.output.report.links.lists import link_sheets, linked_page_lists, no_li
 from emit.output.report.links.survey import LinkMap, map_site
 from emit.output.report.lists import Group, Sheet
 from emit.output.report.missing_files import missing_files
+from emit.output.report.proof_lists import masked, review_lists
 from emit.output.report.sections import find_sections
 from emit.output.report.urls import (
     origin_gaps,
@@ -49,6 +50,9 @@ class Findings:
     def tasks(self) -> list[Filled]:
         found = (one for one in self.lists.values() if one.listing.is_task and one.total)
         return sorted(found, key=lambda one: (-one.stake, -one.total))
+
+    def reviews(self) -> list[Filled]:
+        return [one for one in self.lists.values() if one.listing.is_review and one.total]
 
     def gaps(self) -> list[Filled]:
         """Return what was not checked."""
@@ -87,7 +91,8 @@ def survey_site(
     sections = find_sections(work, site, urls, listed=listed, ignore_case=catalog.state.ignore_case)
     lists = [*page_lists(site, now), missing_files(catalog.read_facts() or SiteFacts())]
     lists += crawled.crawler_lists(crawls, crawlers)
-    others = [*origin_gaps(site), week_sheet(work, catalog, history, now)]
+    lists += review_lists(work, catalog, site, urls)
+    others = [*origin_gaps(site), week := week_sheet(work, catalog, history, now)]
     others.append(crawled.wasted_sheet(crawls, crawlers))
     if links := map_site(work, catalog, site, urls) if site.keeps_links else None:
         caveat = unread_caveat(work, links)
@@ -100,5 +105,6 @@ def survey_site(
     query = f"SELECT *, {sections.sql} AS section FROM ({with_real_reasons(work, urls, reasons)})"
     rows = work.table_if(is_small, "report", crawled.with_crawls(work, query, crawls, crawlers))
     sheets = [url_sheet(rows, size, [*lists, *reason_lists(reasons), *sections.lists]), *others]
+    sheets = masked(work, urls, sheets, week)
     parts = (result, catalog, overview.lines(), history, crawls, crawlers, links, sheets)
     return Findings(*parts, fill(work, sheets))

@@ -59,6 +59,7 @@ class Listing:
     label: str = ""  # in a chart, if shorter than the title
     noun: str = "URL"
     is_task: bool = False  # its rows belong on the to-do list
+    is_review: bool = False  # only the owner can tell whether its rows are right
     is_gap: bool = False  # its rows are what was not checked
     caveat: str = ""  # why it may be incomplete
     # How to pick its rows from the sheet's file. Without that, the column `lists` names it.

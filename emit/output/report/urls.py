@@ -127,9 +127,9 @@ def page_lists(site: Site, now: int) -> Iterator[Listing]:
     )
     yield pages(
         "held",
-        "Listed only while a loss is held",
+        "Listed only while their expiry is held",
         "held_as IS NOT NULL",
-        "Check the site. If they are meant to go, run emit --force.",
+        "Check that traffic arrives. If they are meant to go, run emit --force.",
         is_task=True,
     )
     yield pages(

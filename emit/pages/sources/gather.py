@@ -107,14 +107,14 @@ def _cleaned(
 ) -> Iterator[str]:
     elsewhere: Named | None = None
     discarded = reading.discarded
-    is_vouched = source.kind >= SourceKind.SITEMAP and rules.site.origin is not None
+    is_known = source.kind >= SourceKind.SITEMAP and rules.site.origin is not None
     for named in _entries(source, reading):
         reading.entries += 1
         target = locator.resolve(named.loc, "/")
         if target is None or isinstance(target, Reason):
             elsewhere = elsewhere or named
             discarded[Reason.OTHER_HOST] += 1
-        elif isinstance(cleaned := rules.clean(target, is_vouched=is_vouched), Reason):
+        elif isinstance(cleaned := rules.clean(target, is_known=is_known), Reason):
             discarded[cleaned] += 1
         else:
             is_credible = EARLIEST_CREDIBLE <= (named.lastmod or 0) <= now

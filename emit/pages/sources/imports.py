@@ -51,12 +51,18 @@ def read_import(place: Place, site: Site, origin: Origin | None, scratch: Path) 
 
 
 def read_documents(
-    place: Place, site: Site, origin: Origin | None, scratch: Path, *, refuses_ours: bool = False
+    place: Place,
+    site: Site,
+    origin: Origin | None,
+    scratch: Path,
+    *,
+    refuses_ours: bool = False,
+    may_fetch: bool = True,
 ) -> Generator[Document, None, None]:
     """Yield each file that can be read, an index before its parts. Raises as `read_import` does."""
     named = place if isinstance(place, str) else None
     with closing(SourceFetcher(site, origin, named, scratch)) as fetcher:
-        reader = _Import(site, fetcher, scratch, refuses_ours)
+        reader = _Import(site, fetcher if may_fetch else None, scratch, refuses_ours)
         yield from reader.walk(place, ())
     if reader.problems:
         raise PartsFailed(reader.problems)
@@ -64,7 +70,7 @@ def read_documents(
 
 class _Import:
     def __init__(
-        self, site: Site, fetcher: SourceFetcher, scratch: Path, refuses_ours: bool
+        self, site: Site, fetcher: SourceFetcher | None, scratch: Path, refuses_ours: bool
     ) -> None:
         self._site, self._fetcher, self._scratch = site, fetcher, scratch
         self._refuses_ours = refuses_ours
@@ -121,6 +127,8 @@ class _Import:
         if isinstance(place, Path):
             with place.open("rb") as raw, spooled(chunks_of(raw), shown(place), self._scratch) as f:
                 return _parse(f, shown(place), f"{self._site.base_url}/", ())
+        if self._fetcher is None:
+            raise Failure(f"{shown(place)}: is no file, and nothing is fetched without an origin.")
         with self._fetcher.get(place, shown(index or place)) as answer:
             answer.require_ok(is_part=index is not None)
             return _parse(answer.body, shown(answer.url), answer.url, answer.clocks)

@@ -143,7 +143,7 @@ def _locate(loc: str, root: str, rules: SiteRules, locator: Locator) -> tuple[st
     if not is_at_root and locator.resolve(f"{_root(written_root) or _NO_SITE}/", "/") != "/":
         return "", Fault.OTHER_HOST, f"not on {root}"
     target = encode_text(target if target.startswith("/") else f"/{target}")
-    cleaned = rules.clean(target, is_vouched=True)
+    cleaned = rules.clean(target, is_known=True)
     url, is_trimmed = ("", False) if isinstance(cleaned, Reason) else cleaned
     if not is_at_root:
         return url, Fault.OTHER_HOST, f"the site is at {root}"

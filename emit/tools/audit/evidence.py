@@ -45,7 +45,7 @@ def gather_evidence(
     own = work.view("own", f"SELECT url, key FROM {entries} WHERE fault IS NULL")
     is_entry = f"{key} IN (SELECT key FROM {own})"
     traffic = [
-        logged_traffic(work, visits, overview.stored_names(site), since, job.run.progress),
+        logged_traffic(work, visits, overview.log_of(job), job.run.progress),
         remembered_traffic(work, previous, since),
     ]
     earlier = work.on_disk(

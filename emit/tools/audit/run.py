@@ -85,7 +85,9 @@ def audited(run: Run, ring: DataDir, place: Place) -> Iterator[Audit]:
         now = overview.time_for(run.now, site)
         job = SiteRun(run, work, site, copy_of_catalog(run, work, site, held), now)
         mend(job)
-        job.catalog.update(ignore_case=overview.is_iis(site) or job.catalog.state.ignore_case)
+        ignores_case = job.catalog.state.ignore_case
+        overview.note_site(job, visits.rows)
+        job.catalog.update(ignore_case=ignores_case or job.catalog.state.ignore_case)
         with connected(job, robots_max_age_sec=0) as origin:
             in_force = rules_in_force(site, job.catalog)
             run.progress.stage(f"Reading {printable(shown(place), 60)}")

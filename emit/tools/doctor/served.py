@@ -15,6 +15,7 @@ from emit.core.progress import Progress
 from emit.output.notify.announce import is_notifying
 from emit.output.publish.folder import PartKind, SitemapFolder
 from emit.output.publish.site import sitemap_folder
+from emit.pages.connection import ORIGIN_REMEDY
 from emit.pages.origin import Fetched, Origin, Unreachable
 from emit.pages.pieces import MAX_PAGE_BYTES
 from emit.pages.robots import fetch_robots, read_robots
@@ -72,8 +73,7 @@ def check_served(
 
 
 def _unreachable(subject: str, origin: Origin, error: Unreachable) -> Check:
-    remedy = "Check that the server is up, and Origin's scheme and port."
-    return failure(subject, f"{origin.address} cannot be reached ({error}). {remedy}")
+    return failure(subject, f"{origin.address} cannot be reached ({error}). {ORIGIN_REMEDY}")
 
 
 def _home(site: Site, origin: Origin, home: Fetched) -> Check:
@@ -161,7 +161,7 @@ def _robots(
         if catalog.robots.exists():
             shutil.copyfile(catalog.robots, cache)
         if origin:
-            fetch_robots(origin, cache, heard)
+            fetch_robots(site, origin, cache, heard)
         texts = read_robots(site, cache).texts
         is_current = origin is not None and not heard.warnings
         served = [cache.read_text("utf-8-sig", "replace")] if is_current else [*texts.values()]

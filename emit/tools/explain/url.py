@@ -21,6 +21,7 @@ from emit.pages.store import read_inspected
 from emit.tools.explain.crawls_text import describe_crawls
 from emit.tools.explain.looks import NOINDEX_AFTER_EDIT, Row, moment, next_look, why_lastmod
 from emit.tools.explain.places import action_place, dropped_parameters, parameter_places, rule_place
+from emit.tools.explain.proof_text import describe_proof, line_to_list
 from emit.traffic.overview import Overview
 from emit.traffic.visits import stage_visits
 from logpipe.datadir import DataDir
@@ -94,10 +95,12 @@ class Explainer:
     def _look_up(self, target: str) -> tuple[str, Row | None]:
         # The log may have called it a page, whatever its extension.
         as_page, cleaned = (
-            self._rules.clean(target, Kind.PAGE, is_vouched=True),
+            self._rules.clean(target, Kind.PAGE, is_known=True),
             self._rules.clean(target),
         )
         row = None if isinstance(as_page, Reason) else self._row(as_page[0])
+        if not (row or isinstance(as_page, Reason)) and (hashed := self._rules.hashed(as_page[0])):
+            return as_page[0], self._row(hashed)
         return row["url"] if row else target if isinstance(cleaned, Reason) else cleaned[0], row
 
     def explain(self, target: str) -> Explanation:
@@ -138,11 +141,12 @@ class Explainer:
     def _decided(self, result: Explanation, row: Row) -> None:
         url, site = row["url"], self._site
         # A rule that was written since the last generation will take a listed page out.
-        is_vouched = not row["reason"] and site.origin and self._rules.is_guess(url, row["kind"])
-        result.reason = (
-            None if is_vouched else row["reason"] or self._rules.exclusion(url, row["kind"])
-        )
-        result.note("Vouched for", is_vouched and "the site publishes it, and a fetch confirmed it")
+        is_overruled = not row["reason"] and self._rules.is_guess(url, row["kind"])
+        is_overruled = is_overruled and bool(site.origin or row["proof"])
+        if not is_overruled:
+            result.reason = row["reason"] or self._rules.exclusion(url, row["kind"])
+        result.note("Proof", describe_proof(site, row, is_overruled=is_overruled))
+        result.note("To change", line_to_list(row, result.url.removeprefix(str(site.url))))
         status, alive_at = self._work.rows(f"""
             SELECT max({STATUS.number}) FILTER (url = {literal(url)}), max(ok_at)
             FROM (FROM {self._urls} WHERE url = {literal(url)}
@@ -168,7 +172,7 @@ class Explainer:
             result.note("Expiry", f"{moment(alive_at + site.visit_timeout_sec)}, without a visit")
         if looked := self._find(url, self._inspected):
             source = f"the origin answered {looked['status'] or 'nothing'}"
-            source = source if site.origin else "its file was read"
+            source = source if looked["by_origin"] else "its file was read"
             result.note("Inspected", f"{moment(looked['checked_at'])}: {source}")
             result.note("Canonical", looked["canonical"])
             result.note("Same content as", looked["same_as"])
@@ -176,7 +180,9 @@ class Explainer:
             if result.reason == Reason.NOINDEX and looked["noindex_with_edit"]:
                 result.note("To change", NOINDEX_AFTER_EDIT)
         if row["held_as"]:
-            result.note("Held", f"would go as '{row['held_as']}' with many others. See status")
+            result.note("Held", "would expire with many others. See status")
+        if row["confirm_at"]:
+            result.note("Announced", f"not before {moment(row['confirm_at'])}: many went at once")
         result.note("Next look", next_look(site, row, looked, int(time.time())))
         if row["page"]:
             self._stands_for(result, row["page"])
@@ -276,10 +282,8 @@ class Explainer:
         result.note("Last generation", state.generated_at and moment(state.generated_at))
         if state.problem:
             result.note("Warning", f"The last generation published nothing. {state.problem}")
-        elif any(
-            one.covers(result.url.removeprefix(str(self._site.url))) for one in state.open_incidents
-        ):
-            result.note("Warning", "Many pages have turned bad together, and are held. See status.")
+        elif state.open_outage:
+            result.note("Warning", "The whole site fails, so what was known stands. See status.")
         elif state.generated_at and decide_differently(state.rules_digest, self._rules_digest):
             result.note(
                 "Warning", "Settings or rules differ from that generation's. See emit --dry-run."

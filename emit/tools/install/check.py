@@ -45,6 +45,6 @@ def _as_checked(site: Site, hosts: Sequence[Host], user: str) -> Site:
     is_closed = folder and folder.is_dir() and not access.has_rights(folder, user, access.WRITE)
     return replace(
         site,
-        origin=site.origin or (own[0].origin if own else None),
+        origin=own[0].origin if own and not site.is_origin_given else site.origin,
         publish=site.publish and not is_closed,
     )

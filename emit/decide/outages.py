@@ -1,0 +1,178 @@
+"""Tells pages that have failed from a site that has, by asking the control pages.
+
+These are the home page and popular pages of other folders. If one of them is well, bad news counts
+at once, for any number of pages. If all fail, nothing is learned and what was known stands.
+"""
+
+from collections import Counter
+from collections.abc import Collection
+from dataclasses import replace
+
+from emit.core.columns import ERROR_AT, LISTED, STATUS
+from emit.core.folders import folder_of, folder_sql
+from emit.core.outage import Outage
+from emit.core.run import SiteRun
+from emit.core.sql import literal
+from emit.core.workspace import Relation
+from emit.decide.examiner import Looker
+from emit.decide.routing import WITHDRAWN
+from emit.pages.judge import Judge
+from emit.pages.record import Look, PageRecord, Task
+from emit.pages.store import INSPECTIONS
+from logpipe.reasons import Reason
+
+_CONTROLS = 6
+# Errors in the log that are this close in time count as one event.
+_TOGETHER_SEC = 3600
+# A page that was never read can't show these, since there is nothing to compare it with.
+_SEEN_BY_COMPARING = (Reason.CATCH_ALL, Reason.NO_CONTENT, Reason.SHELL)
+
+
+def accept_lasting_outage(job: SiteRun) -> None:
+    """Accept an outage that has lasted IncidentHoldSec, or at once if the owner says so."""
+    outage = job.catalog.state.open_outage
+    if outage and (job.run.force or job.now - outage.since >= job.site.incident_hold_sec):
+        job.catalog.update(outage=replace(outage, accepted_at=job.now))
+
+
+def excused_by_outage(job: SiteRun, previous: Relation, traffic: Relation) -> Relation | None:
+    """Return the listed pages whose last logged error belongs to an outage."""
+    outage = job.catalog.state.outage
+    if outage is None or outage.accepted_at:
+        return None
+    error_at = f"greatest({ERROR_AT}, search_away_at)"
+    until = f"{error_at} <= {outage.ended_at}" if outage.ended_at else "true"
+    return job.work.table(
+        "excused",
+        f"""SELECT url FROM {traffic} SEMI JOIN (FROM {previous} WHERE {LISTED}) USING (url)
+        WHERE {error_at} > 0 AND {until}""",
+    )
+
+
+def _controls(job: SiteRun, pages: str, failing: Collection[str] = ()) -> list[str]:
+    """Return the best of `pages`, a query for url and hits, to compare the `failing` ones with."""
+    home, folder = job.site.base_path, folder_sql(job.site.base_path)
+    urls, folders = (
+        ", ".join(map(literal, values)) or "'-'"
+        for values in (failing, {folder_of(url, home) for url in failing})
+    )
+    # A document is often a plain file, which is served even while the application is down.
+    rows = job.work.rows(f"""SELECT url FROM (
+            SELECT *, row_number() OVER (PARTITION BY {folder} ORDER BY hits DESC, url) AS place
+            FROM ({pages}) WHERE url = {literal(home)} OR url NOT IN ({urls}))
+        ORDER BY url <> {literal(home)}, url ILIKE '%.pdf', {folder} IN ({folders}), place,
+            hits DESC, url
+        LIMIT {_CONTROLS}""")
+    return [url for (url,) in rows]
+
+
+def follow_logged_outage(job: SiteRun, traffic: Relation) -> None:
+    """Without an origin to ask, the log says whether the control pages fail."""
+    work, catalog, now = job.work, job.catalog, job.now
+    outage, current = catalog.state.outage, catalog.current_rows(work)
+    after = (outage.ended_at or outage.accepted_at or 0) if outage else 0
+    if not (
+        catalog.state.open_outage or work.count(traffic, f"ok_at > 0 AND {ERROR_AT} > {after}")
+    ):
+        return
+    # Errors arrive one by one, so the first control pages may have been withdrawn already.
+    pages = f"""SELECT url, page_visits + page_crawls AS hits FROM {current}
+        WHERE {LISTED} OR withdrawn_at > {now - _TOGETHER_SEC}"""
+    controls = _controls(job, f"FROM ({pages}) ORDER BY hits DESC, url LIMIT 10000")
+    columns = f"""url, ok_at, {WITHDRAWN} AS trouble,
+        greatest({ERROR_AT}, if({STATUS.number} IN (302, 303, 307), {STATUS.at}, 0)) AS error_at"""
+    known = f"""SELECT {columns} FROM {traffic} UNION ALL
+        SELECT {columns} FROM {current} ANTI JOIN {traffic} USING (url)"""
+    rows = work.rows(f"""SELECT url, error_at, trouble FROM ({known})
+        WHERE url IN ({", ".join(map(literal, controls)) or "NULL"}) AND error_at > {after}""")
+    last_at = max((at for _, at, _ in rows), default=0)
+    failed = {url: why for url, at, why in rows if why or at > last_at - _TOGETHER_SEC}
+    is_home_well = job.site.base_path in controls and job.site.base_path not in failed
+    if not catalog.state.open_outage:
+        is_off = job.run.force or not job.site.incident_hold_sec
+        if is_off or is_home_well or 2 * len(failed) <= len(controls):
+            return
+        outage = Outage(now, next(filter(None, failed.values()), Reason.REDIRECT))
+    is_over = work.value(f"""SELECT count(*) FROM ({known}) SEMI JOIN ({pages}) USING (url)
+        WHERE ok_at > {last_at} AND trouble IS NULL""")
+    catalog.update(
+        outage=outage and replace(outage, ended_at=(last_at or now) if is_over else None)
+    )
+
+
+class OutageCheck:
+    """Fetches the control pages when a page that was well has failed."""
+
+    def __init__(
+        self, job: SiteRun, judge: Judge, inspected: Relation, fetchable: Relation, look: Looker
+    ) -> None:
+        """`fetchable` has url, hits and is_listed for all of the site that may be fetched."""
+        self._job, self._judge, self._look = job, judge, look
+        self._inspected, self._fetchable = inspected, fetchable
+        self._confirmed: set[str] = set()  # failing, while the site is well
+
+    def screen(self, looks: list[Look], *, may_look: bool = True) -> None:
+        """Remove the looks that say nothing about their pages."""
+        job = self._job
+        troubles = {u: t for u, t in self._troubles(looks).items() if u not in self._confirmed}
+        doubted = {look.url for look in looks if look.url in troubles and not self._counts(look)}
+        if doubted and not may_look:
+            looks[:] = [look for look in looks if look.url not in doubted]
+        elif doubted:
+            ((trouble, _),) = Counter(troubles.values()).most_common(1)
+            if self._is_site_well(trouble, [look for look in looks if look.url in troubles]):
+                self._confirmed |= doubted
+            else:
+                job.catalog.update(outage=Outage(job.now, trouble, checked_at=job.now))
+                looks.clear()
+
+    def check_again(self, outage: Outage) -> None:
+        """End the outage if a control page is well."""
+        catalog, now = self._job.catalog, self._job.now
+        catalog.update(outage=(outage := replace(outage, checked_at=now)))
+        if self._is_site_well(outage.trouble, []):
+            catalog.update(outage=replace(outage, ended_at=now))
+
+    def _counts(self, look: Look) -> bool:
+        """Whether the answer counts, whatever the control pages say."""
+        job, outage = self._job, self._job.catalog.state.outage
+        accepted_at = outage.accepted_at if outage else None
+        is_off = job.run.force or not job.site.incident_hold_sec
+        return is_off or look.task.previous.checked_at < (accepted_at or 0)
+
+    def _is_site_well(self, trouble: str, failing: list[Look]) -> bool:
+        tasks = self._control_tasks(trouble, [look.url for look in failing])
+        if not (tasks or failing):  # The rules have left no page to ask.
+            return True
+        looks = list(self._look(tasks[:1]))
+        # A page that has changed may show an error message, which only other pages can tell.
+        if not any(
+            self._is_well(o) and not self._judge.change(o.task.previous, o.seen) for o in looks
+        ):
+            looks += self._look(tasks[1:])
+            both = [*looks, *failing]
+            self._judge.mark_stand_ins(both)
+            looks = both[: len(looks)]
+        return any(map(self._is_well, looks))
+
+    def _is_well(self, look: Look) -> bool:
+        task, seen = look
+        is_answer = self._judge.is_answer(look.url, seen)
+        return is_answer and not self._judge.trouble(task._replace(is_listed=True), seen)
+
+    def _control_tasks(self, trouble: str, failing: Collection[str]) -> list[Task]:
+        job, home = self._job, literal(self._job.site.base_path)
+        was_well = "by_origin AND finding IS NULL AND coalesce(canonical, url) = url"
+        unread_home = f"url = {home} AND {trouble not in _SEEN_BY_COMPARING}"
+        pages = f"""SELECT url, hits FROM {self._fetchable} LEFT JOIN {self._inspected} USING (url)
+            WHERE if(by_origin, {was_well} AND same_as IS NULL AND likeness IS NULL,
+                is_listed OR ({unread_home}))"""
+        urls = _controls(job, pages, failing)
+        rows = job.work.rows(f"""SELECT {INSPECTIONS.names} FROM {self._inspected}
+            WHERE url IN ({", ".join(map(literal, urls)) or "NULL"})""")
+        known = {record.url: record for record in map(PageRecord._make, rows)}
+        return [Task(known.get(url, PageRecord(url))) for url in urls]
+
+    def _troubles(self, looks: list[Look]) -> dict[str, str]:
+        found = ((look.url, self._judge.trouble(*look)) for look in looks)
+        return {url: trouble for url, trouble in found if trouble}

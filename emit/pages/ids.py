@@ -1,0 +1,173 @@
+"""Finds the ids in a URL, which say what proof it needs before it is fetched. Pure.
+
+A *random* part is too long to guess, so the URL may be a secret. A *counted* id, as in
+/order/10432, may belong to a series that is not public. URLs that differ only in their ids are a
+*family*, which is written like /order/{id} or /share/{random}.
+"""
+
+import math
+import re
+import string
+from functools import lru_cache
+from itertools import pairwise
+
+from logpipe.rules import lists
+from logpipe.rules.actions import piece_names_action
+from logpipe.rules.content import DOCUMENT_EXTENSIONS, PAGE_EXTENSIONS
+from logpipe.rules.linear import compile_linear
+from logpipe.rules.secrets import HASHED, TOKEN_SECTIONS
+
+RANDOM, COUNTED, _SLUG = "{random}", "{id}", "{slug}"  # A stored URL has no braces.
+
+_LETTERS = string.ascii_lowercase
+# The evidence, in bits, that a pair of letters comes from random text and not from a word.
+_PAIR_BITS = {
+    first + second: int(surprise) - math.log2(len(_LETTERS))
+    for first, row in lists.load("letter_pairs").items()
+    for second, surprise in zip(_LETTERS, row, strict=True)
+}
+# The same for a change of case, or between letters and digits. These three were set on generated
+# tokens and on dictionary words: tests/unit/test_ids.py holds the rates that they give.
+_CHANGE_BITS = 3
+_MIN_RUN_BITS = 4
+_MIN_GROUPED_BITS = 9
+# The lengths at which each alphabet holds about 40 bits.
+_MIXED_CHARS, _ALPHANUMERIC_CHARS, _LETTER_CHARS, _HEX_CHARS, _DIGIT_CHARS = 7, 8, 9, 10, 12
+_MAX_RUNS_OF_NAME, _IN_TITLE_CHARS = 2, 11
+
+_RUN = re.compile("[A-Za-z0-9]+")
+_CHUNK = re.compile("[A-Z]?[a-z]+|[A-Z]+(?![a-z])|[0-9]+")
+_ESCAPE = re.compile("%[0-9A-F]{2}")
+_HEX = re.compile("[0-9a-f]+|[0-9A-F]+")
+_GROUPS = "[A-Za-z0-9]{3,6}(?:-[A-Za-z0-9]{3,6}){2,}"  # as in a voucher's code
+_YEAR, _MONTH, _DAY = "(?:19|20)[0-9]{2}", "(?:0[1-9]|1[0-2])", "(?:0[1-9]|[12][0-9]|3[01])"
+_DATE = re.compile(f"{_YEAR}-?{_MONTH}-?{_DAY}")
+_DATED_FOLDERS = re.compile(f"/{_YEAR}/{_MONTH}(?:/{_DAY})?(?=/|$)")
+# In a name, a shorter number or a year is one more word: /top-100, /report-2024.
+_NUMBER = f"(?!{_YEAR}(?![0-9]))[0-9]{{4,}}"
+_NUMBERED = re.compile(f"^{_NUMBER}(?=[^0-9]|$)|(?<![0-9]){_NUMBER}$")
+_EXTENSION = re.compile(rf"(?i)\.(?:{'|'.join(sorted(PAGE_EXTENSIONS | DOCUMENT_EXTENSIONS))})$")
+
+
+def _run_with(pair: str, chars: int, others: str = "[A-Za-z0-9]") -> str:
+    """Return a pattern for so many characters with the pair among them. RE2 has no lookahead."""
+    places = range(chars - 1)
+    return "|".join(f"{others}{{{n}}}(?:{pair}){others}{{{chars - 2 - n}}}" for n in places)
+
+
+_RARE_PAIR = "|".join(
+    f"{first}[{''.join(rare)}]"
+    for first in _LETTERS
+    if (rare := [second for second in _LETTERS if _PAIR_BITS[first + second] > 2])
+)
+# For RE2, so that SQL spares Python most URLs. No URL without a match has such an id.
+MAY_BE_RANDOM = "|".join(
+    (
+        _run_with("[a-z][A-Z]|[0-9][A-Z]|[A-Z][A-Z0-9]", _MIXED_CHARS, r"[\w-]"),
+        _run_with("[0-9][a-f]*[g-z]|[g-z][a-f]*[0-9]", _ALPHANUMERIC_CHARS),
+        _run_with(_RARE_PAIR, _LETTER_CHARS),
+        _run_with("[0-9][a-f]|[a-f][0-9]", _HEX_CHARS),
+        f"[0-9]{{{_DIGIT_CHARS}}}|[/=]{_GROUPS}(?:[/.?&]|$)|{re.escape(HASHED)}",
+    )
+)
+MAY_BE_COUNTED = "[0-9]{4}|[/?&=][0-9]"
+
+
+def family_of(url: str) -> str | None:
+    """Return the URL with its ids replaced, or None if it is made of words."""
+    may_be_random = compile_linear(MAY_BE_RANDOM).search(url.encode()) is not None
+    path, _, query = url.partition("?")
+    segments = _DATED_FOLDERS.sub("/{date}", path).split("/")
+    pairs = [pair.rpartition("=") for pair in query.split("&")] if query else []
+    folders = [_replaced(one, may_be_random) for one in segments]
+    values = [_replaced(value, may_be_random) for _, _, value in pairs]
+    if not any(folders) and not any(values):
+        return None
+    # The first folder names the section, whatever its length.
+    family = "/".join(
+        new or (old if place < 2 else _without_slug(old))
+        for place, (old, new) in enumerate(zip(segments, folders, strict=True))
+    )
+    if not any(values):
+        return family
+    named = zip(pairs, values, strict=True)
+    return f"{family}?" + "&".join(n + eq + (new or _without_slug(v)) for (n, eq, v), new in named)
+
+
+def is_random(family: str | None) -> bool:
+    return family is not None and RANDOM in family
+
+
+def has_random_value(pair: str) -> bool:
+    return is_random(family_of(f"/?{pair}"))
+
+
+def _replaced(piece: str, may_be_random: bool) -> str | None:
+    """Return what stands for a path segment or a value in its family, if it has an id."""
+    # The cache would keep a long piece.
+    return (_with_id if len(piece) < 100 else _with_id.__wrapped__)(piece, may_be_random)
+
+
+@lru_cache(maxsize=4096)
+def _with_id(piece: str, may_be_random: bool) -> str | None:
+    name = _EXTENSION.sub("", piece)
+    extension, name = piece[len(name) :], _ESCAPE.sub(" ", name)
+    if may_be_random and (piece.startswith(HASHED[1:]) or _is_random(name)):
+        return RANDOM + extension
+    if name.isdecimal():
+        return COUNTED + extension
+    if not _NUMBERED.search(name):
+        return None
+    # One word says what is counted, as in invoice-10432. More are the item's title.
+    words = re.findall("[A-Za-z]+", name)
+    return f"{words[0] if len(words) == 1 else _SLUG}-{COUNTED}{extension}"
+
+
+def _without_slug(piece: str) -> str:
+    """An item's title differs within its family. An action, such as cancel-order, does not."""
+    is_title = len(_RUN.findall(_EXTENSION.sub("", piece))) > 1
+    is_kept = not is_title or piece.lower() in TOKEN_SECTIONS or piece_names_action(piece)
+    return piece if is_kept else _SLUG
+
+
+def _is_random(name: str) -> bool:
+    runs = _RUN.findall(name)
+    # A title is full of model numbers and rare words, so only a longer run counts there.
+    is_title = len(runs) > _MAX_RUNS_OF_NAME or " " in name
+    if any(_is_random_run(run) for run in runs if not (is_title and _may_be_a_name(run))):
+        return True
+    # A token may have a few dashes of its own, as base64url and a voucher's code do.
+    joined = "".join(runs)
+    has_few = " " not in name and len(runs) <= _MAX_RUNS_OF_NAME + 1 + len(name) // 12
+    is_base64 = has_few and re.search("[a-z0-9][A-Z]|[A-Z]{2}[a-z]", name)
+    if len(runs) < 2 or not (is_base64 or re.fullmatch(_GROUPS, name)):
+        return False
+    is_unlike_words = _HEX.fullmatch(joined) or sum(map(_evidence, runs)) >= _MIN_GROUPED_BITS
+    return _holds_40_bits(joined) and bool(is_unlike_words)
+
+
+def _may_be_a_name(run: str) -> bool:
+    is_one_case = run.islower() or run.isupper()
+    return len(run) < _IN_TITLE_CHARS and is_one_case and not _HEX.fullmatch(run)
+
+
+def _is_random_run(run: str) -> bool:
+    # No word is that long in the letters a to f.
+    return _holds_40_bits(run) and bool(_HEX.fullmatch(run) or _evidence(run) >= _MIN_RUN_BITS)
+
+
+def _holds_40_bits(run: str) -> bool:
+    if run.isdecimal():
+        return len(run) >= _DIGIT_CHARS and not _DATE.match(run)
+    if _HEX.fullmatch(run):
+        return len(run) >= _HEX_CHARS
+    if not (run.islower() or run.isupper()):
+        return len(run) >= _MIXED_CHARS
+    return len(run) >= (_LETTER_CHARS if run.isalpha() else _ALPHANUMERIC_CHARS)
+
+
+def _evidence(run: str) -> float:
+    """Return the evidence, in bits, that the run is random."""
+    chunks = _CHUNK.findall(run)
+    pairs = (one + other for chunk in chunks for one, other in pairwise(chunk.lower()))
+    return _CHANGE_BITS * (len(chunks) - 1) + sum(_PAIR_BITS.get(pair, 0) for pair in pairs)

@@ -1,0 +1,48 @@
+"""What `explain` says of the proof that a URL is public, or of the proof that it lacks."""
+
+from emit.decide.proof import Proof
+from emit.pages.ids import COUNTED, RANDOM, is_random
+from emit.tools.explain.looks import Row
+from logpipe.reasons import Reason
+from logpipe.rules.secrets import HASHED
+from logpipe.settings.schema import Site
+
+_LACKS = (Reason.NEEDS_LINK, Reason.NEEDS_FAMILY_LINK, Reason.MAY_ACT)
+
+
+def describe_proof(site: Site, row: Row, *, is_overruled: bool) -> str | None:
+    """`is_overruled` says that the URL is listed although a built-in word would exclude it."""
+    family, proof = row["id_family"], row["proof"]
+    if family is None:
+        if is_overruled:
+            return "the owner's word: a source or the site's own sitemap names it"
+        if row["reason"]:
+            return None
+        how = "a source names it" if row["named_by"] else "it was visited"
+        return f"{how}, and it has no {'id' if site.origin else 'random part'} that needs more"
+    what = "it" if is_random(family) else f"a URL like {family}"
+    if proof == Proof.LINK:
+        return f"{row['linked_from'] or 'a public page'} links to {what}"
+    if proof == Proof.CRAWLS:
+        return f"search engines crawl URLs like {family}"
+    if proof:
+        return proof if proof == Proof.NO_LINKS else f"the owner's word: {proof}"
+    if row["reason"] is None:
+        return "none yet. It stays listed while the site's links are being read"
+    if row["may_act"]:
+        return "none. It has an id and names an action, so only the owner's word would count"
+    if not site.origin:
+        return f"none. Links are not read without an origin, and engines crawl too few of {family}"
+    return f"none. No public page that was read links to {what}"
+
+
+def line_to_list(row: Row, url: str) -> str | None:
+    """Return the remedy for a URL that lacks proof, with the exact line."""
+    if row["reason"] not in _LACKS:
+        return None
+    family = row["id_family"]
+    is_series = COUNTED in family and RANDOM not in family and not row["may_act"]
+    # A broader line could open private URLs beside these.
+    pattern = family.replace(COUNTED, "*") if is_series and family.count("{") == 1 else f"{url}$"
+    again = ", which takes effect at its next visit," if HASHED in row["url"] else ""
+    return f"{Reason(row['reason']).remedy} The line{again} is: Allow: {pattern}"
