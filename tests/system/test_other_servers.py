@@ -4,6 +4,7 @@ import base64
 import contextlib
 import http.client
 import os
+import re
 import socket
 import subprocess
 
@@ -23,6 +24,9 @@ REQUESTS = [
     ("/b", {"Authorization": BASIC}),
 ]
 EXPECTED = {("/caf%C3%A9?id=1", "person"), ("/a", "person"), ("authenticated", "")}
+# A Bearer request has no user name, so only some formats can tell it from an anonymous one.
+WITH_BEARER = [*REQUESTS, ("/c", {"Authorization": "Bearer hunter2"})]
+CDN_PAGE = (needs.CHECKOUT / "docs" / "install" / "cdn.md").read_text("utf-8")
 NGINX_FORMATS = {
     "custom": "$host|$msec|$request_method $request_uri|$status|$remote_user|$http_user_agent",
     "json": '{"time":"$time_iso8601","request":"$request","status":$status,'
@@ -40,9 +44,9 @@ def is_listening(port) -> bool:
         return probe.connect_ex(("127.0.0.1", port)) == 0
 
 
-def visit(port):
+def visit(port, requests=REQUESTS):
     wait_for(lambda: is_listening(port))
-    for target, headers in REQUESTS:
+    for target, headers in requests:
         with contextlib.closing(http.client.HTTPConnection("127.0.0.1", port)) as connection:
             connection.request(
                 "GET", target, headers={"Host": HOST, "User-Agent": "Mozilla/5.0"} | headers
@@ -50,11 +54,11 @@ def visit(port):
             connection.getresponse().read()
 
 
-def serve_and_visit(command, port, folder):
+def serve_and_visit(command, port, folder, requests=REQUESTS):
     environment = {"PATH": os.defpath, "HOME": str(folder)}
     with subprocess.Popen(command, env=environment, stderr=subprocess.DEVNULL) as process:
         try:
-            visit(port)
+            visit(port, requests)
         finally:
             process.terminate()
 
@@ -69,31 +73,54 @@ def sizes(log):
     return {row.size for row in found if row.status}
 
 
-def test_nginx(tmp_path):
+def visit_nginx(folder, directives, requests=REQUESTS):
     nginx, port = needs.program("nginx"), free_port()
     temporary = ("client_body", "proxy", "fastcgi", "uwsgi", "scgi")
-    (tmp_path / "nginx.conf").write_text(f"""
-        daemon off; master_process off; pid {tmp_path}/pid; events {{}}
+    (folder / "nginx.conf").write_text(f"""
+        daemon off; master_process off; pid {folder}/pid; events {{}}
         http {{
-            {"".join(f"{name}_temp_path {tmp_path};" for name in temporary)}
-            log_format custom '{NGINX_FORMATS["custom"]}';
-            log_format json escape=json '{NGINX_FORMATS["json"]}';
-            access_log {tmp_path}/default.log;
-            access_log {tmp_path}/custom.log custom;
-            access_log {tmp_path}/json.log json;
+            {"".join(f"{name}_temp_path {folder};" for name in temporary)}
+            {directives}
             server {{ listen 127.0.0.1:{port}; return 200 ok; }}
         }}""")
-    serve_and_visit([nginx, "-e", "stderr", "-c", tmp_path / "nginx.conf"], port, tmp_path)
+    serve_and_visit([nginx, "-e", "stderr", "-c", folder / "nginx.conf"], port, folder, requests)
+
+
+def test_nginx(tmp_path):
+    directives = f"""
+        log_format custom '{NGINX_FORMATS["custom"]}';
+        log_format json escape=json '{NGINX_FORMATS["json"]}';
+        access_log {tmp_path}/default.log;
+        access_log {tmp_path}/custom.log custom;
+        access_log {tmp_path}/json.log json;"""
+    visit_nginx(tmp_path, directives)
     assert read(tmp_path / "default.log") == read(tmp_path / "json.log") == EXPECTED
     assert read(tmp_path / "custom.log", NGINX_FORMATS["custom"]) == EXPECTED
     assert sizes(tmp_path / "default.log") == sizes(tmp_path / "json.log") == {len("ok")}
+
+
+def shipped_nginx_format() -> str:
+    return (needs.CHECKOUT / "conf" / "nginx.conf").read_text().partition("\nserver {")[0]
+
+
+def documented_ingress_format() -> str:
+    keys = dict(re.findall(r"(?m)^([a-z-]+): '(.*)'$", CDN_PAGE))
+    return f"log_format sitemap '{keys['log-format-upstream']}'; {keys['http-snippet']}"
+
+
+@pytest.mark.parametrize("recommended", [shipped_nginx_format, documented_ingress_format])
+def test_our_nginx_formats_show_a_bearer_request_but_not_its_token(tmp_path, recommended):
+    log = tmp_path / "access.log"
+    visit_nginx(tmp_path, f"{recommended()}\naccess_log {log} sitemap;", WITH_BEARER)
+    assert read(log) == EXPECTED
+    assert "GET /c " in log.read_text() and "hunter2" not in log.read_text()
 
 
 def test_caddy(tmp_path):
     caddy, port = needs.program("caddy"), free_port()
     site = f"bind 127.0.0.1\nrespond ok\nlog {{\noutput file {tmp_path}/access.log\n}}"
     (tmp_path / "Caddyfile").write_text(f"{{\nadmin off\n}}\nhttp://:{port} {{\n{site}\n}}\n")
-    serve_and_visit([caddy, "run", "--config", tmp_path / "Caddyfile"], port, tmp_path)
+    serve_and_visit([caddy, "run", "--config", tmp_path / "Caddyfile"], port, tmp_path, WITH_BEARER)
     assert read(tmp_path / "access.log") == EXPECTED
     assert sizes(tmp_path / "access.log") == {len("ok")}
 
@@ -101,8 +128,7 @@ def test_caddy(tmp_path):
 @pytest.mark.parametrize("option", ["httplog", "httpslog", "httplog clf", "as in the docs"])
 def test_haproxy(tmp_path, option):
     haproxy, port, log = needs.program("haproxy"), free_port(), tmp_path / "log"
-    page = (needs.CHECKOUT / "docs" / "install" / "cdn.md").read_text("utf-8")
-    documented = page.partition("```haproxy\n")[2].partition("```")[0]
+    documented = CDN_PAGE.partition("```haproxy\n")[2].partition("```")[0]
     (tmp_path / "haproxy.cfg").write_text(f"""
         global
             nbthread 1
@@ -117,12 +143,12 @@ def test_haproxy(tmp_path, option):
     command = [haproxy, "-db", "-f", tmp_path / "haproxy.cfg"]
     with log.open("wb") as out, subprocess.Popen(command, stdout=out) as process:
         try:
-            visit(port)
-            wait_for(lambda: log.read_bytes().count(b"GET"), len(REQUESTS))
+            visit(port, WITH_BEARER)
+            wait_for(lambda: log.read_bytes().count(b"GET"), len(WITH_BEARER))
         finally:
             process.terminate()
     # Its own formats do not show credentials.
-    unaware = EXPECTED - {("authenticated", "")} | {("/b", "person")}
+    unaware = EXPECTED - {("authenticated", "")} | {("/b", "person"), ("/c", "person")}
     assert read(log) == (EXPECTED if "docs" in option else unaware)
 
 

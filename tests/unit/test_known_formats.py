@@ -226,6 +226,26 @@ def test_an_authorization_header_is_never_passed_over_in_silence():
     assert "headers.Authorization" in read([logged])[1][0]
 
 
+def test_traefik_with_the_documented_flags_shows_a_bearer_request():
+    # Traefik 3.7.1 wrote these lines. Only their dates were changed.
+    logged = (needs.CHECKOUT / "tests" / "samples" / "traefik-bearer.log").read_text().splitlines()
+    assert counts(logged) == {"/open": 1, Reason.AUTHENTICATED: 1}
+    assert read(logged)[1] == []
+
+
+@pytest.mark.parametrize(
+    ("name", "anonymous", "flagged"),
+    [
+        ("fastly", {"authorization": ""}, {"authorization": "1"}),
+        ("cloudflare", {"RequestHeaders": {}}, {"RequestHeaders": {"x-sitemap-auth": "1"}}),
+    ],
+)
+def test_a_cdns_documented_flag_shows_a_request_with_credentials(name, anonymous, flagged):
+    logged = [json.dumps(json.loads(SAMPLES[name][0]) | keys) for keys in (anonymous, flagged)]
+    assert counts(logged) == {"/caf%C3%A9/": 1, Reason.AUTHENTICATED: 1}
+    assert read(logged)[1] == []
+
+
 def test_a_secret_after_haproxys_escape_is_found():
     assert counts([line("/invoice/?n=#22x#22&token=1")]) == {Reason.SECRET_PARAMETER: 1}
 
