@@ -31,7 +31,7 @@ class Product:
         self.config, self.data = self._folder / "config.ini", self._folder / "data"
         self._access_log = app.apache.access_log(HOST)
         given = {"SiteUrl": app.url, "wwwroot": app.wwwroot, "DataDir": self.data}
-        given |= {"DiskMinFreeMB": 0} | ({"Origin": app.url} if origin else {}) | settings
+        given |= {"DiskMinFreeMB": 0} | ({} if origin else {"Origin": "none"}) | settings
         self.config.write_text("".join(f"{name}={value}\n" for name, value in given.items()))
         if rules:
             (self._folder / "normalization.txt").write_text(app.rules)
