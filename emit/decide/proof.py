@@ -21,14 +21,14 @@ from logpipe.rules.site import SiteRules
 
 
 class Proof(StrEnum):
-    """The texts are stored."""
+    """The values are stored."""
 
-    ALLOW = "an Allow line"
-    SOURCE = "a source"
-    SITEMAP = "the site's own sitemap"
-    LINK = "a link"
-    CRAWLS = "search engines' crawls"
-    NO_LINKS = "the site has no links to read"
+    ALLOW = "allow"
+    SOURCE = "source"
+    SITEMAP = "sitemap"  # the site's own
+    LINK = "link"
+    CRAWLS = "crawls"
+    NO_LINKS = "no links"  # The site has none to read, so a counted id needs none.
 
 
 IS_RANDOM = f"contains(id_family, '{RANDOM}')"
@@ -86,7 +86,7 @@ def find_proofs(
 
 def _grant(work: Workspace, ids: Relation, proof: Proof, where: str) -> None:
     """Only the owner's word outweighs an action's name, and a hash is no URL to fetch."""
-    work.run(f"""UPDATE {ids} SET proof = {literal(proof)}
+    work.run(f"""UPDATE {ids} SET proof = '{proof}'
         WHERE proof IS NULL AND NOT may_act AND NOT contains(url, '{HASHED}') AND ({where})""")
 
 
@@ -127,7 +127,7 @@ def _add_values_that_pass_for_words(
         work.run(f"""INSERT INTO {ids} SELECT * REPLACE (
                 {literal(start + RANDOM + end)} AS id_family,
                 {names_action(rules.own_part(f"{start}0{end}"))} AS may_act,
-                if(url IN (FROM {allowed}), {literal(Proof.ALLOW)}, proof) AS proof), true
+                if(url IN (FROM {allowed}), '{Proof.ALLOW}', proof) AS proof), true
             FROM {fitting} WHERE {fits}""")
     work.drop(fitting)
 
@@ -223,7 +223,7 @@ def keep_until_confirmed(
 ) -> Relation:
     """Keep the pages that were listed from the log alone, until the origin has been asked."""
     # An earlier release stored no proof, and crawls prove a random URL only without an origin.
-    had_none = f"proof IS NULL OR ({IS_RANDOM} AND proof = {literal(Proof.CRAWLS)})"
+    had_none = f"proof IS NULL OR ({IS_RANDOM} AND proof = '{Proof.CRAWLS}')"
     is_kept = f"""had_no_proof IS NOT NULL AND (
         (reason = '{Reason.UNCONFIRMED}' AND by_origin IS NOT true)
         OR ({NEEDS_LINK} AND had_no_proof AND {not are_links_read}

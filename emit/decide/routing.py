@@ -164,7 +164,10 @@ def judge_alone(
     excused: Relation | None = None,
 ) -> Relation:
     """Return each URL with `own_reason`: what speaks against it before canonicals are followed."""
-    counts = f"url NOT IN (FROM {excused})" if excused else "true"
+    counts, excuses = "true", ""
+    if excused:
+        counts = "is_excused IS NULL"
+        excuses = f"LEFT JOIN (SELECT url, true AS is_excused FROM {excused}) USING (url)"
     logged = f"coalesce({WITHDRAWN}, {_SENT_AWAY})"
     later = "NULL"
     if has_origin:
@@ -185,7 +188,7 @@ def judge_alone(
                 coalesce(variant_reason, '{Reason.DUPLICATE}')) AS own_reason
         FROM {urls} LEFT JOIN (SELECT url, rule FROM {ruled}) USING (url)
         LEFT JOIN (SELECT url, page, variant_reason FROM {variants}) AS variants USING (url)
-        LEFT JOIN {credits} USING (url) LEFT JOIN {inspected} USING (url)""",
+        LEFT JOIN {credits} USING (url) LEFT JOIN {inspected} USING (url) {excuses}""",
     )
 
 

@@ -8,6 +8,12 @@ from logpipe.rules.secrets import HASHED
 from logpipe.settings.schema import Site
 
 _LACKS = (Reason.NEEDS_LINK, Reason.NEEDS_FAMILY_LINK, Reason.MAY_ACT)
+_TEXTS = {
+    Proof.ALLOW: "an Allow line in disallow.txt",
+    Proof.SOURCE: "a source names it",
+    Proof.SITEMAP: "the site's own sitemap names it",
+    Proof.NO_LINKS: "none is needed, since the site has no links that can be read",
+}
 
 
 def describe_proof(site: Site, row: Row, *, is_overruled: bool) -> str | None:
@@ -15,7 +21,7 @@ def describe_proof(site: Site, row: Row, *, is_overruled: bool) -> str | None:
     family, proof = row["id_family"], row["proof"]
     if family is None:
         if is_overruled:
-            return "the owner's word: a source or the site's own sitemap names it"
+            return "a source or the site's own sitemap names it"
         if row["reason"]:
             return None
         how = "a source names it" if row["named_by"] else "it was visited"
@@ -26,7 +32,7 @@ def describe_proof(site: Site, row: Row, *, is_overruled: bool) -> str | None:
     if proof == Proof.CRAWLS:
         return f"search engines crawl URLs like {family}"
     if proof:
-        return proof if proof == Proof.NO_LINKS else f"the owner's word: {proof}"
+        return str(_TEXTS.get(proof, proof))
     if row["reason"] is None:
         return "none yet. It stays listed while the site's links are being read"
     if row["may_act"]:
