@@ -12,6 +12,7 @@ from emit.core.columns import LISTED, URLS
 from emit.core.damage import READ_ERRORS
 from emit.core.run import Run, SiteRun, locked_workspace, warning_only
 from emit.core.slices import choose_cuts
+from emit.core.sql import literal
 from emit.core.workspace import Relation, as_failure
 from emit.decide.changes import Changes, compare
 from emit.decide.decisions import Decisions
@@ -41,7 +42,7 @@ from logpipe.rules.site import load_rules
 from logpipe.settings.schema import Settings, Site
 
 # These say that visits or settings may be lacking, not that a page has gone.
-_NO_WITHDRAWAL = f"('{Reason.EXPIRED}', '{Reason.OUTSIDE}')"
+_NO_WITHDRAWAL = f"('{Reason.EXPIRED}', {literal(Reason.OUTSIDE)})"
 
 
 def check_sites(settings: Settings) -> None:

@@ -57,6 +57,8 @@ class LinkReader:
         # A link with more parameters, such as ?from=menu, leads to the same page.
         with_ids = [pair for pair in split_pairs(query) if family_of(f"/?{pair}")]
         forms = {url, rules.page_of(url), join_url(path, with_ids)}
+        if not cleaned[1]:  # A canonical is listed with its parameters in their own order.
+            forms.add(target)
         families = {form: family for form in forms if (family := family_of_url(rules, form))}
         randoms = (form for form, family in families.items() if is_random(family))
         spelled = (form.lower() if rules.ignore_case else form for form in forms)
