@@ -23,7 +23,7 @@ _MAX_NEIGHBOURS = 1000
 _WATCH_SEC, _WATCHED_FOR_SEC, _MAX_WATCHED_FOLDERS = 300, 7 * DAY_SEC, 20
 _LIKELY_PAGES, _LIKELY_PAUSE_SEC = 4, 30
 _OTHER_PAGES, _OTHER_PAUSE_SEC = 4, 3600
-_WAS_WITHDRAWN = "bad_since IS NOT NULL AND signature IS NOT NULL"
+WAS_WITHDRAWN = "bad_since IS NOT NULL AND signature IS NOT NULL"
 
 
 def brought_forward(job: SiteRun, inspected: Relation, queries: Iterable[str]) -> list[PageRecord]:
@@ -49,7 +49,7 @@ def neighbours(
         IN ({", ".join(map(literal, sorted(parents)[:_MAX_NEIGHBOURS]))})"""
     return f"""SELECT url, {now} AS due_at FROM {inspected} SEMI JOIN {fetchable} USING (url)
         JOIN (VALUES {counts}) AS changed(folder, pages) ON folder = {folder_sql(base)}
-        WHERE {_WAS_WITHDRAWN if are_back else "finding IS NULL"}
+        WHERE {WAS_WITHDRAWN if are_back else "finding IS NULL"}
             AND checked_at < {now} AND due_at > {now}
         QUALIFY {_NEIGHBOURS} * pages >= row_number()
             OVER (PARTITION BY folder ORDER BY NOT ({is_near}), bad_since DESC, hash(url, {now}))
@@ -64,7 +64,7 @@ def watched(job: SiteRun, inspected: Relation, fetchable: Relation) -> str:
     return f"""SELECT first(url ORDER BY {neglect} DESC, url) AS url,
             max(checked_at) + {_WATCH_SEC} AS due_at
         FROM {inspected} AS pages SEMI JOIN {fetchable} USING (url)
-        WHERE {_WAS_WITHDRAWN} AND bad_since > {now - _WATCHED_FOR_SEC} GROUP BY {folder}
+        WHERE {WAS_WITHDRAWN} AND bad_since > {now - _WATCHED_FOR_SEC} GROUP BY {folder}
         HAVING min(pages.due_at) > max(checked_at) + {_WATCH_SEC} AND bool_and(status < 500)
         ORDER BY max(bad_since) DESC, url LIMIT {_MAX_WATCHED_FOLDERS}"""
 

@@ -1,5 +1,6 @@
 """Inspects in rounds, since a page's canonical can name more URLs to look at."""
 
+import math
 import time
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
@@ -86,7 +87,7 @@ class Inspector:
         site, reading = job.site, reading_of(job.site)
         self._files = StaticFiles(site.wwwhost, reading, site.base_path) if site.wwwhost else None
         self._stamp = method_stamp(reading, by_origin=site.origin is not None)
-        self._deadline = time.monotonic() + budget.seconds
+        self._deadline = math.inf  # It is set when inspection begins, after any learning.
         self._fetcher: PageFetcher | None = None
         self._model: SiteModel | None = None
         self._memory = read_hint_memory(job.catalog)
@@ -117,6 +118,7 @@ class Inspector:
     def inspect(self, traffic: Relation) -> Findings:
         """Look at the pages that need it, and return what is known then."""
         job, work = self._job, self._job.work
+        self._deadline = min(self._deadline, time.monotonic() + self._budget.seconds)
         ruled = self._apply_rules(traffic)
         start, rounds = work.checkpoint(), 0
         while True:
@@ -178,10 +180,7 @@ class Inspector:
             pages += f""" UNION ALL SELECT url, {hits}, {LISTED} FROM {self._others}
                 WHERE {"inspect_at IS NOT NULL" if site.origin else LISTED} AND NOT {UNPROVEN}"""
         if site.origin and not self._rules.exclusion(site.base_path):  # It needs no visit.
-            home = literal(site.base_path)
-            pages = f"""SELECT url, max(hits) AS hits, bool_or(is_listed) AS is_listed
-                FROM (FROM ({pages}) WHERE url = {home} UNION ALL SELECT {home}, 0, false)
-                GROUP BY url UNION ALL FROM ({pages}) WHERE url <> {home}"""
+            pages += f" UNION ALL SELECT {literal(site.base_path)}, 0, false"
         return self._job.work.view("fetchable", pages)
 
     def _signs(self, found: Findings) -> Relation:
@@ -214,7 +213,7 @@ class Inspector:
         if not self._origin:
             return plan.file_tasks(work, stamps, found.inspected, signs, details, stamp=self._stamp)
         at_least = max(0, self._budget.min_looks - self.tally.looks) if fills_up else 0
-        known = (unseen, resolved, found.fetchable, stamps, found.inspected, signs, details)
+        known = (unseen, resolved, self._previous, stamps, found.inspected, signs, details)
         is_due = f"due_at <= {job.now} OR checked_at < {(outage and outage.accepted_at) or 0}"
         return plan.origin_tasks(work, *known, stamp=self._stamp, is_due=is_due, at_least=at_least)
 
@@ -295,7 +294,8 @@ class Inspector:
         if not self._origin:
             return False
         known = (self._job, found.inspected, found.fetchable)
-        queries = [follow_up.watched(*known)]
+        has_withdrawn = self._job.work.count(found.inspected, follow_up.WAS_WITHDRAWN)
+        queries = [follow_up.watched(*known)] if has_withdrawn else []
         if self._may_search and found.proofs:
             queries += follow_up.link_search(*known, found.routed.resolved)
         self._may_search = False

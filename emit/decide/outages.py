@@ -162,11 +162,12 @@ class OutageCheck:
 
     def _control_tasks(self, trouble: str, failing: Collection[str]) -> list[Task]:
         job, home = self._job, literal(self._job.site.base_path)
-        was_well = "by_origin AND finding IS NULL AND coalesce(canonical, url) = url"
+        was_well = "status IN (200, 304) AND finding IS NULL AND coalesce(canonical, url) = url"
         unread_home = f"url = {home} AND {trouble not in _SEEN_BY_COMPARING}"
-        pages = f"""SELECT url, hits FROM {self._fetchable} LEFT JOIN {self._inspected} USING (url)
+        pages = f"""SELECT url, max(hits) AS hits
+            FROM {self._fetchable} LEFT JOIN {self._inspected} USING (url)
             WHERE if(by_origin, {was_well} AND same_as IS NULL AND likeness IS NULL,
-                is_listed OR ({unread_home}))"""
+                is_listed OR ({unread_home})) GROUP BY url"""
         urls = _controls(job, pages, failing)
         rows = job.work.rows(f"""SELECT {INSPECTIONS.names} FROM {self._inspected}
             WHERE url IN ({", ".join(map(literal, urls)) or "NULL"})""")

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from emit.core.columns import ERROR_AT, SIZE, STATUS, VALIDATOR
+from emit.core.columns import ERROR_AT, LISTED, SIZE, STATUS, VALIDATOR
 from emit.core.sql import PATH, literal
 from emit.core.workspace import Relation, Workspace
 from emit.decide.routing import LACKS_LINKS
@@ -114,7 +114,7 @@ def origin_tasks(
     work: Workspace,
     wanted: Relation,
     resolved: Relation,
-    fetchable: Relation,
+    previous: Relation,
     stamps: Relation,
     inspected: Relation,
     signs: Relation,
@@ -149,7 +149,7 @@ def origin_tasks(
             ) USING (url)
             LEFT JOIN {stamps} USING (url) LEFT JOIN {inspected} AS inspected USING (url)
             LEFT JOIN {signs} USING (url)
-            LEFT JOIN (SELECT url, is_listed FROM {fetchable}) USING (url)
+            LEFT JOIN (SELECT url, {LISTED} AS is_listed FROM {previous}) USING (url)
         )
         FROM ranked WHERE urgency < 3
         UNION ALL (FROM ranked WHERE urgency = 3 ORDER BY signature IS NULL, due_at, url

@@ -7,6 +7,7 @@ kept in small side tables, so the large one is only ever scanned, never regroupe
 from dataclasses import dataclass, replace
 
 from emit.core.columns import KIND, STATUS, TRAFFIC
+from emit.core.slices import by_slice
 from emit.core.sql import INDEX_FILE
 from emit.core.workspace import SMALL_ROWS, Relation, Workspace
 from emit.decide.rulings import apply_rules
@@ -80,7 +81,10 @@ def route(
     candidates = work.table_if(is_small, "candidates", f"FROM {candidates}")
     hops = follow_canonicals(work, candidates, since=since)
     resolved = resolve(work, rules.site, candidates, hops, since=since)
-    resolved = work.table_if(is_small, "resolved", f"FROM {resolved}")
+    if is_small:
+        resolved = work.table("resolved", f"FROM {resolved}")
+    elif has_origin:  # Planning an inspection reads it many times, and in several joins at once.
+        resolved = work.on_disk("resolved", by_slice(f"FROM {resolved}", traffic.cuts))
     return Routed(replace(resolved, cuts=traffic.cuts), hops, ruled)
 
 

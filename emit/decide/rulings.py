@@ -31,10 +31,10 @@ def apply_rules(
     """
     is_published = IS_PUBLISHED + (f" OR url IN (FROM {own_sitemap})" if own_sitemap else "")
     # Without an origin there are no links to read, so a counted id needs no proof.
-    ids = f"{MAY_BE_RANDOM}|{MAY_BE_COUNTED}" if rules.site.origin else MAY_BE_RANDOM
+    ids = f"{MAY_BE_COUNTED} OR {MAY_BE_RANDOM}" if rules.site.origin else MAY_BE_RANDOM
     columns = f"url, {KIND} AS kind, {IS_MEANT_WHOLE}, {is_published}, {may_be_excluded(rules)}"
     urls = work.stream(f"""FROM (
-            SELECT {columns} AS is_suspect, regexp_matches(url, {literal(ids)}) AS may_have_id
+            SELECT {columns} AS is_suspect, ({ids}) AS may_have_id
             FROM {traffic}
         ) WHERE is_suspect OR may_have_id OR contains(url, '?')""")
     return work.load("ruled", _COLUMNS, _rulings(rules, urls))

@@ -31,6 +31,7 @@ _PAIR_BITS = {
 _CHANGE_BITS = 3
 _MIN_RUN_BITS = 4
 _MIN_GROUPED_BITS = 9
+_RARE_BITS = 3  # Letters of one case are taken for random only with such a pair among them.
 # The lengths at which each alphabet holds about 40 bits.
 _MIXED_CHARS, _ALPHANUMERIC_CHARS, _LETTER_CHARS, _HEX_CHARS, _DIGIT_CHARS = 7, 8, 9, 10, 12
 _MAX_RUNS_OF_NAME, _IN_TITLE_CHARS = 2, 11
@@ -49,33 +50,29 @@ _NUMBERED = re.compile(f"^{_NUMBER}(?=[^0-9]|$)|(?<![0-9]){_NUMBER}$")
 _EXTENSION = re.compile(rf"(?i)\.(?:{'|'.join(sorted(PAGE_EXTENSIONS | DOCUMENT_EXTENSIONS))})$")
 
 
-def _run_with(pair: str, chars: int, others: str = "[A-Za-z0-9]") -> str:
-    """Return a pattern for so many characters with the pair among them. RE2 has no lookahead."""
-    places = range(chars - 1)
-    return "|".join(f"{others}{{{n}}}(?:{pair}){others}{{{chars - 2 - n}}}" for n in places)
-
-
 _RARE_PAIR = "|".join(
     f"{first}[{''.join(rare)}]"
     for first in _LETTERS
-    if (rare := [second for second in _LETTERS if _PAIR_BITS[first + second] > 2])
+    if (rare := [second for second in _LETTERS if _PAIR_BITS[first + second] > _RARE_BITS])
 )
-# For RE2, so that SQL spares Python most URLs. No URL without a match has such an id.
-MAY_BE_RANDOM = "|".join(
-    (
-        _run_with("[a-z][A-Z]|[0-9][A-Z]|[A-Z][A-Z0-9]", _MIXED_CHARS, r"[\w-]"),
-        _run_with("[0-9][a-f]*[g-z]|[g-z][a-f]*[0-9]", _ALPHANUMERIC_CHARS),
-        _run_with(_RARE_PAIR, _LETTER_CHARS),
-        _run_with("[0-9][a-f]|[a-f][0-9]", _HEX_CHARS),
-        f"[0-9]{{{_DIGIT_CHARS}}}|[/=]{_GROUPS}(?:[/.?&]|$)|{re.escape(HASHED)}",
-    )
+# Patterns for RE2, so that SQL spares Python most URLs. One of them is found in any URL with a
+# random part. Joined into one, they would outgrow RE2's tables and be thirty times slower.
+_MAY_BE_RANDOM = (
+    "[a-z][A-Z]|[A-Z][A-Z0-9][A-Za-z0-9]|[0-9][A-Z][A-Za-z0-9]"
+    "|[0-9][a-f]*[g-z]|[g-z][a-f]*[0-9]"
+    f"|[0-9a-f]{{{_HEX_CHARS}}}|[/=]{_GROUPS}(?:[/.?&]|$)|{re.escape(HASHED)}",
+    "|".join(
+        f"[a-z]{{{before}}}(?:{_RARE_PAIR})[a-z]{{{_LETTER_CHARS - 2 - before}}}"
+        for before in range(_LETTER_CHARS - 1)
+    ),
 )
-MAY_BE_COUNTED = "[0-9]{4}|[/?&=][0-9]"
+MAY_BE_RANDOM = "({})".format(" OR ".join(f"regexp_matches(url, '{p}')" for p in _MAY_BE_RANDOM))
+MAY_BE_COUNTED = "regexp_matches(url, '[0-9]{4}|[/?&=][0-9]')"
 
 
 def family_of(url: str) -> str | None:
     """Return the URL with its ids replaced, or None if it is made of words."""
-    may_be_random = compile_linear(MAY_BE_RANDOM).search(url.encode()) is not None
+    may_be_random = any(compile_linear(one).search(url.encode()) for one in _MAY_BE_RANDOM)
     path, _, query = url.partition("?")
     segments = _DATED_FOLDERS.sub("/{date}", path).split("/")
     pairs = [pair.rpartition("=") for pair in query.split("&")] if query else []

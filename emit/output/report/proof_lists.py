@@ -74,7 +74,7 @@ def masked(work: Workspace, urls: Relation, sheets: Iterable[Sheet], week: Sheet
     )
     if week.rows:  # A URL that was withdrawn may have no row any more.
         gone = work.rows(f"""SELECT DISTINCT url FROM {week.rows} ANTI JOIN {urls} USING (url)
-            WHERE regexp_matches(url, {literal(MAY_BE_RANDOM)})""")
+            WHERE {MAY_BE_RANDOM}""")
         lines = (f"{url}\t{family}\n" for (url,) in gone if is_random(family := family_of(url)))
         work.run(f"INSERT INTO {secrets} FROM {work.load('gone', 'a VARCHAR, b VARCHAR', lines)}")
     if not work.count(secrets):
