@@ -27,7 +27,9 @@ class Served:
         self.site, self.skipped_sec, self.stepped_sec = site, 0, 0
         self.workspaces, self.refreshed, self.generated = 0, [], []
         self.errors_expected = False
-        wall, monotonic, opened = time.time, time.monotonic, workspace.open_workspace
+        # The wall clock stands still between passes, or real seconds would decide a test at a
+        # deadline. The monotonic one must run, since the fetcher sleeps by it.
+        wall, monotonic, opened = int(time.time()), time.monotonic, workspace.open_workspace
 
         def counted(*arguments):
             self.workspaces += 1
@@ -37,7 +39,7 @@ class Served:
             if not self.errors_expected:
                 raise error
 
-        monkeypatch.setattr(time, "time", lambda: wall() + self.skipped_sec + self.stepped_sec)
+        monkeypatch.setattr(time, "time", lambda: wall + self.skipped_sec + self.stepped_sec)
         monkeypatch.setattr(time, "monotonic", lambda: monotonic() + self.skipped_sec)
         monkeypatch.setattr(workspace, "open_workspace", counted)
         self.run = replace(site.context(), now=None, is_service=True)
@@ -143,7 +145,9 @@ def test_an_unwatched_edit_enters_the_delta_and_leaves_it_on_time(site, serve):
     served.after()
     assert site.paths("delta") == ["/a.html"]
     assert served.after(2000) == []
-    served.after(1000)
+    assert served.after(1000) == []
+    assert site.paths("delta") == ["/a.html"]  # The window includes its last second.
+    assert served.after(REFRESH_SEC) == [HOST]
     assert site.paths("delta") == []
 
 
