@@ -6,6 +6,7 @@ import pytest
 from hypothesis import HealthCheck, settings
 
 pytest.register_assert_rewrite("tests.support", "tests.truth.apps")
+pytest_plugins = ["tests.support.loopback"]
 
 # The same examples on every run, and no verdict that depends on how busy the machine is.
 settings.register_profile(

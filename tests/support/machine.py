@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 
-from tests.support import needs
+from tests.support import needs, wheels
 
 MOUNTS = (
     'mount --bind "$0/etc" /etc && mount --bind "$0/run" /run && mount --bind "$0/log" /var/log'
@@ -44,7 +44,9 @@ class Machine:
             text=True,
             timeout=600,
             # pip would compile many unused modules, and Python the used ones at every start.
-            env=os.environ | {"PIP_COMPILE": "no", "PYTHONDONTWRITEBYTECODE": ""},
+            env=os.environ
+            | wheels.PIP_ENVIRONMENT
+            | {"PIP_COMPILE": "no", "PYTHONDONTWRITEBYTECODE": ""},
         )
         assert done.returncode == exit_code, done.stdout + done.stderr
         assert "Traceback" not in done.stderr

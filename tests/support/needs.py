@@ -6,6 +6,8 @@ from pathlib import Path
 
 import pytest
 
+from tests.support import wheels
+
 CHECKOUT = Path(__file__).resolve().parents[2]
 
 
@@ -32,6 +34,13 @@ def program(name) -> str:
     if found is None:
         pytest.skip(f"needs the program {name}, which is neither on PATH nor in /usr/sbin")
     return found
+
+
+def offline_pip(python) -> dict[str, str]:
+    """The variables with which that interpreter's pip installs the product without its index."""
+    if not wheels.receipt(python).exists():
+        pytest.skip(f"needs wheels for {python}: run python3 -m tests.support.wheels")
+    return wheels.PIP_ENVIRONMENT
 
 
 def installed(path, package) -> Path:

@@ -42,6 +42,7 @@ def first():
         pytest.skip("needs a Python 3.11 or later that is open to all users")
     if subprocess.call([python, "-c", "import ensurepip"]):
         pytest.skip(f"needs ensurepip for {python}, from Debian's package python3-venv")
+    needs.offline_pip(python)
     with closing(Debian()) as machine:
         machine.start()
         before = machine.state(), tree(machine.apache)

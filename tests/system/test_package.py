@@ -1,4 +1,4 @@
-"""The package works away from the checkout, however it was installed. pip needs its index."""
+"""The package works away from the checkout, however it was installed."""
 
 import os
 import shutil
@@ -9,16 +9,18 @@ import zipfile
 import pytest
 
 from tests.support import sitemaps
-from tests.support.needs import CHECKOUT, program, shared
+from tests.support.loopback import guard_folder
+from tests.support.needs import CHECKOUT, offline_pip, program, shared
 from tests.support.pythons import find_python
 
 SITE = "https://www.example.com"
 
 
-def run(*command, cwd, input=""):
+def run(*command, cwd, input="", variables=()):
     # Nothing may point back at the checkout: no import path, and no git hook's repository.
-    hidden = ("PYTHONPATH", "GIT_DIR", "GIT_INDEX_FILE", "GIT_WORK_TREE")
+    hidden = ("GIT_DIR", "GIT_INDEX_FILE", "GIT_WORK_TREE")
     env = {name: value for name, value in os.environ.items() if name not in hidden}
+    env.update(variables, PYTHONPATH=guard_folder())
     done = subprocess.run(
         command, cwd=cwd, env=env, input=input, capture_output=True, text=True, timeout=600
     )
@@ -49,7 +51,8 @@ def repository(tmp_path_factory):
 def wheel(repository, tmp_path_factory):
     folder = tmp_path_factory.mktemp("dist")
     # By way of the sdist, as a release is built.
-    run(sys.executable, "-m", "build", "--outdir", folder, repository, cwd=folder)
+    build = (sys.executable, "-m", "build", "--outdir", folder, repository)
+    run(*build, cwd=folder, variables=offline_pip(sys.executable))
     (built,) = folder.glob("*.whl")
     return built
 
@@ -81,9 +84,12 @@ def test_a_fresh_install_lists_exactly_the_wordpress_pages(version, source, requ
     if python is None:
         pytest.skip(f"needs Python {version}, with venv, on PATH or among pyenv's versions")
     scripts = tmp_path / "venv" / "bin"
-    run(python, "-m", "venv", "venv", cwd=tmp_path)
+    variables = offline_pip(python)
+    # The tests' own pip serves, since installing one takes as long as all the rest.
+    run(python, "-m", "venv", "--without-pip", "venv", cwd=tmp_path)
+    pip = (sys.executable, "-m", "pip", "--python", scripts / "python")
     # Compiling only what gets imported saves most of the time.
-    run(scripts / "python", "-m", "pip", "install", "--no-compile", requirement, cwd=tmp_path)
+    run(*pip, "install", "--no-compile", requirement, cwd=tmp_path, variables=variables)
 
     build = ("build", log, "--site", SITE, "--wwwroot", "out", "--now", "latest")
     run(scripts / "traffic-sitemap", *build, cwd=tmp_path)

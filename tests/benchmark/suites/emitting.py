@@ -1,6 +1,7 @@
 """Suites of the emitter: generations, the refresh between them, questions and inspection."""
 
 import json
+import os
 import shutil
 import sys
 import tempfile
@@ -109,7 +110,8 @@ def answers(logs):
             return Case(name, site, command, check, edit, rated=False, targets=(max_sec(1),))
 
         full = [TRAFFIC_SITEMAP, "emit", "--config", config]
-        python = ["env", f"PYTHONPATH={CHECKOUT}", sys.executable]
+        paths = filter(None, [os.environ.get("PYTHONPATH"), str(CHECKOUT)])
+        python = ["env", f"PYTHONPATH={os.pathsep.join(paths)}", sys.executable]
 
         def unpublish(folder):
             restore(folder)
