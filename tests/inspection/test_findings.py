@@ -110,11 +110,12 @@ def test_pages_leave_and_return_and_only_once_public_ones_reach_the_404_sitemap(
         }
         gone = [line(url, 404, at=NOON + 60) for url in ("/private", "/logged-gone")]
         site.generate(gone, now=NOON + 60)
-        assert site.paths() == ["/", "/for-now", "/logged-gone"]
+        assert site.paths() == ["/", "/logged-gone"]
+        site.generate(now=NOON + 3660)
         assert site.paths("404") == ["/deleted"]
 
         origin.pages |= {url: public[url] for url in ("/deleted", "/tagged")}
-        site.generate(now=NOON + 120)
+        site.generate(now=NOON + 3720)
         assert site.paths() == ["/", "/deleted", "/logged-gone", "/tagged"]
         assert site.paths("delta") == []
         assert set(site.lastmods().values()) == {None}

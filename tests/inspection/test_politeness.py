@@ -8,7 +8,6 @@ from contextlib import closing
 
 import pytest
 
-from emit.core.progress import Progress
 from emit.pages.origin import Origin as Client
 from emit.pages.pieces import MAX_PAGE_BYTES
 from logpipe.settings.load import Options, load_settings
@@ -193,12 +192,12 @@ def test_findings_survive_a_run_that_dies_in_mid_line(tmp_path, origin, monkeypa
     site = Inspected(tmp_path, origin)
     journal = site.catalog / "inspections.jsonl"
 
-    def die_after_eight(self, amount=1):
+    def die_after_eight(self, before, after):
         if journal.exists() and len(journal.read_bytes().split(b"}")) > 8:
             raise KeyboardInterrupt
 
     with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
-        patch.setattr(Progress, "advance", die_after_eight)
+        patch.setattr("emit.decide.witnesses.Witnesses.note", die_after_eight)
         site.generate(URLS)
     journal.write_bytes(journal.read_bytes()[:-40])
     assert site.generate().inspected == len(URLS) - 7

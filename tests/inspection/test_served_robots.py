@@ -10,7 +10,7 @@ from emit.pages.robots import fetch_robots, read_robots
 from logpipe.rules.site import load_rules
 from logpipe.settings.load import Options, load_settings
 from tests.support.inspected import Inspected
-from tests.support.logs import NOON, SITE, line
+from tests.support.logs import DAY, NOON, SITE, line
 from tests.support.origin import Origin, page, redirect, reply
 from tests.support.sitemaps import INDEX
 
@@ -25,7 +25,7 @@ def robots_after(folder, *answers):
         for answer in answers:
             origin.fallback = answer
             with closing(Client(site, site.origin)) as client:
-                fetch_robots(client, folder / "cache", Progress())
+                fetch_robots(site, client, folder / "cache", Progress())
     robots = read_robots(site, folder / "cache")
     return load_rules(site, robots.texts).exclusion("/inner/") is not None, robots
 
@@ -71,5 +71,7 @@ def test_a_generated_robots_txt_counts_and_is_never_hidden_by_a_file(tmp_path):
 
         origin.pages["/robots.txt"] = reply(404)
         site.generate(now=NOON + 120)
+        assert site.paths() == ["/"] and "has vanished" in site.warnings[0]
+        site.generate(now=NOON + 120 + 3 * DAY)
         assert site.paths() == ["/", "/inner/a"]
         assert (site.www / "robots.txt").read_text() == f"{SITEMAP_LINE}\n"

@@ -4,6 +4,7 @@ from dataclasses import replace
 
 from emit.core.facts import SiteFacts
 from emit.decide import missing
+from emit.decide.proof import require_proofs
 from emit.decide.routing import credit_variants_to_page, find_variants, route
 from emit.decide.rulings import apply_rules
 from emit.traffic.merge import merge_traffic
@@ -83,7 +84,7 @@ def test_the_404_sitemap_goes_by_the_facts_and_not_by_the_rows_beside_a_url(
         "/older": not_found(at=NOON - 1),
         "/oldest": not_found(at=NOON - 2),
     }
-    rows = resolved(work, site, visits)
+    rows = require_proofs(work, resolved(work, site, visits), None)
     gone = missing.find_gone(work, site, rows, NOON)
     facts = missing.measure_404s(work, rows, gone, SiteFacts())
     chosen = {"/was-a-page.asp", "/old.php", "/older"}

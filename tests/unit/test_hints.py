@@ -119,9 +119,9 @@ def test_a_write_is_a_side_row_beside_the_count_of_its_discarded_line():
     assert sorted(drained(read(Tally(SCREEN), [post]))) == [
         (
             Lane.MAIN,
-            Row(HOST, 0, Reason.NOT_GET, "", 0, "", "", 0, "", 1, NOON // DAY * DAY, 0, 0, 0),
+            Row(HOST, 0, Reason.NOT_GET, "", 0, "", "", "", 0, "", 1, NOON // DAY * DAY, 0, 0, 0),
         ),
-        (Lane.SIDE, Row(HOST, 0, WRITE, "", 0, "", "", 0, "/edit", 0, NOON + 7, 0, 0, 1)),
+        (Lane.SIDE, Row(HOST, 0, WRITE, "", 0, "", "", "", 0, "/edit", 0, NOON + 7, 0, 0, 1)),
     ]
 
 

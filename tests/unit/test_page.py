@@ -7,6 +7,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from emit.pages.content import Reading
 from emit.pages.declared import parse_date
 from emit.pages.page import read_html
 from emit.pages.pieces import MAX_PAGE_BYTES
@@ -72,10 +73,28 @@ def test_only_an_instant_refresh_that_browsers_obey_is_a_redirect():
 
 
 def test_a_login_form_is_a_wall_only_where_there_is_little_else():
-    assert read(f"<title>Club</title>{' ' * 500}{LOGIN_FORM}").is_login_form
-    assert read(f"<title>Sign in</title>{'Our terms. ' * 50}{LOGIN_FORM}").is_login_form
-    assert not read(f"<title>Tea</title>{'On tea. ' * 50}{LOGIN_FORM}").is_login_form
-    assert not read(f"<title>Tea</title>On tea.<aside>{LOGIN_FORM}</aside>").is_login_form
+    assert read(f"<title>Club</title>{' ' * 500}{LOGIN_FORM}").is_login_wall
+    assert read(f"<title>Sign in</title>{'Our terms. ' * 50}{LOGIN_FORM}").is_login_wall
+    assert not read(f"<title>Tea</title>{'On tea. ' * 50}{LOGIN_FORM}").is_login_wall
+    assert not read(f"<title>Tea</title>On tea.<aside>{LOGIN_FORM}</aside>").is_login_wall
+
+
+@pytest.mark.parametrize(
+    ("body", "is_wall"),
+    [
+        ('<p>For the board only.</p><a href="/login?next=/terms/">Continue</a>', True),
+        ('<p>Please <a href="/account/sign-in">sign in</a> to read this.</p>', True),
+        ('<p>Nur für Mitglieder. <a href="/auth?return_to=%2Fa">Anmelden</a></p>', True),
+        ('<p>Rain today.</p><p><a href="/login?next=/a">Log in</a> to leave a comment.</p>', False),
+        ('<img src="/a.jpg"><p>Dawn.</p><a href="/login?next=/a">Log in</a>', False),
+        (f'<p>{"On tea. " * 50}</p><a href="/login?next=/a">Log in</a>', False),
+        ('<p>By <a href="/author/ann">Ann</a>.</p>', False),
+        ("<p>We open at nine.</p>", False),
+    ],
+)
+def test_a_sentence_with_a_link_to_log_in_is_a_wall_but_a_menu_is_not(body, is_wall):
+    html = f'<title>A</title><div><a href="/login?next=/a">Log in</a></div><h1>Terms</h1>{body}'
+    assert read_html(html.encode(), "/a", "utf-8", Reading(is_served=True)).is_login_wall is is_wall
 
 
 @pytest.mark.parametrize(

@@ -31,6 +31,12 @@ posix = pytest.mark.skipif(os.name == "nt", reason="needs POSIX owners and links
         ("User-agent: otherbot\nDisallow: /a", False),
         ("User-agent: *\nDisallow: /", True),
         ("User-agent: *\nDisallow: /\n\nUser-agent: Googlebot\nAllow: /", False),
+        # Only a rule ends a group, and a group without one welcomes nobody.
+        ("User-agent: *\nDisallow: /\n\nUser-agent: bingbot\nCrawl-delay: 5", True),
+        ("User-agent: bingbot\nCrawl-delay: 5\n\nUser-agent: *\nDisallow: /", True),
+        ("User-agent: Googlebot\nCrawl-delay: 5\nUser-agent: OtherBot\nDisallow: /a", True),
+        ("User-agent: Googlebot\nSitemap: /s.xml\n\nUser-agent: OtherBot\nDisallow: /a", True),
+        ("User-agent: Googlebot\nDisallow:\nUser-agent: OtherBot\nDisallow: /a", False),
     ],
 )
 def test_a_url_must_be_open_to_every_welcome_engine(text, blocked):

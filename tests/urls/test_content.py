@@ -5,7 +5,7 @@ import re
 
 import pytest
 
-from tests.support.articles import article, framed, parts
+from tests.support.articles import article, framed, links, parts
 from tests.support.in_process import QuickProject
 from tests.support.logs import DAY, NOON, SITE
 from tests.support.origin import reply
@@ -40,7 +40,7 @@ def test_copies_stay_one_through_an_edit_and_part_when_they_differ(serve):
 def test_a_render_time_hides_no_copy_and_a_years_figures_are_content(serve):
     pages = {f"/copy-{n}": article("a", f"<div>Made in 0.00{n}s</div>") for n in (1, 2)}
     years = {f"/league/{2020 + n}": framed("Table", f"<p>Elms {40 + n}</p>") for n in range(4)}
-    site = serve(pages | years)
+    site = serve(pages | years | {"/": article("home", links("/league/2023"))})
     site.generate([*pages, *years])
     assert site.paths() == ["/copy-1", *years]
 
@@ -56,7 +56,7 @@ def test_a_copy_takes_the_place_of_an_original_that_has_gone(serve):
 def test_two_views_of_one_text_are_listed_once_but_two_products_with_it_are_not(serve):
     pages = {"/file/notes": article("a", "<div>As of today</div>"), "/blob/7": article("a")}
     pages |= {f"/shop/{n}": article("b", f"<div>£{n}.50</div>") for n in (4, 5)}
-    site = serve(pages)
+    site = serve(pages | {"/": article("home", links("/blob/7", "/shop/4"))})
     site.generate([*pages, "/file/notes"])
     assert site.paths() == ["/file/notes", "/shop/4", "/shop/5"]
 

@@ -33,7 +33,7 @@ def test_only_what_selects_content_is_kept_and_explain_and_suggest_say_why(serve
     pages = [f"/artikel?nr={name}" for name in NAMES] + ["/liste?seite=1", "/liste?seite=2"]
     others = [f"/liste?{name}={value}" for name in ("farbe", "suche") for value in NAMES]
     others += ["/liste?folge=ab", "/liste?folge=auf", "/artikel?nr=Elm&von=mail"]
-    site = serve({"/": article("home")}, shop)
+    site = serve({"/": article("home", links("/liste?seite=1"))}, shop)
     site.generate(["/", "/liste", *pages, *others])
     assert site.paths() == sorted(["/", "/liste", *pages])
 
@@ -48,7 +48,7 @@ def test_only_what_selects_content_is_kept_and_explain_and_suggest_say_why(serve
 
 
 def test_the_owners_line_wins(serve):
-    site = serve({"/": article("home")}, shop)
+    site = serve({"/": article("home", links("/liste?seite=1"))}, shop)
     (site.folder / "normalization.txt").write_text("/liste folge\n")
     site.generate(["/", "/liste", "/liste?seite=1", "/liste?seite=2", "/liste?folge=ab"])
     assert site.paths() == ["/", "/liste", "/liste?folge=ab"]
