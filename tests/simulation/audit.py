@@ -3,8 +3,9 @@
 from collections import Counter
 from enum import Enum, auto
 
-from tests.simulation.limits import LIMIT_SEC
+from tests.simulation.limits import CONFIRM_SEC, LIMIT_SEC, is_large_loss
 from tests.simulation.published import Published, Violation
+from tests.simulation.website import ERROR_TEXTS
 from tests.support.logs import iso
 
 
@@ -20,6 +21,8 @@ class Audit:
         self.troubled_until = 0
         # Set for one step when the record of inspections is destroyed.
         self.may_forget_dates = False
+        # For one step, the pages that a rollback or a restored backup has cast doubt on.
+        self.may_leave = set()
         # With no visit for two days the consumer may be dead, so expiry is rightly held.
         self.is_quiet = False
         self.counts = Counter()
@@ -28,23 +31,37 @@ class Audit:
         self._shown_at = {}  # when each page's last change was published
         self._shown_by_wrong_clock = set()
         self._announcements = Counter()  # how many each page has earned and not had yet
+        self._told = []  # every announcement, with its time
+        self._lost_at = {}  # by the machine's clock, for withdrawn pages that engines may hear of
+        self._unconfirmed = set()  # those of a large loss, until a second fetch can have been made
+        self._forgotten = set()  # pages that the restored DataDir does not know
 
     @property
     def is_calm(self) -> bool:
         return self._clock.now >= self.troubled_until and not self._clock.ahead_sec
 
-    def check(self, published: Published, announced: list[str], step: Step):
+    def check(self, published: Published, announced: list[str], fetched: list[str], step: Step):
         """Raise Violation at the first broken promise."""
         self._check_future(published)
+        self._check_hidden(published, announced, fetched)
         self._check_unwanted(published, step)
         self._check_missing(published)
+        self._note_losses(published)
         for url, lastmod in published.lastmods.items():
             self._check_lastmod(self._website.pages[url], lastmod)
         self._check_delta(published)
+        self._check_gone(published)
         self._check_announced(announced)
         if step is Step.GENERATION and self.is_calm:
             self._check_edits_shown(published)
-        self.last, self.may_forget_dates = published, False
+        self._forget_returned(published)
+        self.last, self.may_forget_dates, self.may_leave = published, False, set()
+
+    def note_restore(self, backup_at, new_urls):
+        """What engines were told since the backup is lost with it, so it may be told again."""
+        self._announcements.update(url for at, url in self._told if at >= backup_at)
+        self.may_leave |= new_urls
+        self._forgotten |= new_urls
 
     def overdue(self) -> list[str]:
         """The pages that are on the wrong side of the sitemap, whatever the excuse."""
@@ -57,6 +74,16 @@ class Audit:
         if at > self._clock.machine:
             raise Violation("future date", f"{iso(at)} for {place}")
 
+    def _check_hidden(self, published, announced, fetched):
+        """Neither an outage nor a wrong clock excuses these."""
+        site, shown = self._website, published.lastmods.keys() | published.delta | published.gone
+        for verb, urls in (("fetched", fetched), ("published", shown), ("announced", announced)):
+            for page in filter(None, map(site.pages.get, sorted(urls))):
+                if page.is_secret:
+                    raise Violation("private link", f"{page.url} is {verb}")
+                if site.is_forbidden(page):
+                    raise Violation("rule ignored", f"{page.url} is disallowed, and {verb}")
+
     def _check_unwanted(self, published, step):
         for url in sorted(published.lastmods.keys() | published.delta):
             if (page := self._website.pages.get(url)) is None:
@@ -64,32 +91,65 @@ class Audit:
             is_late = self._clock.now >= page.unlisted_by and self.is_calm
             if page.is_junk and is_late and step is Step.GENERATION and not self.is_quiet:
                 raise Violation("junk stays", f"{url} is listed 30 days after its one visit")
-            if page.refusal and (is_late or url not in self.last.lastmods):
-                promise = "private page" if page.refusal in ("403", "login") else "dead page"
-                raise Violation(promise, f"{url} is listed, and answers {page.refusal}")
+            fault = self._website.fault(page)
+            if fault and (is_late or url not in self.last.lastmods):
+                promise = "private page" if fault in ("403", "login") else "dead page"
+                raise Violation(promise, f"{url} is listed, and answers {fault}")
 
     def _check_missing(self, published):
-        left, late = [], []
-        for url, page in self._website.pages.items():
-            if url in published.lastmods:
+        site, left, late = self._website, [], []
+        for page in site.pages.values():
+            is_excused = page.is_junk or page.seems_restricted or site.is_forbidden(page)
+            if page.url in published.lastmods or is_excused or site.fault(page):
                 continue
-            was_listed = url in self.last.lastmods
-            if page.refusal or page.is_junk:
-                self._announcements[url] += was_listed
-                self.counts["withdrawals"] += was_listed and not page.is_junk
-            elif was_listed and not self._clock.ahead_sec:
-                left.append(url)
+            if page.url in self.last.lastmods.keys() - self.may_leave and not self._clock.ahead_sec:
+                left.append(page.url)
             elif self._clock.now >= page.listed_by and self.is_calm:
-                late.append(url)
+                late.append(page.url)
         if left:
             raise Violation("page lost", f"{_some(left)} left the sitemap")
         if late:
             raise Violation("page late", f"{_some(late)} should be listed by now")
 
+    def _is_loss(self, url) -> bool:
+        """Whether engines may be told that the page is out."""
+        page = self._website.pages[url]
+        is_refused = self._website.fault(page) not in (None, *ERROR_TEXTS) or page.seems_restricted
+        return is_refused and not self._website.is_forbidden(page)
+
+    def _note_losses(self, published):
+        now, outage = self._clock.machine, self._website.outage
+        lost = set(filter(self._is_loss, self.last.lastmods.keys() - published.lastmods.keys()))
+        self.counts["withdrawals"] += len(lost)
+        self._lost_at = {url: min(at, now) for url, at in self._lost_at.items()}
+        self._lost_at |= dict.fromkeys(lost, now)
+        recent = sum(at > now - CONFIRM_SEC for at in self._lost_at.values())
+        if is_large_loss(recent, len(self.last.lastmods)):
+            self._unconfirmed |= lost
+        else:
+            self._announcements.update(lost)
+        if not (outage and outage.folder == "/" and outage.says_nothing):
+            due = (url for url in self._unconfirmed if now >= self._lost_at[url] + CONFIRM_SEC)
+            confirmed = set(filter(self._is_loss, due))
+            self._unconfirmed -= confirmed
+            self._announcements.update(confirmed)
+
+    def _forget_returned(self, published):
+        """A loss that was not announced in time earns nothing later."""
+        for url in self._lost_at.keys() & published.lastmods.keys():
+            del self._lost_at[url]
+            self._unconfirmed.discard(url)
+            self.counts["returns"] += 1
+            if url not in published.delta:
+                del self._announcements[url]
+
     def _check_lastmod(self, page, lastmod):
         url, now = page.url, self._clock.now
         is_first, before = url not in self._lastmods, self._lastmods.get(url)
         self._lastmods[url] = lastmod
+        if url in self._forgotten and url not in self.may_leave:  # It is found anew.
+            self._forgotten.remove(url)
+            self._shown_at[url] = now
         if url in self._shown_by_wrong_clock and not self._clock.ahead_sec:
             # The change is dated again, or for the first time by a clock that is right.
             self._shown_by_wrong_clock.remove(url)
@@ -110,6 +170,8 @@ class Audit:
                 raise Violation("lastmod lost", f"{url} had {iso(before)}")
             page.unshown.clear()
             return
+        elif before and lastmod < before and not self._clock.ahead_sec:
+            raise Violation("lastmod back", f"{url} went from {iso(before)} to {iso(lastmod)}")
         elif not page.unshown:
             was = iso(before) if before else "none"
             raise Violation("false lastmod", f"{url} went from {was} to {iso(lastmod)}, unedited")
@@ -133,16 +195,23 @@ class Audit:
         if stale := [url for url in urls if self._shown_at.get(url, 0) < since]:
             raise Violation("false delta", f"{_some(stale)} in the delta, with no recent change")
 
+    def _check_gone(self, published):
+        """A URL that was never listed may be there, like any that is logged with a 404."""
+        entered = (published.gone - self.last.gone) & self._lastmods.keys()
+        if early := entered - (self._lost_at.keys() - self._unconfirmed):
+            raise Violation("false 404", f"{_some(early)} in the 404 sitemap, unconfirmed")
+
     def _check_announced(self, announced):
+        self._told += [(self._clock.now, url) for url in announced]
         self._announcements.subtract(announced)
         self.counts["announcements"] += len(announced)
         if unearned := [url for url in announced if self._announcements[url] < 0]:
-            raise Violation("false announcement", f"{_some(unearned)} announced, with no change")
+            raise Violation("false announcement", f"{_some(unearned)} announced, unearned")
 
     def _check_edits_shown(self, published):
         """A generation looks at every page of a site this small."""
         pages = (page for page in self._website.public() if page.url in published.lastmods)
-        if missed := [page.url for page in pages if page.unshown]:
+        if missed := [page.url for page in pages if page.unshown and not self._website.fault(page)]:
             raise Violation("edit missed", f"{_some(missed)} edited, with the old lastmod")
 
 

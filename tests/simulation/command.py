@@ -24,7 +24,13 @@ def parse_arguments(words):
     option("--seeds", type=int, default=200, metavar="N", help="how many (%(default)s)")
     option("--first", type=int, default=1, metavar="K", help="the first seed (%(default)s)")
     option("--days", type=int, default=90, help="simulated for each seed (%(default)s)")
-    option("--without", type=int, choices=SWITCHES, metavar="PRINCIPLE", help="turn off 1 to 6")
+    option(
+        "--without",
+        type=int,
+        choices=SWITCHES,
+        metavar="PRINCIPLE",
+        help=f"turn off 1 to {len(SWITCHES)}",
+    )
     option("--jobs", type=int, default=os.cpu_count(), help="processes (default: all cores)")
     option("--shrink", action="store_true", help="cut a failing seed down to the events it needs")
     option("--verbose", action="store_true", help="print the events of passing seeds too")

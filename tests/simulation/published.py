@@ -5,7 +5,6 @@ from datetime import datetime
 
 from lxml import etree
 
-from tests.simulation.website import ROBOTS
 from tests.support.logs import SITE
 from tests.support.sitemaps import INDEX, NAMESPACE, parse
 
@@ -22,16 +21,22 @@ class Violation(Exception):
 class Published:
     lastmods: dict[str, int | None] = field(default_factory=dict)  # of all listed pages
     delta: set[str] = field(default_factory=set)
+    gone: set[str] = field(default_factory=set)  # the 404 sitemap
     latest_date: tuple[int, str] = (0, "")  # in any file, and where it is
 
 
-def read_published(wwwroot) -> Published:
-    robots = wwwroot / "robots.txt"
-    if not robots.exists() or f"Sitemap: {SITE}/{INDEX}" not in robots.read_text():
-        raise Violation("broken files", "robots.txt does not name the index")
-    if not robots.read_text().startswith(ROBOTS):
+def read_published(wwwroot, owners_lines) -> Published:
+    """`owners_lines` is what robots.txt must begin with."""
+    file, found = wwwroot / "robots.txt", Published()
+    robots = file.read_text() if file.exists() else ""
+    if not robots.startswith(owners_lines):
         raise Violation("broken files", "the owner's lines in robots.txt have changed")
-    found = Published()
+    if not any(wwwroot.glob("*.xml*")):  # The protocol has no empty sitemap.
+        return found
+    if f"Sitemap: {SITE}/{INDEX}" not in robots:
+        raise Violation("broken files", "robots.txt does not name the index")
+    for path in wwwroot.glob("*-404-*"):
+        found.gone |= _entries(path, "urlset", found).keys()
     parts = _entries(wwwroot / INDEX, "sitemapindex", found)
     for name in parts:
         entries = _entries(wwwroot / name.lstrip("/"), "urlset", found)

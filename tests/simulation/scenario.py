@@ -18,14 +18,19 @@ from tests.simulation.world import open_world
 _DAYS_PER_EVENT = 12
 _USUAL = (changes.edit, changes.edit, changes.add_page)
 _NOISE = (changes.deploy, changes.deploy, changes.ban_scraper, changes.log_junk)
-_ANY = (*_USUAL, *_NOISE, changes.remove_page)
+_ANY = (*_USUAL, *_NOISE, changes.remove_page, changes.forbid_page)
 # Each event's weight, and the changes that may fall within it.
 _EVENTS = {
     events.quiet_day: (6, (*_ANY, changes.remove_page, changes.serve_junk)),
     events.generation: (2, (*_ANY, changes.serve_junk)),
-    events.outage: (6, _ANY),
-    events.mass_removal: (1, (*_USUAL, *_NOISE)),
+    events.site_outage: (4, _ANY),
+    events.folder_outage: (4, _ANY),
+    events.closed_site: (1, _NOISE),
+    events.closed_section: (2, (*_USUAL, *_NOISE)),
     events.page_down: (2, (*_USUAL, *_NOISE)),
+    events.passing_rule: (1, (*_USUAL, *_NOISE)),
+    events.churn: (1, (*_USUAL, *_NOISE)),
+    events.restored_backup: (2, (changes.add_page, changes.add_page, changes.log_junk)),
     events.damage: (2, (changes.add_page, changes.log_junk)),
     events.clock_jump: (2, _USUAL),
 }

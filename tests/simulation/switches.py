@@ -6,32 +6,43 @@ Each switch replaces one function of the product. A renamed one makes `patch` ra
 from contextlib import nullcontext
 from unittest.mock import patch
 
+from emit.decide.proof import require_proofs
 from emit.decide.routing import judge_alone
-from emit.pages.revisits import next_interval
-from tests.simulation.limits import DAY
 
 
-def _believe_the_log(*arguments, now, has_origin):
-    return judge_alone(*arguments, now=now, has_origin=False)
+def _believe_the_log(*arguments, **options):
+    return judge_alone(*arguments, **options | {"has_origin": False})
 
 
-def _recheck_late(known, new, now):
-    return 14 * DAY if new.bad_since else next_interval(known, new, now)
+def _believe_a_200(work, resolved, proofs):
+    return require_proofs(work, resolved, None)
+
+
+def _no_pages(*arguments, **options):
+    return "SELECT '' AS url, 0 AS due_at WHERE false"
 
 
 SWITCHES = {
-    # An incident is the site's, not the page's.
-    1: ("emit.decide.triage.is_many", lambda *counts: False),
+    # When the control pages fail too, nothing is learned.
+    1: ("emit.decide.outages.OutageCheck._is_site_well", lambda *arguments: True),
     # The log hints, the origin decides.
     2: ("emit.decide.routing.judge_alone", _believe_the_log),
-    # Bad verdicts are rechecked soon.
-    3: ("emit.pages.judge.next_interval", _recheck_late),
+    # Withdrawn pages are watched.
+    3: ("emit.decide.follow_up.watched", _no_pages),
     # No guard is a trap.
-    4: ("emit.decide.inspector.believe_lasting_incidents", lambda job, rules: None),
+    4: ("emit.decide.decisions.accept_lasting_outage", lambda job: None),
     # wwwroot is repaired.
     5: ("emit.jobs.repair.disturbed_files", lambda *place: []),
     # Damage stays local.
     6: ("emit.jobs.generation.mend", lambda job, thorough=False: False),
+    # Listing needs proof.
+    7: ("emit.decide.inspector.require_proofs", _believe_a_200),
+    # A page that fails or returns has its neighbours asked.
+    8: ("emit.decide.follow_up.neighbours", _no_pages),
+    # A large loss is announced only after a second fetch.
+    9: ("emit.decide.decisions.delay_large_loss", lambda *arguments: None),
+    # A restored DataDir yields to the newer wwwroot.
+    10: ("emit.jobs.restored.disturbed_files", lambda *place: []),
 }
 
 

@@ -16,15 +16,17 @@ from tests.simulation.audit import Audit, Step
 from tests.simulation.clock import START, Clock
 from tests.simulation.limits import DAY
 from tests.simulation.published import read_published
-from tests.simulation.website import ROBOTS, Website
+from tests.simulation.website import Website, rule_file
 from tests.support.clocked import Heard
 from tests.support.engines import Engines
-from tests.support.logs import HOST, tagged
+from tests.support.logs import BROWSER, HOST, tagged
 from tests.support.origin import Origin
 from tests.support.project import Project
 
 # Well within VisitTimeoutSec, even after the longest event.
 _MAX_QUIET_SEC = 24 * DAY
+# Within IncidentHoldSec, for which the rules of a vanished robots.txt stand.
+_MAX_WITHOUT_ROBOTS_SEC = 2 * DAY
 
 
 class World:
@@ -42,11 +44,14 @@ class World:
             IndexNowEndpoint=f"{engines.url}/indexnow",
         )
         self.www, self.old_www = self.project.www, folder / "old-www"
-        (self.www / "robots.txt").write_text(ROBOTS)
         self.website = Website(clock, self.www, random.Random(f"site {seed}"))
+        self._robots_seen = self._robots_lost_at = None
+        self.write_rules("robots.txt")
+        self.first_urls = {page.url for page in self.website.public()}
         self.audit = Audit(self.website, clock)
         origin.fallback = self.website.answer_emitter
         self._origin, self._engines, self._lines = origin, engines, []
+        self._fetched = []
         self._settings = load_settings(Options(config=self.project.config))
         self._data = require_data_dir(self._settings)
         self.catalog = self._data.catalog(HOST)
@@ -81,10 +86,8 @@ class World:
         """Every page is visited, private ones by members, and a generation follows."""
         self._routine_at = self.clock.now
         for page in self.website.pages.values():
-            if not page.refusal and not page.is_junk:
-                self.visit(page)
-            elif page.unlisted_by == 0:
-                self.visit(page, as_member=not page.lets_emitter_in)
+            if page.has_members or page.lets_emitter_in or not (page.refusal or page.is_junk):
+                self.visit(page, as_member=page.has_members)
         self.step(Step.GENERATION)
 
     def visit(self, *pages, as_member=False):
@@ -92,8 +95,34 @@ class World:
             answer = self.website.answer(page.url, is_trusted=as_member)
             self.log_line(page.url, answer.status, size=len(answer.body))
 
-    def log_line(self, url, status, *, size=200, **fields):
-        self._lines.append(tagged(url, status, at=self.website.time, size=size, **fields))
+    def write_rules(self, name):
+        """The owner's copy of robots.txt lacks the emitter's line."""
+        folder = self.www if name == "robots.txt" else self.project.folder
+        (folder / name).write_text(rule_file(self.website.rules[name]))
+
+    def lose_robots(self):
+        """Only rules that the emitter has seen can stand."""
+        if self._robots_seen == self.website.robots:
+            (self.www / "robots.txt").unlink(missing_ok=True)
+            self._robots_lost_at = self._robots_lost_at or self.clock.machine
+
+    def _mind_robots(self) -> str:
+        """Put a lost robots.txt back in time, and return the owner's lines that it has now."""
+        site, file = self.website, self.www / "robots.txt"
+        if self._robots_lost_at:
+            if not (file.exists() and file.read_text().startswith(site.robots)):
+                if abs(self.clock.machine - self._robots_lost_at) < _MAX_WITHOUT_ROBOTS_SEC:
+                    return ""
+                self.write_rules("robots.txt")
+            self._robots_lost_at = None
+        self._robots_seen = site.robots
+        return site.robots
+
+    def log_line(self, url, status, *, size=200, agent=BROWSER, **fields):
+        if page := self.website.pages.get(url):
+            page.note_logged(status, agent)
+        fields |= {"size": size, "agent": agent}
+        self._lines.append(tagged(url, status, at=self.website.time, **fields))
 
     def step(self, step=Step.REFRESH):
         """Read the new log lines, run the emitter as `run` would, and check what is published."""
@@ -101,6 +130,7 @@ class World:
         run = Run(self._settings, self._data, Heard(), is_service=True)
         self._visited_at = self.clock.now if self._lines else self._visited_at
         self.audit.is_quiet = self.clock.now - self._visited_at > 2 * DAY
+        owners_lines, self._fetched = self._mind_robots(), []
         self._ingest(run)
         if step is Step.REFRESH and self._job("refresh", run, self._refresh):
             step = Step.GENERATION
@@ -108,9 +138,9 @@ class World:
             self._job("generation", run, self._generate)
         announced = [url for batch in self._engines.batches() for url in batch]
         self._engines.requests.clear()
-        published = read_published(self.www)
+        published = read_published(self.www, owners_lines)
         self.log[-1] += f"; {len(published.lastmods)} listed, {len(announced)} announced"
-        self.audit.check(published, announced, step)
+        self.audit.check(published, announced, self._fetched, step)
         self.wait(1)
 
     def _ingest(self, run):
@@ -132,6 +162,7 @@ class World:
             self.note(f"  {name}: {len(self._origin.requests)} fetches")
             self.audit.counts["steps"] += 1
             warnings.clear()
+            self._fetched += [request.target for request in self._origin.requests]
             self._origin.requests.clear()
         self.clock.stamp_files(self.project.data)
         return result
