@@ -180,8 +180,9 @@ def closed_section(world, random, meanwhile):
 
 def page_down(world, random, meanwhile):
     page = random.choice(changes.listed_pages(world))
-    down_sec = duration(random, MINUTE, DAY)
-    refusal = random.choice(("403", "404", "404", "500", "redirect", *ERROR_TEXTS[:2]))
+    refusal = random.choice(("403", "404", "404", "500", "redirect", *ERROR_TEXTS))
+    # A new text that stays on one page alone can't be told from a rewrite.
+    down_sec = duration(random, MINUTE, HOUR - MINUTE if refusal in ERROR_TEXTS else DAY)
     changes.remove(world, page, refusal, LIMIT_SEC["page removed"])
     world.note(f"{page.url} answers {page.refusal} for {down_sec} s")
     world.visit(page)

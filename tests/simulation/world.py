@@ -46,7 +46,8 @@ class World:
         self.www, self.old_www = self.project.www, folder / "old-www"
         self.website = Website(clock, self.www, random.Random(f"site {seed}"))
         self._robots_seen = self._robots_lost_at = None
-        self.write_rules("robots.txt")
+        for name in self.website.rules:
+            self.write_rules(name)
         self.first_urls = {page.url for page in self.website.public()}
         self.audit = Audit(self.website, clock)
         origin.fallback = self.website.answer_emitter
