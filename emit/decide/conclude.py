@@ -40,7 +40,7 @@ def conclude(
     inspect_at, looks, is_fetched_again = "NULL", "", "true"
     if wanted and hints:
         # A hint that has not been followed yet makes its page due.
-        due_at = "if(by_origin AND lacks_links, 0, coalesce(due_at, 0))"
+        due_at = "if(lacks_links, 0, coalesce(due_at, 0))"
         inspect_at = f"if(wanted.url IS NULL, NULL, least({due_at}, ready_at))"
         is_fetched_again = "(wanted.url IS NULL OR checked_at >= old_confirm_at)"
         looks = f"""LEFT JOIN {wanted} AS wanted USING (url) LEFT JOIN (

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from emit.core.columns import URLS
+from emit.core.columns import LISTED, URLS
 from emit.core.facts import SiteFacts
 from emit.core.run import SiteRun
 from emit.core.slices import by_slice
@@ -81,9 +81,12 @@ def decide(
     else:
         found = _inspect(job, in_force.rules, inspector, merged, follows_links=False)
     rules, resolved, inspected = in_force.rules, found.routed.resolved, found.inspected
+    # Until every listed page is read, the link that proves another may still be found.
+    are_links_read = inspector.has_finished and not (
+        others and found.proofs and work.count(others, f"{LISTED} AND inspect_at = 0")
+    )
     if site.origin:
-        is_done = facts is None and inspector.has_finished
-        resolved = keep_until_confirmed(work, resolved, previous, are_links_read=is_done)
+        resolved = keep_until_confirmed(work, resolved, previous, are_links_read=are_links_read)
 
     job.run.progress.stage(f"Deciding on {site.key}")
     gone = find_gone(work, site, resolved, job.now)
@@ -114,8 +117,8 @@ def decide(
         file, urls = store(work, delayed, resolved.cuts)
     _warn_of_missed_edits(job, tally := inspector.tally)
     if others and found.proofs:
-        query = f"{with_other_proof(found.proofs, others)} LIMIT {MAX_OTHERS}"
-        tally.others_with_news.update(url for (url,) in work.rows(query))
+        query = with_other_proof(found.proofs, others, are_links_read=are_links_read)
+        tally.others_with_news.update(url for (url,) in work.rows(f"{query} LIMIT {MAX_OTHERS}"))
     outcome = (tally.looks, inspector.is_out_of_time, frozenset(tally.others_with_news))
     return Decisions(urls, file, inspected, facts, in_force, *outcome)
 

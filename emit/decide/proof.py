@@ -211,11 +211,11 @@ def require_proofs(work: Workspace, resolved: Relation, proofs: Relation | None)
     return replace(work.view("resolved", rows), cuts=resolved.cuts)
 
 
-def with_other_proof(proofs: Relation, others: Relation) -> str:
-    """Query those of `others` that have gained their proof, or lost it."""
+def with_other_proof(proofs: Relation, others: Relation, *, are_links_read: bool) -> str:
+    """Query those of `others` that have gained their proof, lost it, or can no longer get one."""
     return f"""SELECT url FROM {proofs} AS new JOIN {others} AS old USING (url)
-        WHERE new.proof IS DISTINCT FROM old.proof
-            OR new.id_family IS DISTINCT FROM old.id_family"""
+        WHERE new.proof IS DISTINCT FROM old.proof OR new.id_family IS DISTINCT FROM old.id_family
+            OR ({are_links_read} AND new.proof IS NULL AND old.reason IS NULL)"""
 
 
 def keep_until_confirmed(
