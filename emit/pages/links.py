@@ -8,6 +8,7 @@ from emit.pages.ids import family_of, is_random
 from emit.pages.locate import Locator
 from logpipe.memo import Memo
 from logpipe.reasons import Reason
+from logpipe.rules.actions import names_action
 from logpipe.rules.content import Kind
 from logpipe.rules.query import join_url, split_pairs
 from logpipe.rules.secrets import with_token_hashed
@@ -54,9 +55,11 @@ class LinkReader:
             return _Link()
         url = cleaned[0]
         path, _, query = url.partition("?")
-        # A link with more parameters, such as ?from=menu, leads to the same page.
-        with_ids = [pair for pair in split_pairs(query) if family_of(f"/?{pair}")]
-        forms = {url, rules.page_of(url), join_url(path, with_ids)}
+        forms = {url}
+        # A link with more parameters leads to the same page, as with ?from=menu, unless they act.
+        if not names_action(query):
+            with_ids = [pair for pair in split_pairs(query) if family_of(f"/?{pair}")]
+            forms |= {rules.page_of(url), join_url(path, with_ids)}
         if not cleaned[1]:  # A canonical is listed with its parameters in their own order.
             forms.add(target)
         families = {form: family for form in forms if (family := family_of_url(rules, form))}

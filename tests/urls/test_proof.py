@@ -33,12 +33,12 @@ def said(site, *words) -> str:
 def test_a_200_proves_nothing_and_the_report_masks_what_waits(serve):
     site = serve(home_with(), anything)
     site.generate(["/", "/guides/rye", *SECRETS, *(line(url, agent="Slackbot") for url in SECRETS)])
-    assert site.paths() == ["/", "/guides/rye"]
-    assert set(site.origin.asked()) <= {"/", "/guides/rye", "/receipt.php"}
+    guessable = ["/", "/guides/rye", "/receipt.php"]
+    assert site.paths() == sorted(set(site.origin.asked())) == guessable
     assert "It sent" in said(site, "emit", "--dry-run", "--now", "latest")
     site.generate([line(url, 404, at=NOON + 9, agent=GOOGLEBOT) for url in SECRETS], now=NOON + 9)
     assert site.paths("404") == []
-    assert set(site.origin.asked()) <= {"/", "/guides/rye", "/receipt.php"}
+    assert sorted(set(site.origin.asked())) == guessable
     files = [path for path in site.data.rglob("*") if path.suffix in (".html", ".csv")]
     shown = "".join(path.read_text() for path in files)
     assert "/rechnung/{random}.pdf" in shown
