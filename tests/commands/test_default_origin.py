@@ -8,6 +8,7 @@ from emit.cli import terminal
 from logpipe.settings.load import Options, load_settings
 from tests.support import in_process, sitemaps
 from tests.support.articles import article, links
+from tests.support.clocked import ClockedSite
 from tests.support.in_process import QuickProject
 from tests.support.logs import NOON, line, write_log
 from tests.support.origin import Origin, redirect, reply
@@ -88,6 +89,21 @@ def test_pages_listed_from_the_log_stay_while_they_are_confirmed_and_keep_their_
     assert listed(project.www, origin.url) == {u: before[u] for u in ("/", "/a.html", "/item/2")}
     assert {"/order/7", secret}.isdisjoint(origin.asked())
     assert sitemaps.entries(project.www, "delta") == {}
+
+
+def test_refreshes_alone_finish_the_confirming_and_withdraw_what_has_no_proof(tmp_path):
+    pages = {"/": article("home", links("/a")), "/a": article("a"), "/order/7": article("order")}
+    with Origin(pages) as origin:
+        site = ClockedSite(tmp_path, Origin="none", InspectionsPerSecond=0)
+        site.visit(*pages)
+        site.generate()
+        site.configure(Origin=origin.url, MaxInspectionSec=0)
+        site.generate()
+        assert site.paths() == sorted(pages)
+        assert not site.refresh(after=20).needs_generation
+        site.refresh(after=20)
+    assert site.paths() == ["/", "/a"]
+    assert "/order/7" not in origin.asked()
 
 
 def test_a_long_inspection_says_how_far_it_is_without_a_terminal(tmp_path, monkeypatch):

@@ -3,28 +3,34 @@
 import pytest
 
 from tests.benchmark.__main__ import main
-from tests.simulation.scenario import simulate
+from tests.simulation import changes, events
+from tests.simulation.limits import HOUR
+from tests.simulation.scenario import Event, simulate
 from tests.simulation.switches import SWITCHES, without
 
-SHORT_DAYS = 5
-# For each principle, a short seed that needs it, and the promise that is broken without it.
+# For each principle: a seed, an event that needs it, and the promise that is broken without it.
 NEEDED_BY = {
-    1: (7, "broken files"),  # Every page is withdrawn, and the index with them.
-    2: (21, "page lost"),
-    3: (38, "page late"),
-    4: (2, "private page"),
-    5: (42, "broken files"),
-    6: (10, "page late"),
+    1: (1, events.site_outage, (), "page lost"),
+    2: (1, events.quiet_day, (changes.ban_scraper,), "page lost"),
+    3: (1, events.folder_outage, (), "page late"),
+    4: (1, events.closed_site, (), "dead page"),
+    5: (3, events.quiet_day, (changes.deploy,), "broken files"),
+    6: (2, events.damage, (), "page late"),
+    7: (1, events.quiet_day, (), "private link"),
+    8: (1, events.closed_section, (), "private page"),
+    9: (1, events.closed_section, (), "false announcement"),
+    10: (1, events.restored_backup, (), "private page"),
 }
 
 
 @pytest.mark.parametrize("principle", SWITCHES)
-def test_a_short_seed_passes_only_with_the_principle(principle):
-    seed, promise = NEEDED_BY[principle]
-    outcome = simulate(seed, SHORT_DAYS)
+def test_an_event_passes_only_with_the_principle(principle):
+    seed, play, meanwhile, promise = NEEDED_BY[principle]
+    planned = [Event(HOUR, play, meanwhile, str(seed))]
+    outcome = simulate(seed, 0, planned)
     assert outcome.promise is None, "\n".join(outcome.log)
     with without(principle):
-        outcome = simulate(seed, SHORT_DAYS)
+        outcome = simulate(seed, 0, planned)
     assert outcome.promise == promise, "\n".join(outcome.log)
 
 
@@ -36,9 +42,8 @@ def test_a_longer_seed_breaks_no_promise():
 
 
 def test_the_command_prints_a_failing_seed_and_exits_with_1(capsys):
-    seed, promise = NEEDED_BY[6]
     with pytest.raises(SystemExit, match="1"):
-        main(f"simulation --first {seed} --seeds 1 --days {SHORT_DAYS} --without 6".split())
+        main(["simulation", "--first", "4", "--seeds", "1", "--days", "5", "--without", "7"])
     printed = capsys.readouterr().out
-    assert f"## Seed {seed}: {promise}\n" in printed
-    assert f"0 of 1 seeds of {SHORT_DAYS} days pass" in printed
+    assert "## Seed 4: private link\n" in printed
+    assert "0 of 1 seeds of 5 days pass" in printed
