@@ -39,7 +39,10 @@ def hold_expiry(
     if not work.count(expired):
         return None
     is_junk = f"was_fleeting AND {flow.is_current and not flow.has_leapt}"
-    is_loss = bool(job.catalog.state.open_outage) or _is_collapse(job, expired, is_junk)
+    gained = work.count(
+        urls, f"{LISTED} AND url NOT IN (SELECT url FROM {previous} WHERE {LISTED})"
+    )
+    is_loss = bool(job.catalog.state.open_outage) or _is_collapse(job, expired, is_junk, gained)
     restarts = flow.has_leapt or not flow.is_current
     # A held page returns only with a visit, so it stays held when the others are back.
     held = work.table(
@@ -76,7 +79,7 @@ def _find_expired(
     )
 
 
-def _is_collapse(job: SiteRun, expired: Relation, is_junk: str) -> bool:
+def _is_collapse(job: SiteRun, expired: Relation, is_junk: str, gained: int) -> bool:
     """Whether expiry has taken more than MaxLossPercent since traffic last arrived."""
     work, current = job.work, job.catalog.current_rows(job.work)
     listed, junk = work.count(current, LISTED), work.count(expired, is_junk)
@@ -87,7 +90,7 @@ def _is_collapse(job: SiteRun, expired: Relation, is_junk: str) -> bool:
     earlier = min(earlier, max(0, job.catalog.state.baseline - listed))
     held = work.count(current, f"held_as IS NOT NULL AND url NOT IN (SELECT url FROM {expired})")
     before = listed + earlier - junk
-    after = listed - held - work.count(expired)
+    after = listed + gained - held - work.count(expired)
     least = _MIN_GUARDED_URLS if job.run.settings.data_dir else _MIN_GUARDED_WITHOUT_DATA
     is_large = before >= least and is_over_limit(job.site.max_loss_percent, before, after)
     return is_large or (after <= 0 and bool(job.run.settings.data_dir))

@@ -3,8 +3,7 @@
 import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
-from itertools import chain, islice
-from operator import length_hint
+from itertools import chain, groupby, islice
 from typing import TYPE_CHECKING, NamedTuple
 
 from emit.core.run import SiteRun
@@ -101,13 +100,13 @@ class Round:
         waiting: list[Task] = []
         with journaling(self._job.catalog) as save:
             while time.monotonic() < deadline and not self._job.catalog.state.open_outage:
-                planned = iter(
-                    list(islice(filter(self._is_open, chain(waiting, tasks)), _ORIGIN_BATCH))
-                )
-                if not length_hint(planned):
+                waiting = list(islice(filter(self._is_open, chain(waiting, tasks)), _ORIGIN_BATCH))
+                if not waiting:
                     break
-                self._settle(batch(planned), look, save)
-                waiting = list(planned)
+                # Pages that failed before may end the round, so the others are settled first.
+                alike = list(next(groupby(waiting, lambda task: task.previous.has_failed))[1])
+                self._settle(batch(planned := iter(alike)), look, save)
+                waiting = [*planned, *waiting[len(alike) :]]
 
     def on_files(self, tasks: Iterator[Task], count: int, files: StaticFiles, until: float) -> None:
         def look(some: Sequence[Task]) -> list[Look]:

@@ -9,7 +9,7 @@ from emit.pages.locate import Locator
 from emit.pages.login import is_login_url
 from emit.pages.model.compare import Comparison, replacement_of
 from emit.pages.page import Page
-from emit.pages.record import Look, PageRecord, Sighting, Task
+from emit.pages.record import Look, PageRecord, Sighting, Task, is_server_failure
 from emit.pages.revisits import next_interval, retry_interval, with_log
 from logpipe.reasons import Reason
 from logpipe.rules.content import Kind
@@ -31,9 +31,7 @@ class Judge:
 
     def is_answer(self, url: str, seen: Sighting) -> bool:
         """False when the response is about the server's state, not about the URL."""
-        if seen.status in (0, 408, 429) or seen.status >= 500:
-            return False
-        return not self.redirects_to_itself(url, seen)
+        return not (is_server_failure(seen.status) or self.redirects_to_itself(url, seen))
 
     def redirects_to_itself(self, url: str, seen: Sighting) -> bool:
         """As a plain HTTP origin does for an HTTPS site."""

@@ -40,6 +40,11 @@ def with_unsteady(first: Sighting, second: Sighting) -> Sighting:
     return second._replace(page=second.page._replace(outline=outline))
 
 
+def is_server_failure(status: int) -> bool:
+    """0 stands for no answer at all."""
+    return status in (0, 408, 429) or status >= 500
+
+
 class PageRecord(NamedTuple):
     """Stored: docs/internals/catalog-format.md explains the fields. New ones need a default."""
 
@@ -94,6 +99,10 @@ class PageRecord(NamedTuple):
     link_hashes: str | None = None
     id_links: str | None = None  # empty if it has none, and None if its links were never read
     recovered_at: int | None = None
+
+    @property
+    def has_failed(self) -> bool:
+        return bool(self.checked_at) and is_server_failure(self.status)
 
     @property
     def is_public(self) -> bool:

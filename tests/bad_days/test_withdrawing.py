@@ -74,9 +74,9 @@ def test_a_board_on_which_a_third_of_the_ads_end_each_day_is_always_current(make
 
 def test_a_rule_hides_any_number_of_pages_at_once_down_to_none(make_site):
     site = make_site(3)
-    with_folder(site, "/orders/", 20)
+    with_folder(site, "/archive/", 20)
     site.open()
-    for rule, left in (("/orders/", site.urls[:3]), ("/", [])):
+    for rule, left in (("/archive/", site.urls[:3]), ("/", [])):
         (site.www / "robots.txt").write_text(f"User-agent: *\nDisallow: {rule}\n")
         site.step()
         assert site.paths() == sorted(left) if left else not list(site.www.glob("*.xml"))

@@ -166,16 +166,14 @@ def test_a_catch_all_below_the_path_is_noticed(tmp_path, origin):
     assert project.paths() == ["/project/", "/project/a"]
 
 
-def test_an_outage_of_one_folder_is_held_as_that_folders(tmp_path, origin):
+def test_one_folder_that_fails_is_told_from_the_site(tmp_path, origin):
     urls = [f"/project/{folder}/{n}" for folder in ("shop", "blog") for n in range(12)]
     origin.pages = {url: page(f"All about {url}") for url in urls}
     project = Inspected(tmp_path, origin, SiteUrl=BASE)
     project.generate(urls)
     origin.pages = {url: answer for url, answer in origin.pages.items() if "blog" in url}
     project.generate([line(url, 404, at=NOON + 600) for url in urls[:12]], now=NOON + 600)
-    assert project.paths() == sorted(urls)
-    incidents = json.loads((project.catalog / "state.json").read_text())["incidents"]
-    assert [one["scope"] for one in incidents] == ["/project/shop/"]
+    assert project.paths() == sorted(urls[12:])
 
 
 def test_a_translation_elsewhere_on_the_host_is_named(tmp_path):

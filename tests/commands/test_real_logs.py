@@ -44,6 +44,7 @@ def test_the_shop_log_gives_persian_products_and_no_images(tmp_path):
 
 
 def test_the_vhost_log_of_redirects_publishes_nothing(tmp_path):
-    _, done = build(tmp_path, "vhost-combined.log", SiteUrl="http://www.varonathe.org", exit_code=1)
+    site = {"SiteUrl": "http://www.varonathe.org", "Origin": "none"}
+    _, done = build(tmp_path, "vhost-combined.log", exit_code=1, **site)
     assert "redirect" in done.stderr
     assert reasons(done)["not a log line"] == 1

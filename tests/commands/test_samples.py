@@ -6,6 +6,7 @@ import shlex
 import shutil
 
 from emit.output.notify.outbox import open_outbox
+from logpipe.reasons import Reason
 from tests.support import sitemaps
 from tests.support.commands import traffic_sitemap
 from tests.support.in_process import QuickProject
@@ -61,7 +62,7 @@ def test_a_version_1_catalog_opens_whole_and_keeps_its_lastmods(tmp_path):
         "/post/": None,
     }
     assert site.paths("delta") == ["/about/", "/blog/"]
-    assert result.left_out == {"listed under another URL": 1, "noindex": 1, "robots.txt": 1}
+    assert result.left_out == {Reason.NEEDS_FAMILY_LINK: 1, "noindex": 1, "robots.txt": 1}
     with open_outbox(site.catalog / "outbox.sqlite") as outbox:
         assert sorted(outbox.queued()) == ["/about/", "/blog/"]
         assert outbox.target("IndexNow").failures == 2

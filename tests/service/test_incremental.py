@@ -17,6 +17,7 @@ from tests.support.events import W3C_HEADER, w3c
 from tests.support.logs import DAY, GOOGLEBOT, SITE, iso
 from tests.support.origin import Origin, reply
 from tests.support.project import snapshot
+from tests.support.tokens import UUID
 
 FILES = ["/index.html", *(f"/{name}.html" for name in "abcde")]
 STEADY = [f"/notes/r&d-{n}" for n in range(30)]
@@ -111,21 +112,22 @@ def test_on_random_days_it_equals_a_full_generation(tmp_path, attempts, monkeypa
 
 
 def test_with_an_origin_it_equals_a_full_generation(tmp_path, attempts):
+    shared = f"/d/{UUID}"
     with Origin(pages={url: article(url) for url in STEADY}) as origin:
         partial, full = sites = list(twins(tmp_path, Origin=origin.url, InspectionsPerSecond=0))
         changes = [
             {},
             {STEADY[1]: article("new"), STEADY[2]: reply(404), STEADY[3]: article(STEADY[4])},
-            {STEADY[5]: article("more", links("/login")), "/login": article("on logging in")},
+            {STEADY[5]: article("more", links(shared)), shared: article("a document")},
         ]
         for site in sites:
-            site.visit(*STEADY, "/login")
+            site.visit(*STEADY, shared)
         for pages in changes:
             origin.pages |= pages
             partial.generate(after=3600)
             generate_fully(full, after=3600)
             assert outcome(partial) == outcome(full)
-    assert "/login" in partial.paths()
+    assert shared in partial.paths()
     assert list(map(bool, attempts)) == [True, False]  # A new link can bear on any URL.
 
 

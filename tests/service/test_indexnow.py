@@ -143,10 +143,8 @@ def test_a_queued_url_that_a_rule_then_hides_is_never_sent(site, engines):
     engines.answers.append(500)
     site.visit("/secret", "/public")
     site.refresh()
-    (site.folder / "disallow.txt").write_text("Disallow: /\n")
-    assert site.refresh(after=HOUR).needs_generation
-    assert site.generate().holds
     (site.folder / "disallow.txt").write_text("Disallow: /secret\n")
+    assert site.refresh(after=HOUR).needs_generation
     site.generate()
     assert engines.batches() == [["/public"]]
 

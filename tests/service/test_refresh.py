@@ -72,7 +72,7 @@ def test_a_collapse_is_held_with_its_reason_and_no_engine_hears_of_it(site, engi
     for lost in (60, 100):
         site.visit(*urls[:lost], status=404)
         site.refresh()
-    assert "MaxLossPercent" in site.heard.warnings[0]
+    assert "main pages all fail" in site.heard.warnings[0]
     site.deliver()
     assert snapshot(site.www) == before
     assert not engines.requests

@@ -16,6 +16,7 @@ from usp.web_client.requests_client import RequestsWebClient
 from tests.support import sitemaps
 from tests.support.apache import ADDRESSES, PATIENCE_SEC, Apache
 from tests.support.commands import traffic_sitemap
+from tests.support.model_site import prose
 
 BLOG, SHOP = ADDRESSES
 BLOG_ALIAS = "localhost"
@@ -55,6 +56,7 @@ CONFIG = """\
 [DEFAULT]
 DataDir = {data}
 WriteToRobots = 1
+InspectionsPerSecond = 0
 
 [blog]
 SiteUrl = http://{blog}:{port}
@@ -102,7 +104,7 @@ def set_up(apache):
         for name in names:
             file = wwwroot / unquote(re.sub("/$", "/index.html", name)).lstrip("/")
             file.parent.mkdir(exist_ok=True)
-            file.write_text("<!doctype html><title>A page</title>")
+            file.write_text(f"<!doctype html><title>A page</title><p>{prose(name)}")
     (blog / "robots.txt").write_text(ROBOTS)
     digest = base64.b64encode(hashlib.sha1(PASSWORD.encode()).digest()).decode()
     (apache.root / "users").write_text(f"{USER}:{{SHA}}{digest}\n")
@@ -164,8 +166,8 @@ def published(request):
         apache.reload()
         visit_after_reload(server)
         apache.stop()  # The one sure sign that every line has reached the ring.
-        server.emit()
         apache.start()
+        server.emit()
         yield server
 
 
@@ -272,5 +274,6 @@ def test_a_request_in_flight_during_a_reload_is_not_lost():
             assert b" 200 OK" in answer.read()
             answer.close()
         apache.stop()
+        apache.start()
         server.emit()
         assert sitemaps.paths(server.wwwroots[BLOG]) == ["/after-reload.html", "/cached.html"]

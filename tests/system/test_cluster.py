@@ -7,6 +7,7 @@ import sys
 import pytest
 
 from emit.traffic import dispatch, partitions
+from emit.traffic.merge import SiteLog
 from logpipe.errors import Failure
 from tests.support import in_process
 from tests.support.apache import free_port
@@ -103,7 +104,7 @@ def test_a_worker_of_another_version_is_refused(cluster, warnings_on):
     try:
         assert f"{worker} has traffic-sitemap 0.9" in warnings_on(cluster.address)
         # As if it had joined after the check.
-        job = partitions.Job([], 0, 1, 256, partitions.own_versions())
+        job = partitions.Job(SiteLog([], 0), 1, 256, partitions.own_versions())
         with pytest.raises(Failure, match="Install the same"):
             cluster.client.submit(partitions.split_chunk, job, (), b"", workers=[worker]).result()
     finally:

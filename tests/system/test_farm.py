@@ -72,7 +72,8 @@ def store(request, tmp_path, monkeypatch):
 def project(folder, www=None, **settings) -> Project:
     folder.mkdir()
     shared = {"SiteUrl": f"http://{HOST}", "MaxUrlsPerSitemap": 5, "IndexNowEndpoint": "none"}
-    made = Project(folder, wwwroot=www or "www", MergeCacheMemoryMB=256, **shared, **settings)
+    shared |= {"Origin": "none", "MergeCacheMemoryMB": 256}
+    made = Project(folder, wwwroot=www or "www", **shared, **settings)
     made.www = www or made.www
     for page in PAGES:
         (path := made.www / page[1:]).write_text(f"<html><body><p>This is {page}</p></body></html>")

@@ -85,9 +85,8 @@ def test_a_fresh_install_lists_exactly_the_wordpress_pages(version, source, requ
         pytest.skip(f"needs Python {version}, with venv, on PATH or among pyenv's versions")
     scripts = tmp_path / "venv" / "bin"
     variables = offline_pip(python)
-    # The tests' own pip serves, since installing one takes as long as all the rest.
-    run(python, "-m", "venv", "--without-pip", "venv", cwd=tmp_path)
-    pip = (sys.executable, "-m", "pip", "--python", scripts / "python")
+    run(python, "-m", "venv", "venv", cwd=tmp_path)
+    pip = (scripts / "python", "-m", "pip")
     # Compiling only what gets imported saves most of the time.
     run(*pip, "install", "--no-compile", requirement, cwd=tmp_path, variables=variables)
 

@@ -38,7 +38,7 @@ def test_a_200_proves_nothing_and_the_report_masks_what_waits(serve):
     assert "It sent" in said(site, "emit", "--dry-run", "--now", "latest")
     site.generate([line(url, 404, at=NOON + 9, agent=GOOGLEBOT) for url in SECRETS], now=NOON + 9)
     assert site.paths("404") == []
-    assert sorted(set(site.origin.asked())) == guessable
+    assert set(site.origin.asked()) <= set(guessable)
     files = [path for path in site.data.rglob("*") if path.suffix in (".html", ".csv")]
     shown = "".join(path.read_text() for path in files)
     assert "/rechnung/{random}.pdf" in shown
