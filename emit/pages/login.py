@@ -38,7 +38,8 @@ def only_offers_login(article: LexborNode) -> bool:
 def _asks_to_log_in(link: LexborNode) -> bool:
     address, _, query = (link.attributes["href"] or "").partition("?")
     sentence = link.parent.text(separator=" ") if link.parent else ""
-    if _reason_for(address) is not Reason.LOGIN and "login" not in query.lower():
+    name = address.rstrip("/").rpartition("/")[2]  # /account/sign-in is a login too.
+    if Reason.LOGIN not in map(_reason_for, (address, name)) and "login" not in query.lower():
         return False
     is_in_sentence = LOGIN_WORDS.search(sentence) and sentence.strip() != link.text().strip()
     comes_back = any(word in query.lower() for word in _RETURNS)
