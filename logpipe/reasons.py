@@ -111,12 +111,12 @@ class Reason(StrEnum):
         "the site's own sitemap, or add an Allow line for it to disallow.txt.",
     )
     NEEDS_FAMILY_LINK = (
-        "numbered like no page that is linked to",
+        "numbered series that no public page links to",
         "It may be a private record, such as an order. If such pages are public, link to one of "
         "them from another page, or add an Allow line for them to disallow.txt.",
     )
     MAY_ACT = (
-        "action link",
+        "action or back-office link",
         "Fetching it might cancel or confirm something, whatever links to it. " + _ALLOW,
     )
 

@@ -28,12 +28,15 @@ WAS_WITHDRAWN = "bad_since IS NOT NULL AND signature IS NOT NULL"
 
 def brought_forward(job: SiteRun, inspected: Relation, queries: Iterable[str]) -> list[PageRecord]:
     """Return the records that the queries make due sooner."""
-    if not (union := " UNION ALL ".join(f"({query})" for query in queries)):
-        return []
-    rows = job.work.rows(f"""SELECT {INSPECTIONS.names} FROM (
-        SELECT old.* REPLACE (new.due_at AS due_at) FROM {inspected} AS old
-        JOIN (SELECT url, min(due_at) AS due_at FROM ({union}) GROUP BY url) AS new USING (url)
-        WHERE new.due_at < old.due_at)""")
+    work = job.work
+    with work.temporary():
+        # One at a time: each join takes megabytes, however few its rows are.
+        if not (union := " UNION ALL ".join(f"FROM {work.table('due', one)}" for one in queries)):
+            return []
+        rows = work.rows(f"""SELECT {INSPECTIONS.names} FROM (
+            SELECT old.* REPLACE (new.due_at AS due_at) FROM {inspected} AS old
+            JOIN (SELECT url, min(due_at) AS due_at FROM ({union}) GROUP BY url) AS new USING (url)
+            WHERE new.due_at < old.due_at)""")
     return list(map(PageRecord._make, rows))
 
 

@@ -194,7 +194,7 @@ class Inspector:
             ANTI JOIN {self._looked} USING (url) ANTI JOIN {rechecks} USING (url)""",
         )
         followed = within_ration(work, hints, self._memory, self._job.now)
-        return work.view("signs", f"FROM {followed} UNION ALL BY NAME FROM {rechecks}")
+        return work.table("signs", f"FROM {followed} UNION ALL BY NAME FROM {rechecks}")
 
     def _plan(self, found: Findings, signs: Relation, *, fills_up: bool) -> Relation:
         job, work, resolved = self._job, self._job.work, found.routed.resolved

@@ -145,15 +145,21 @@ class OutageCheck:
         if not (tasks or failing):  # The rules have left no page to ask.
             return True
         looks = list(self._look(tasks[:1]))
+        if any(self._is_well(one) and not self._has_changed(one) for one in looks):
+            return True
         # A page that has changed may show an error message, which only other pages can tell.
-        if not any(
-            self._is_well(o) and not self._judge.change(o.task.previous, o.seen) for o in looks
-        ):
-            looks += self._look(tasks[1:])
-            both = [*looks, *failing]
-            self._judge.mark_stand_ins(both)
-            looks = both[: len(looks)]
-        return any(map(self._is_well, looks))
+        looks += self._look(tasks[1:])
+        both = [*looks, *failing]
+        self._judge.mark_stand_ins(both)
+        texts = {look.url: look.seen.page.signature for look in both if look.seen.page}
+        shown = Counter(texts.values())
+        return any(
+            self._is_well(one) and not (self._has_changed(one) and shown[texts[one.url]] > 1)
+            for one in both[: len(looks)]
+        )
+
+    def _has_changed(self, look: Look) -> bool:
+        return self._judge.change(look.task.previous, look.seen) is not None
 
     def _is_well(self, look: Look) -> bool:
         task, seen = look

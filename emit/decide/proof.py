@@ -121,7 +121,7 @@ def _add_values_that_pass_for_words(
             continue
         urls = [url for (url,) in work.rows(f"SELECT url FROM {fitting} WHERE {fits}")]
         allowed = work.load(
-            "allowed", "url VARCHAR", (f"{u}\n" for u in urls if rules.is_allowed(u))
+            "allowed", "url VARCHAR", (f"{u}\n" for u in urls if rules.is_proven_by_allow(u))
         )
         work.run(f"DELETE FROM {ids} WHERE url IN (SELECT url FROM {fitting} WHERE {fits})")
         work.run(f"""INSERT INTO {ids} SELECT * REPLACE (
@@ -155,7 +155,7 @@ def _prove_by_links(
     is_home_open = rules.exclusion(rules.site.base_path) is None
     holders = work.table(
         "holders",
-        f"""SELECT url, id_family IS NULL AS is_worded, if(proof IS NULL, {needs}, NULL) AS needs
+        f"""SELECT url, if(proof IS NULL, {needs}, NULL) AS needs
         FROM (SELECT url FROM {inspected} WHERE finding IS NULL AND id_links IS NOT NULL)
         LEFT JOIN (SELECT url, reason, true AS has_row FROM {site}) USING (url)
         LEFT JOIN (SELECT url, id_family, may_act, proof FROM {ids}) USING (url)
@@ -186,10 +186,12 @@ def _prove_by_links(
     work.run(f"""UPDATE {ids} SET linked_from = source FROM ({reached})
         WHERE target = {needs} AND proof IS NULL""")
     _grant(work, ids, Proof.LINK, "linked_from IS NOT NULL")
-    has_links = work.value(f"SELECT count(link_hashes) FROM {pages} WHERE is_worded")
-    # Until the home page has answered, it is too early to say that the site has no links.
-    was_asked = f"url = {home} AND by_origin AND (finding IS NOT NULL OR id_links IS NOT NULL)"
-    if not has_links and (not is_home_open or work.count(inspected, was_asked)):
+    # A home page that hides its links, as behind a login, does not show that the site has none.
+    is_read = f"coalesce(finding = '{Reason.GONE}', id_links IS NOT NULL)"
+    has_no_links = work.value(f"""SELECT count(link_hashes) = 0
+            AND bool_or(url = {home} AND by_origin AND {is_read})
+        FROM {inspected} ANTI JOIN {ids} USING (url)""")
+    if has_no_links:
         _grant(work, ids, Proof.NO_LINKS, f"NOT {IS_RANDOM}")
     work.drop(holders, edges)
 

@@ -11,7 +11,7 @@ from emit.pages.links import family_of_url
 from emit.pages.sources.named import IS_MEANT_WHOLE, IS_PUBLISHED
 from logpipe.reasons import Reason
 from logpipe.rules import applications, paths, secrets
-from logpipe.rules.actions import names_action
+from logpipe.rules.actions import ACTION_WORD, names_action
 from logpipe.rules.content import ASSET_EXTENSIONS, DOCUMENT_EXTENSIONS, Kind
 from logpipe.rules.query import split_pairs
 from logpipe.rules.site import SiteRules
@@ -30,8 +30,9 @@ def apply_rules(
     `id_family` is set if it needs proof. `is_keyed` says that its page lacks a random value of it.
     """
     is_published = IS_PUBLISHED + (f" OR url IN (FROM {own_sitemap})" if own_sitemap else "")
-    # Without an origin there are no links to read, so a counted id needs no proof.
-    ids = f"{MAY_BE_COUNTED} OR {MAY_BE_RANDOM}" if rules.site.origin else MAY_BE_RANDOM
+    # Without an origin there are no links to read, so a counted id needs proof only to act.
+    needs_proof = "true" if rules.site.origin else f"regexp_matches(lower(url), '{ACTION_WORD}')"
+    ids = f"({MAY_BE_COUNTED} AND {needs_proof}) OR {MAY_BE_RANDOM}"
     columns = f"url, {KIND} AS kind, {IS_MEANT_WHOLE}, {is_published}, {may_be_excluded(rules)}"
     urls = work.stream(f"""FROM (
             SELECT {columns} AS is_suspect, ({ids}) AS may_have_id
@@ -65,7 +66,8 @@ def _rulings(rules: SiteRules, urls: Iterable[tuple[str, ...]]) -> Iterator[str]
         page = url if is_whole else rules.page_of(url)
         rule = rules.exclusion(url, kind) if is_suspect else None
         family = family_of_url(rules, url) if may_have_id or rule is Reason.TOKEN else None
-        family = family if has_origin or is_random(family) else None
+        may_act = family is not None and names_action(rules.own_part(url))
+        family = family if has_origin or may_act or is_random(family) else None
         needs_proof_instead = rule is Reason.TOKEN and is_random(family)
         if needs_proof_instead or (
             rule and is_published and has_origin and rules.is_guess(url, kind)
@@ -74,8 +76,7 @@ def _rulings(rules: SiteRules, urls: Iterable[tuple[str, ...]]) -> Iterator[str]
         ids = "\t\t\t"
         if family:
             dropped = set(_pairs(url)) - set(_pairs(page))
-            is_allowed = rules.is_allowed(url) and secrets.HASHED not in url
-            ids = f"{family}\t{names_action(rules.own_part(url))}\t{is_allowed}\t"
+            ids = f"{family}\t{may_act}\t{rules.is_proven_by_allow(url)}\t"
             ids += str(any(map(has_random_value, dropped)))
         if rule or family or page != url:
             yield f"{url}\t{'' if page == url else page}\t{rule or ''}\t{ids}\n"

@@ -181,9 +181,9 @@ def _note_doubts(job: SiteRun, result: SiteResult) -> None:
             f"{job.site.url} looks like a single-page app: {shells:,} URLs answer with the same "
             "empty shell, so they are left out. Name its routes in a file, and set UrlList=FILE."
         )
-    if (inside := result.left_out[Reason.INSIDE]) > result.listed:
+    if result.left_out[Reason.INSIDE] > result.listed + result.left_out[Reason.UNCONFIRMED]:
         doubts.append(
-            f"{inside:,} URLs of {job.site.url} were visited only from private addresses, so they "
+            f"Most pages of {job.site.url} were visited only from private addresses, so they "
             "are left out. If the public comes through a proxy, log the client's own address."
         )
     save_learned(job.catalog, replace(learned, doubts=doubts))

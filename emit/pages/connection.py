@@ -17,7 +17,7 @@ MAX_PAUSE_SEC = 3600
 _UNREACHABLE = "cannot be reached"
 ORIGIN_REMEDY = (
     "Check that the server is up. If this machine reaches it at another address, name that, as in "
-    "--origin http://127.0.0.1, or trust the log alone with --origin none (Origin= in config.ini)."
+    "--origin http://127.0.0.1, or trust the log alone with --origin none (Origin=none)."
 )
 
 

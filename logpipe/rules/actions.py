@@ -5,6 +5,7 @@ import re
 from logpipe.rules import lists
 
 _ACTION_WORDS = lists.NameList(lists.load("paths")["action_words"])
+ACTION_WORD = _ACTION_WORDS.expression
 _PIECE = re.compile("[^/?&=;]+")
 _RUN = re.compile("[A-Za-z0-9]+")
 _WORDS_ONLY = re.compile("[A-Z]+|[a-z]*(?:[A-Z][a-z]+)*")

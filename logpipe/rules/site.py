@@ -43,6 +43,9 @@ class SiteRules:
         }
         self.disallow = RobotsRules(disallow.text, is_ours=True, ignore_case=ignore_case)
         self.is_allowed = RobotsRules(disallow.allowances, ignore_case=ignore_case).blocks
+        lines = disallow.allowances.splitlines()
+        actions = lines[:1] + [line for line in lines[1:] if names_action(line.partition(":")[2])]
+        self._allows_action = RobotsRules("\n".join(actions), ignore_case=ignore_case).blocks
         self.includes = RobotsRules(includes, ignore_case=ignore_case)
         self.priorities = priorities
         # These two are learned.
@@ -123,6 +126,11 @@ class SiteRules:
             return Reason.NOT_INCLUDED
         reason = self._built_in(self.own_part(url), kind)
         return None if reason is None or (self.is_allowed(url) and HASHED not in url) else reason
+
+    def is_proven_by_allow(self, url: str) -> bool:
+        """A line for a whole folder does not prove the links in it that act."""
+        is_allowed = self.is_allowed(url) and HASHED not in url
+        return is_allowed and (not names_action(self.own_part(url)) or self._allows_action(url))
 
     def is_guess(self, url: str, kind: str = Kind.UNKNOWN) -> bool:
         """Whether the URL is excluded, but only for how it looks."""

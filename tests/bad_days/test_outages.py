@@ -7,6 +7,7 @@ import pytest
 
 from emit.jobs.generation import generate
 from tests.support.logs import DAY, iso
+from tests.support.model_site import FRAME
 from tests.support.origin import reply
 from tests.support.troubled_site import BARE, HTML, OUTAGES
 
@@ -22,6 +23,20 @@ def test_an_outage_of_ten_pages_is_held_and_leaves_nothing_behind(make_site, how
     site.step(after=DAY)
     assert site.alerts() == []
     assert not site.generate().holds
+    assert site.is_untouched()
+
+
+def test_a_home_page_with_the_error_that_every_url_shows_is_no_control(make_site):
+    site = make_site(10)
+    site.urls.append(site.add("/"))
+    pages, site.origin.pages = site.open().origin.pages, {"/robots.txt": reply(404)}
+    error = {"title": "Database error", "body": "<p>Sorry. The database cannot be reached.</p>"}
+    site.origin.fallback = reply(200, FRAME.format(**site.frame | error), content_type=HTML)
+    for _ in range(2):
+        assert site.generate(after=600).holds
+        assert site.is_untouched()
+    site.origin.pages, site.origin.fallback = pages, reply(404)
+    assert not site.generate(after=600).holds
     assert site.is_untouched()
 
 

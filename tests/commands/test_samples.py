@@ -27,7 +27,7 @@ def test_the_readmes_first_command_prints_what_it_shows(tmp_path):
     shutil.copytree(SAMPLES, tmp_path / "tests" / "samples")
     done = traffic_sitemap(*words[3:], cwd=tmp_path)
     assert (done.returncode, done.stderr) == (0, "")
-    assert done.stdout.startswith(shown)
+    assert done.stdout.startswith(shown.removesuffix("  ...\n"))
     assert sitemaps.paths(tmp_path / "out") == PAGES
 
 

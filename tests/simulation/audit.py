@@ -150,6 +150,7 @@ class Audit:
         if url in self._forgotten and url not in self.may_leave:  # It is found anew.
             self._forgotten.remove(url)
             self._shown_at[url] = now
+            is_first |= lastmod == page.modified_at
         if url in self._shown_by_wrong_clock and not self._clock.ahead_sec:
             # The change is dated again, or for the first time by a clock that is right.
             self._shown_by_wrong_clock.remove(url)

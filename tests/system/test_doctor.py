@@ -180,7 +180,7 @@ def test_the_indexnow_key_must_be_served(site):
 def test_only_the_origin_is_asked(site):
     with Origin(fallback=reply(200)) as public:
         lines = site.doctor(SiteUrl=public.url, Origin="none")
-        assert any("origin: none is set" in line for line in lines)
+        assert any("origin: none is used" in line for line in lines)
         site.doctor(SiteUrl=public.url)
         assert not public.requests
 

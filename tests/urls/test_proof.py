@@ -8,10 +8,11 @@ from tests.support import in_process
 from tests.support.articles import article, links
 from tests.support.clocked import ClockedSite
 from tests.support.logs import DAY, GOOGLEBOT, NOON, SITE, line
-from tests.support.origin import Origin, page, reply
+from tests.support.origin import Origin, page, redirect, reply
 from tests.support.tokens import UUID, tokens, uuids
 
 TOKEN = "Zk3Jd8sLq0PwX7vBn2RtY5"
+NOINDEX = '<meta name="robots" content="noindex">'
 SECRETS = [f"/cancel/{UUID}", f"/rechnung/{UUID}.pdf", f"/track/{TOKEN}", f"/blog/draft/{TOKEN}"]
 SECRETS += [f"/event/{TOKEN}/cancel", "/optout?u=6rsOhK7F", "/order-status?id=jSOi27n7"]
 SECRETS += ["/order/10432", "/order/10433?print=yes", "/invoice-10432.pdf", "/receipt.php?no=7"]
@@ -81,7 +82,7 @@ def test_only_a_page_with_proof_passes_it_on_and_never_to_an_action(serve):
 @pytest.mark.parametrize("how", ["noindex", "ugc", "disallowed", "refused"])
 def test_a_link_that_the_public_cannot_follow_proves_nothing(serve, how):
     (secret,) = uuids("/d/{}", 1)
-    head = '<meta name="robots" content="noindex">' * (how == "noindex")
+    head = NOINDEX * (how == "noindex")
     text = links(secret).replace("<a ", '<a rel="ugc" ' if how == "ugc" else "<a ")
     site = serve({"/list": article("list", text, head)}, anything)
     site.generate(["/", "/list"])
@@ -133,6 +134,29 @@ def test_where_no_link_can_be_read_a_counted_id_needs_none_but_a_random_one_does
     site = serve({url: page(f"All about {url}") for url in ("/", "/item/7", f"/d/{UUID}")})
     site.generate(site.origin.pages)
     assert site.paths() == ["/", "/item/7"]
+
+
+@pytest.mark.parametrize("home", [redirect("/login", 302), reply(403), page("Hi", head=NOINDEX)])
+def test_a_home_page_that_hides_its_links_opens_no_series(serve, home):
+    site = serve({"/": home}, anything)
+    site.generate(["/", "/about", "/order/10432"])
+    assert site.paths() == ["/about"]
+    assert "/order/10432" not in site.origin.asked()
+
+
+def test_an_allow_line_proves_an_action_only_by_naming_it(serve, tmp_path):
+    (tmp_path / "disallow.txt").write_text("Allow: /item/\nAllow: /vote/\n")
+    site = serve(home_with("/about"), anything)
+    site.generate(["/item/7", "/item/7/delete", "/vote/7"])
+    assert site.paths() == ["/item/7", "/vote/7"]
+    assert "/item/7/delete" not in site.origin.asked()
+
+
+def test_without_an_origin_a_counted_id_needs_proof_only_to_act(tmp_path):
+    site = ClockedSite(tmp_path)
+    site.visit("/event/7", "/event/7/cancel", "/drafts/12", "/authors/12")
+    site.generate()
+    assert site.paths() == ["/authors/12", "/event/7"]
 
 
 def test_a_refresh_looks_for_a_new_link_with_few_fetches_and_drops_a_lost_one(tmp_path):

@@ -53,7 +53,7 @@ def check_served(
     if site.origin is None:
         yield warning(
             subject,
-            "none is set, so only files are checked. To check what is served, set Origin to the "
+            "none is used, so only files are checked. To check what is served, set Origin to the "
             "server's address, or pass it once: --origin http://127.0.0.1",
         )
         yield from check_files(None)

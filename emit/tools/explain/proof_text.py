@@ -1,7 +1,7 @@
 """What `explain` says of the proof that a URL is public, or of the proof that it lacks."""
 
 from emit.decide.proof import Proof
-from emit.pages.ids import COUNTED, RANDOM, is_random
+from emit.pages.ids import is_random
 from emit.tools.explain.looks import Row
 from logpipe.reasons import Reason
 from logpipe.rules.secrets import HASHED
@@ -46,9 +46,6 @@ def line_to_list(row: Row, url: str) -> str | None:
     """Return the remedy for a URL that lacks proof, with the exact line."""
     if row["reason"] not in _LACKS:
         return None
-    family = row["id_family"]
-    is_series = COUNTED in family and RANDOM not in family and not row["may_act"]
-    # A broader line could open private URLs beside these.
-    pattern = family.replace(COUNTED, "*") if is_series and family.count("{") == 1 else f"{url}$"
+    # The line is exact, since a broader one could open private URLs beside this.
     again = ", which takes effect at its next visit," if HASHED in row["url"] else ""
-    return f"{Reason(row['reason']).remedy} The line{again} is: Allow: {pattern}"
+    return f"{Reason(row['reason']).remedy} The line{again} is: Allow: {url}$"
