@@ -18,6 +18,8 @@ _FREE_ALARMS = 8
 _FIRST_PAUSE_SEC = 30
 _MAX_PAUSE_SEC = 900
 _COLUMNS = "url VARCHAR, sign VARCHAR, strength BIGINT, gap BIGINT, ready_at BIGINT"
+# A size from before a page came back is that of its bad state, which must stay a hint.
+LOGGED_SIZE = f"if({SIZE.at} > coalesce(recovered_at, 0), {SIZE.number}, NULL)"
 
 
 def latest_writes(
@@ -42,7 +44,7 @@ def find_hints(
         {_FIRST_PAUSE_SEC} << least(false_alarms - {_FREE_ALARMS}, 10)))"""
     pages = work.table(
         "hintable",
-        f"""SELECT url, ok_at, latest_status, latest_validator, {SIZE.number} AS size, sizes,
+        f"""SELECT url, ok_at, latest_status, latest_validator, {LOGGED_SIZE} AS size, sizes,
             finding, checked_at, interval_sec, signature IS NOT NULL AS was_public,
             logged_validator, false_alarms,
             {ERROR_AT} > coalesce(logged_error_at, 0) AS has_new_error,

@@ -2,9 +2,10 @@
 
 from collections.abc import Iterator
 
-from emit.core.columns import ERROR_AT, LISTED, SIZE, STATUS, VALIDATOR
+from emit.core.columns import ERROR_AT, LISTED, STATUS, VALIDATOR
 from emit.core.sql import PATH, literal
 from emit.core.workspace import Relation, Workspace
+from emit.decide.hints import LOGGED_SIZE
 from emit.decide.routing import LACKS_LINKS
 from emit.pages.record import PageRecord, Sign, Task
 from emit.pages.static import StaticFiles
@@ -133,7 +134,7 @@ def origin_tasks(
         "tasks",
         f"""WITH ranked AS MATERIALIZED (
             SELECT url, stamp, {_RECORD}, page_visits + page_crawls AS weight,
-                {VALIDATOR.number} AS validator, {SIZE.number} AS size, {STATUS.at} AS logged_at,
+                {VALIDATOR.number} AS validator, {LOGGED_SIZE} AS size, {STATUS.at} AS logged_at,
                 is_listed, error_at,
                 coalesce(sign, if(stamp IS DISTINCT FROM file_stamp AND by_origin,
                     '{Sign.FILE}', NULL)) AS task_sign,

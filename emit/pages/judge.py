@@ -53,6 +53,7 @@ class Judge:
             new = new._replace(bad_since=known.bad_since or self._now)
         elif known.bad_since:
             new = new._replace(bad_since=None, recovered_at=self._now)
+            task = task._replace(logged_size=None)  # It may be that of an error page.
         interval = next_interval(known, new, self._now)
         return with_log(new, task, seen, self._now, found_news=is_news(known, new))._replace(
             checked_at=self._now,

@@ -83,6 +83,8 @@ class Dater:
         """Whether the page's content is gone. Another in its place is an error page, at first."""
         if seen.is_stand_in or (seen.page and seen.page.signature == known.stand_in):
             return True
+        if seen.page and seen.page.likeness and seen.page.likeness.is_error:
+            return True
         is_recent = self._now - (known.bad_since or self._now) < _REPLACED_SEC
         return is_emptied(page, self._model) or (is_recent and is_replaced(page, self._model))
 

@@ -25,7 +25,14 @@ _MIN_FRAME_CHARS = 20
 _MIN_ARTICLE_CHARS = 200
 _MAX_STUB_CHARS = 100
 _MAX_ERROR_CHARS = 500
-_ERROR_NAMES = "|".join(status.phrase for status in HTTPStatus if status >= 400)
+_ERROR_NAMES = "|".join(
+    [
+        *(status.phrase for status in HTTPStatus if status >= 400),
+        "(?:application|database|fatal|internal|server|system) error",
+        "(?:establishing a )?database connection(?: error| failed)?",
+        "an error (?:has )?occurred|something went wrong|(?:down for|under) maintenance",
+    ]
+)
 _ERROR_HEADING = re.compile(rf"(?:error\W*)?(?:[45][0-9][0-9]\W*)?({_ERROR_NAMES})\W*", re.I)
 
 
@@ -40,7 +47,7 @@ class Likeness(NamedTuple):
     is_shell: bool = False  # empty but for scripts, as a single-page app is
     is_mostly_gist: bool = False  # a long text with little beside it, and no price
     is_stub: bool = False  # a sentence or two
-    is_error: bool = False  # a short text under the name of an HTTP error
+    is_error: bool = False  # a short text under the name of an error
     names_itself: bool = False  # the last part of its URL is its heading, or an id in its text
 
 

@@ -32,6 +32,29 @@ def test_a_closed_folder_goes_on_one_sign_and_returns_unannounced(make_site, how
     assert site.is_untouched()
 
 
+def test_an_error_message_in_one_pages_frame_withdraws_it_and_is_no_edit(make_site):
+    site = make_site().open()
+    usual = site.pages[url := site.urls[0]]
+    site.pages[url] = usual | {"title": "Server error", "body": "<p>Please try again later.</p>"}
+    site.recheck(url)
+    assert (site.paths(), site.moved()) == (sorted(site.urls[1:]), [])
+    site.pages[url] = usual
+    site.step(after=320)
+    assert (site.paths(), site.moved()) == (sorted(site.urls), [])
+
+
+def test_the_size_of_a_page_with_noindex_is_a_hint_the_second_time_too(make_site):
+    site = make_site().open()
+    for _ in range(2):
+        site.pages[site.urls[0]]["head"] = '<meta name="robots" content="noindex">'
+        site.read(site.urls[0])
+        site.step()
+        assert site.paths() == sorted(site.urls[1:])
+        site.pages[site.urls[0]]["head"] = ""
+        site.step(after=320)
+        assert site.paths() == sorted(site.urls)
+
+
 def test_a_large_loss_is_announced_once_after_a_second_fetch_an_hour_later(make_site):
     site = make_site()
     gone = with_folder(site, "/old/", 8)
