@@ -36,7 +36,7 @@ UNPROVEN = "(id_family IS NOT NULL AND proof IS NULL)"
 NEEDS_LINK = f"reason IN ('{Reason.NEEDS_LINK}', '{Reason.NEEDS_FAMILY_LINK}')"
 # Visitors can see such a page, so its links count once it has its own proof.
 _SHOWS_LINKS = f"""coalesce({NEEDS_LINK} OR reason IN ('{Reason.DUPLICATE}', '{Reason.FEW_VISITS}',
-    '{Reason.NO_CONTENT}', '{Reason.CANONICAL_OUT}'), true)"""
+    '{Reason.NO_CONTENT}', '{Reason.CANONICAL_OUT}', '{Reason.EXPIRED}'), true)"""
 _OWNERS_WORD = f"('{Proof.ALLOW}', '{Proof.SOURCE}', '{Proof.SITEMAP}')"
 # One crawl of a leaked link must not open its family.
 _MIN_CRAWLED = 3

@@ -27,7 +27,11 @@ def connected(job: SiteRun, *, robots_max_age_sec: int) -> Iterator["Origin | No
     site, catalog, warn = job.site, job.catalog, job.run.progress.warn
     since = min(job.now, catalog.state.robots_held_since or job.now)
     may_hold = job.now - since < site.incident_hold_sec and not job.run.force
-    is_file_held = copy_robots_file(site, catalog.robots_file, may_hold=may_hold)
+    copy = catalog.robots_file
+    last_rules = copy.exists() and copy.read_bytes()
+    is_file_held = copy_robots_file(site, copy, may_hold=may_hold)
+    if last_rules != (copy.exists() and copy.read_bytes()):
+        robots_max_age_sec = 0  # The origin's last answer was probably the old file.
 
     def note_hold(*, is_held: bool) -> None:
         catalog.update(robots_held_since=since if is_held else None)

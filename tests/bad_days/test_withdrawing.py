@@ -106,6 +106,16 @@ def test_a_rule_hides_any_number_of_pages_at_once_down_to_none(make_site):
     assert site.announced() == []
 
 
+def test_a_rule_that_is_lifted_in_the_file_is_not_kept_by_the_origins_last_answer(make_site):
+    site = make_site(3).open()
+    robots = site.www / "robots.txt"
+    site.origin.pages["/robots.txt"] = lambda _: reply(200, robots.read_text())
+    for rule, left in ((site.urls[0], site.urls[1:]), ("", site.urls)):
+        robots.write_text(f"User-agent: *\nDisallow: {rule}\n")
+        site.step()
+        assert site.paths() == sorted(left)
+
+
 @pytest.mark.parametrize("has_origin", [True, False])
 def test_the_last_rules_stand_while_a_deploy_has_emptied_wwwroot(make_site, has_origin):
     site = make_site(3, WriteToRobots=1, **{} if has_origin else {"Origin": "none"})

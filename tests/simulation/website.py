@@ -76,20 +76,24 @@ class Page:
     lets_emitter_in: bool = False  # as a rule that trusts the server's own address does
     is_secret: bool = False  # It answers 200 to whoever has the link, and no page has that.
     is_junk: bool = False
-    # Since its last logged 200: the user agents that failed, and whether that passes for a
-    # restriction by address.
+    # Since its last logged 200: the user agents that failed, and whether one was refused.
     failed_agents: set[str] = field(default_factory=set)
-    seems_restricted: bool = False
+    was_refused: bool = False
     # From these times on it must be in the sitemap, or out of it.
     listed_by: float = math.inf
     unlisted_by: float = math.inf
 
+    @property
+    def seems_restricted(self) -> bool:
+        """Whether its log passes for that of a page that is restricted by address."""
+        return self.was_refused and len(self.failed_agents) > 1
+
     def note_logged(self, status, agent):
         if status == 200:
-            self.failed_agents, self.seems_restricted = set(), False
+            self.failed_agents, self.was_refused = set(), False
         elif status >= 400:
             self.failed_agents.add(agent)
-            self.seems_restricted |= status == 403 and len(self.failed_agents) > 1
+            self.was_refused |= status == 403
 
 
 @dataclass(frozen=True)

@@ -144,6 +144,14 @@ def test_a_home_page_that_hides_its_links_opens_no_series(serve, home):
     assert "/order/10432" not in site.origin.asked()
 
 
+def test_a_page_that_nobody_visits_any_more_still_proves_what_it_links_to(serve):
+    site = serve(home_with("/about") | {"/list": article("all", links("/item/1"))}, anything)
+    site.generate(["/", "/list", "/item/2"])
+    later = NOON + 30 * DAY + 60
+    site.generate([line(url, at=later) for url in ("/", "/item/2")], now=later)
+    assert site.paths() == ["/", "/item/2"]
+
+
 def test_an_allow_line_proves_an_action_only_by_naming_it(serve, tmp_path):
     (tmp_path / "disallow.txt").write_text("Allow: /item/\nAllow: /vote/\n")
     site = serve(home_with("/about"), anything)
