@@ -53,7 +53,9 @@ class State:
     files: dict[str, list[int]] = field(default_factory=dict)
     has_robots_line: bool = False
     is_closed: bool = False  # every page has been withdrawn, so nothing may be published
-    robots_held_since: int | None = None  # robots.txt has vanished, as in a deploy
+    # When robots.txt vanished from wwwroot, as in a deploy, and when from the origin.
+    robots_file_lost_at: int | None = None
+    robots_lost_at: int | None = None
     # The time of the last run, roughly, and the longest recent step from one run to the next.
     clock_at: int = 0
     leap_from: int = 0

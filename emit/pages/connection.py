@@ -15,6 +15,10 @@ if TYPE_CHECKING:
 ROBOTS_MAX_AGE_SEC = 600
 MAX_PAUSE_SEC = 3600
 _UNREACHABLE = "cannot be reached"
+_VANISHED = (
+    "The robots.txt of {} has vanished. Its last rules stand for now. "
+    "To drop them at once, serve an empty robots.txt."
+)
 ORIGIN_REMEDY = (
     "Check that the server is up. If this machine reaches it at another address, name that, as in "
     "--origin http://127.0.0.1, or trust the log alone with --origin none (Origin=none)."
@@ -25,24 +29,22 @@ ORIGIN_REMEDY = (
 def connected(job: SiteRun, *, robots_max_age_sec: int) -> Iterator["Origin | None"]:
     """Yield the origin if it may be asked, having brought our copies of robots.txt up to date."""
     site, catalog, warn = job.site, job.catalog, job.run.progress.warn
-    since = min(job.now, catalog.state.robots_held_since or job.now)
-    may_hold = job.now - since < site.incident_hold_sec and not job.run.force
+    file_lost_at, lost_at = (
+        min(job.now, at or job.now)
+        for at in (catalog.state.robots_file_lost_at, catalog.state.robots_lost_at)
+    )
+
+    def may_hold(since: int) -> bool:
+        return job.now - since < site.incident_hold_sec and not job.run.force
+
     copy = catalog.robots_file
     last_rules = copy.exists() and copy.read_bytes()
-    is_file_held = copy_robots_file(site, copy, may_hold=may_hold)
+    is_file_held = copy_robots_file(site, copy, may_hold=may_hold(file_lost_at))
+    catalog.update(robots_file_lost_at=file_lost_at if is_file_held else None)
     if last_rules != (copy.exists() and copy.read_bytes()):
         robots_max_age_sec = 0  # The origin's last answer was probably the old file.
-
-    def note_hold(*, is_held: bool) -> None:
-        catalog.update(robots_held_since=since if is_held else None)
-        if is_held:
-            warn(
-                f"The robots.txt of {site.url} has vanished. Its last rules stand for now. "
-                "To drop them at once, serve an empty robots.txt."
-            )
-
-    if is_file_held or site.origin is None:
-        note_hold(is_held=is_file_held)
+    if is_file_held:
+        warn(_VANISHED.format(site.url))
     if site.origin is None:
         yield None
         return
@@ -58,9 +60,11 @@ def connected(job: SiteRun, *, robots_max_age_sec: int) -> Iterator["Origin | No
         try:
             age_sec = abs(time.time() - cache.stat().st_mtime) if cache.exists() else math.inf
             if age_sec >= robots_max_age_sec:
-                is_held = fetch_robots(site, origin, cache, job.run.progress, may_hold=may_hold)
-                if not is_file_held:
-                    note_hold(is_held=is_held)
+                holds = may_hold(lost_at)
+                is_held = fetch_robots(site, origin, cache, job.run.progress, may_hold=holds)
+                catalog.update(robots_lost_at=lost_at if is_held else None)
+                if is_held and not is_file_held:
+                    warn(_VANISHED.format(site.url))
         except Unreachable as error:
             problem = f"{_UNREACHABLE} ({error})"
             warn(

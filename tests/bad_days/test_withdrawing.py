@@ -138,6 +138,18 @@ def test_the_last_rules_stand_while_a_deploy_has_emptied_wwwroot(make_site, has_
     assert "/drafts/a" in site.paths()
 
 
+def test_the_files_rules_get_their_own_hold_after_the_origin_has_long_stopped_serving_it(make_site):
+    site, rules = make_site(3), "User-agent: *\nDisallow: /drafts/\n"
+    site.origin.pages |= {"/robots.txt": reply(200, rules), "/drafts/a": page("A draft")}
+    (site.www / "robots.txt").write_text(rules)
+    site.visit("/drafts/a")
+    del site.open().origin.pages["/robots.txt"]
+    site.generate()
+    (site.www / "robots.txt").unlink()
+    site.generate(after=3 * DAY)
+    assert site.paths() == sorted(site.urls)
+
+
 def test_a_restored_backup_brings_back_no_private_page_and_moves_no_lastmod(make_site):
     site = make_site().open()
     shutil.copytree(site.data, backup := site.folder / "backup")
