@@ -149,6 +149,16 @@ def test_a_queued_url_that_a_rule_then_hides_is_never_sent(site, engines):
     assert engines.batches() == [["/public"]]
 
 
+def test_a_new_page_that_a_rule_hides_for_a_while_is_sent_only_once(site, engines):
+    site.start("/a.html")
+    site.visit("/new")
+    site.refresh()
+    for rule in ("Disallow: /new\n", ""):
+        (site.folder / "disallow.txt").write_text(rule)
+        site.generate(after=HOUR)
+    assert (site.paths("delta"), engines.batches()) == (["/new"], [["/new"]])
+
+
 @pytest.mark.parametrize("switch", ["PingSearchEngines", "PublishSitemap"])
 def test_nothing_is_sent_or_keyed_when_switched_off(site, engines, switch):
     site.configure(**{switch: 0}, PingUrls=f"{engines.url}/ping")

@@ -26,7 +26,9 @@ _MIN_BATCH = 100
 _MAX_BATCHES_PER_RUN = 20
 _ANNOUNCED = reasons_with(Trait.ANNOUNCED)
 _WHILE_DOWN = (Reason.EXPIRED, Reason.NO_CONTENT, Reason.CATCH_ALL, Reason.NOT_A_PAGE)
-_IS_BACK = f"old_reason IN {_ANNOUNCED} OR old_reason IN {tuple(map(str, _WHILE_DOWN))}"
+_BY_RULE = (Reason.ROBOTS, Reason.DISALLOW, Reason.NOT_INCLUDED)
+_IS_BACK = f"""old_reason IN {_ANNOUNCED}
+    OR old_reason IN {tuple(map(str, _WHILE_DOWN + _BY_RULE))}"""
 _NOT_NOTIFIED = "Search engines were not notified."
 # Not DuckDB's errors, which tell the job that the catalog needs mending.
 _OUTBOX_ERRORS = (Failure, OSError)
