@@ -34,6 +34,7 @@ class Audit:
         self._told = []  # every announcement, with its time
         self._lost_at = {}  # by the machine's clock, for withdrawn pages that engines may hear of
         self._unconfirmed = set()  # those of a large loss, until a second fetch can have been made
+        self._ruled_out = set()
         self._forgotten = set()  # pages that the restored DataDir does not know
 
     @property
@@ -123,7 +124,12 @@ class Audit:
         self.counts["withdrawals"] += len(lost)
         self._lost_at = {url: min(at, now) for url, at in self._lost_at.items()}
         self._lost_at |= dict.fromkeys(lost, now)
-        recent = sum(at > now - CONFIRM_SEC for at in self._lost_at.values())
+        # A lost page that a rule has hidden since is the rule's, and adds to no loss.
+        pages = map(self._website.pages.get, self._lost_at)
+        self._ruled_out |= {page.url for page in pages if self._website.is_forbidden(page)}
+        self._ruled_out -= lost
+        counted = self._lost_at.keys() - self._ruled_out
+        recent = sum(self._lost_at[url] > now - CONFIRM_SEC for url in counted)
         if is_large_loss(recent, len(self.last.lastmods)):
             self._unconfirmed |= lost
         else:
