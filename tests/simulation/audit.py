@@ -205,6 +205,9 @@ class Audit:
     def _check_gone(self, published):
         """A URL that was never listed may be there, like any that is logged with a 404."""
         entered = (published.gone - self.last.gone) & self._lastmods.keys()
+        # So may one that is gone now, and had left the sitemap for another cause.
+        others = map(self._website.pages.get, entered - self._lost_at.keys())
+        entered -= {page.url for page in others if page.refusal in ("404", "410")}
         if early := entered - (self._lost_at.keys() - self._unconfirmed):
             raise Violation("false 404", f"{_some(early)} in the 404 sitemap, unconfirmed")
 
