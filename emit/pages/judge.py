@@ -162,7 +162,8 @@ class Judge:
         """Add what the page is compared with others by. An edit ends a verdict of no content."""
         if not (self._by_origin and (found := page.likeness)):
             return new
-        likeness = known.likeness if new.changed_at == known.changed_at else None
+        is_unedited = known.signature and new.changed_at == known.changed_at
+        likeness = known.likeness if is_unedited else None
         if known.url != self._rules.site.base_path and (
             found.is_error or (not found.has_unmeasured and self.dater.is_all_template(page))
         ):

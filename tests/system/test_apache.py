@@ -194,7 +194,8 @@ def test_missing_pages_are_served_in_a_sitemap_that_crawlers_are_not_sent_to(pub
     assert not (tmp_path / part).exists()
     assert part in (tmp_path / sitemaps.INDEX).read_text()
     published.save(BLOG, part, tmp_path)
-    assert sitemaps.paths(tmp_path, "404") == ["/kettle.html", "/removed.html"]
+    # /removed.html went before any anonymous fetch, so it may have been a draft.
+    assert sitemaps.paths(tmp_path, "404") == ["/kettle.html"]
     assert sitemaps.parts(published.wwwroots[SHOP], "404") == []
 
 
