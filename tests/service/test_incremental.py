@@ -128,7 +128,7 @@ def test_with_an_origin_it_equals_a_full_generation(tmp_path, attempts):
             generate_fully(full, after=3600)
             assert outcome(partial) == outcome(full)
     assert shared in partial.paths()
-    assert list(map(bool, attempts)) == [True, False]  # A new link can bear on any URL.
+    assert list(map(bool, attempts)) == [True, True]
 
 
 @pytest.mark.parametrize("step", ["refresh", "generate"])
