@@ -2,6 +2,7 @@
 
 from collections import deque
 from collections.abc import Collection
+from functools import cached_property
 from itertools import islice
 
 from emit.core.run import SiteRun
@@ -55,16 +56,22 @@ class Witnesses:
         stored = self._stored(f"{where} AND bad_since IS NULL", order, count + len(besides))
         return self._take([*stored, *fresh], count, besides)
 
+    @cached_property
+    def _allowed(self) -> Relation:
+        """`fetchable` is a view, whose joins and those of a choice don't fit in memory together."""
+        return self._work.on_disk("allowed", [f"SELECT url FROM {self._fetchable}"])
+
     def _stored(self, where: str, order: str, count: int) -> list[PageRecord]:
         self._store_stale()
-        rows = self._work.rows(f"""SELECT {INSPECTIONS.names}
-            FROM {self._inspected} SEMI JOIN (
-                SELECT url FROM {self._inspected} ANTI JOIN {self._stale} USING (url)
-                WHERE {where} AND finding IS NULL AND coalesce(canonical, url) = url
-                    AND url IN (SELECT url FROM {self._fetchable})
-                ORDER BY status NOT IN (200, 304), {order} LIMIT {count}
-            ) USING (url) ORDER BY status NOT IN (200, 304), {order}""")
-        return list(map(PageRecord._make, rows))
+        best = self._work.rows(f"""SELECT url
+            FROM {self._inspected} ANTI JOIN {self._stale} USING (url)
+            WHERE {where} AND finding IS NULL AND coalesce(canonical, url) = url
+                AND url IN (FROM {self._allowed})
+            ORDER BY status NOT IN (200, 304), {order} LIMIT {count}""")
+        urls = [url for (url,) in best]
+        rows = self._work.rows(f"""SELECT {INSPECTIONS.names} FROM {self._inspected}
+            WHERE url IN ({", ".join(map(literal, urls)) or "NULL"})""")
+        return sorted(map(PageRecord._make, rows), key=lambda record: urls.index(record.url))
 
     def _take(
         self, records: list[PageRecord], count: int, besides: Collection[str]

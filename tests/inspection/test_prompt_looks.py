@@ -99,16 +99,17 @@ def test_a_flood_of_false_hints_gets_a_bounded_share(tmp_path):
 
 
 def test_edits_are_found_among_jittering_sizes_with_few_requests(tmp_path):
-    chance = random.Random(1)
+    # Each page has its own sequence of sizes, so the order of the server's threads can't matter.
+    jitter = [random.Random(number) for number in range(1500)]
     with Origin() as origin:
-        site = ModelSite(tmp_path, origin, 1500)
-        site.frame["padding"] = lambda n: f"<!-- {'x' * chance.randrange(30)} -->"
+        site = ModelSite(tmp_path, origin, len(jitter))
+        site.frame["padding"] = lambda n: f"<!-- {'x' * jitter[n].randrange(30)} -->"
         site.open()
-        edited = chance.sample(site.urls, 40)
+        edited = random.Random(1).sample(site.urls, 40)
         for start in range(0, 40, 10):
             site.rewrite(*edited[start : start + 10])
             site.read(*site.urls)
-            site.refresh(after=20)
+            assert not site.refresh(after=20).needs_generation
         assert site.moved() == sorted(edited)
         assert len(origin.requests) <= 400
 
