@@ -77,7 +77,7 @@ def _new_statuses(pages: Relation) -> str:
 
 def _new_sizes(pages: Relation, jitter: int) -> str:
     # A new sidebar adds the same to every page, so an edited page is one that stands out: from
-    # the others, and from its own last size.
+    # the others, and from its own known sizes.
     gaps = "[[abs(size - known::BIGINT), size - known::BIGINT] FOR known IN split(sizes, ' ')]"
     return f"""SELECT url, ready_at, gap,
             least(abs(gap), abs(gap - median(gap) OVER ()))::BIGINT AS strength

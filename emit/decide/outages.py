@@ -18,7 +18,7 @@ from emit.decide.examiner import Looker
 from emit.decide.routing import WITHDRAWN
 from emit.pages.judge import Judge
 from emit.pages.record import Look, PageRecord, Task
-from emit.pages.store import INSPECTIONS
+from emit.pages.store import find_records
 from logpipe.reasons import Reason
 
 _CONTROLS = 6
@@ -175,9 +175,7 @@ class OutageCheck:
             WHERE if(by_origin, {was_well} AND same_as IS NULL AND likeness IS NULL,
                 is_listed OR ({unread_home})) GROUP BY url"""
         urls = _controls(job, pages, failing)
-        rows = job.work.rows(f"""SELECT {INSPECTIONS.names} FROM {self._inspected}
-            WHERE url IN ({", ".join(map(literal, urls)) or "NULL"})""")
-        known = {record.url: record for record in map(PageRecord._make, rows)}
+        known = find_records(job.work, self._inspected, urls)
         return [Task(known.get(url, PageRecord(url))) for url in urls]
 
     def _troubles(self, looks: list[Look]) -> dict[str, str]:

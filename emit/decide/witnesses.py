@@ -9,7 +9,7 @@ from emit.core.run import SiteRun
 from emit.core.sql import literal
 from emit.core.workspace import Relation
 from emit.pages.record import PageRecord
-from emit.pages.store import INSPECTIONS
+from emit.pages.store import find_records
 
 _KEPT_RECORDS = 64
 _KEPT_URLS = 10_000
@@ -69,9 +69,8 @@ class Witnesses:
                 AND url IN (FROM {self._allowed})
             ORDER BY status NOT IN (200, 304), {order} LIMIT {count}""")
         urls = [url for (url,) in best]
-        rows = self._work.rows(f"""SELECT {INSPECTIONS.names} FROM {self._inspected}
-            WHERE url IN ({", ".join(map(literal, urls)) or "NULL"})""")
-        return sorted(map(PageRecord._make, rows), key=lambda record: urls.index(record.url))
+        records = find_records(self._work, self._inspected, urls)
+        return [records[url] for url in urls]
 
     def _take(
         self, records: list[PageRecord], count: int, besides: Collection[str]

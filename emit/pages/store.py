@@ -4,7 +4,7 @@ import json
 import os
 import re
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Collection, Iterator
 from contextlib import contextmanager
 from itertools import count
 from typing import get_args
@@ -48,6 +48,15 @@ def read_inspected(work: Workspace, catalog: Catalog) -> Relation:
     journal = work.on_disk("journal", [latest])
     older = f" UNION ALL FROM ({table}) ANTI JOIN {journal} USING (url)" if has_table else ""
     return work.table_if(is_small, "inspected", f"FROM {journal}{older}")
+
+
+def find_records(
+    work: Workspace, inspected: Relation, urls: Collection[str]
+) -> dict[str, PageRecord]:
+    """Return the records of a few URLs. One that was never inspected is left out."""
+    rows = work.rows(f"""SELECT {INSPECTIONS.names} FROM {inspected}
+        WHERE url IN ({", ".join(map(literal, urls)) or "NULL"})""")
+    return {record.url: record for record in map(PageRecord._make, rows)}
 
 
 def read_journal(catalog: Catalog) -> str:
