@@ -1,5 +1,6 @@
 """Reads wwwroot as a crawler does: from robots.txt to the index, and on to the parts it names."""
 
+import zlib
 from dataclasses import dataclass, field
 from datetime import datetime
 
@@ -45,6 +46,12 @@ def read_published(wwwroot, owners_lines) -> Published:
         elif "-delta-" in name:
             found.delta |= entries.keys()
     return found
+
+
+def checksum(wwwroot) -> str:
+    """Equal only if all sitemap files are, so that two versions' logs can be compared."""
+    files = sorted(wwwroot.glob("*.xml*"))
+    return f"{zlib.crc32(b''.join(f.name.encode() + f.read_bytes() for f in files)):08x}"
 
 
 def _entries(path, root_tag, found) -> dict[str, int | None]:

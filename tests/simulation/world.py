@@ -15,7 +15,7 @@ from logpipe.sources.ingest import Ingest
 from tests.simulation.audit import Audit, Step
 from tests.simulation.clock import START, Clock
 from tests.simulation.limits import DAY
-from tests.simulation.published import read_published
+from tests.simulation.published import checksum, read_published
 from tests.simulation.website import Website, rule_file
 from tests.support.clocked import Heard
 from tests.support.engines import Engines
@@ -141,6 +141,7 @@ class World:
         self._engines.requests.clear()
         published = read_published(self.www, owners_lines)
         self.log[-1] += f"; {len(published.lastmods)} listed, {len(announced)} announced"
+        self.log[-1] += f", files {checksum(self.www)}"
         self.audit.check(published, announced, self._fetched, step)
         self.wait(1)
 
