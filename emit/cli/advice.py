@@ -4,8 +4,8 @@ from typer import Exit
 
 from emit.cli.options import NowOption, existing_data_dir, parse_now, settings_from, with_settings
 from emit.cli.terminal import complain, say
-from emit.jobs.farm.roles import require_decisions
-from emit.output.summary import counted
+from emit.report.summary import counted
+from emit.run.farm.roles import require_decisions
 from logpipe.errors import Failure
 from logpipe.settings.load import Options
 

@@ -11,7 +11,7 @@ from typer import Argument, Exit, Option, Typer
 from emit.cli import advice, audit, crawls, pipeline, questions, report, service, setup
 from emit.cli.options import PlainCommand, PlainGroup
 from emit.cli.terminal import complain, say
-from emit.output.summary import counted
+from emit.report.summary import counted
 from logpipe import __version__
 from logpipe.errors import Failure, UsageError, describe
 

@@ -20,8 +20,8 @@ from emit.cli.options import (
 )
 from emit.cli.pipeline import LOGS, found_logs, read_logs
 from emit.cli.terminal import complain, say, showing_progress
-from emit.core.run import Run
-from emit.jobs.farm.roles import require_decisions
+from emit.job import Run
+from emit.run.farm.roles import require_decisions
 from logpipe.datadir import DataDir
 from logpipe.errors import UsageError, printable
 from logpipe.settings import values

@@ -10,7 +10,7 @@ from typer import Option
 from emit.cli.options import NowOption, existing_data_dir, parse_now, settings_from, with_settings
 from emit.cli.questions import Json
 from emit.cli.terminal import PlainProgress, complain, say
-from emit.jobs.farm.roles import require_decisions
+from emit.run.farm.roles import require_decisions
 from logpipe.errors import Failure, UsageError, printable
 from logpipe.rules.agents import CRAWLERS
 from logpipe.settings.load import Options
@@ -25,10 +25,10 @@ def crawls(
     options: Options, as_json: Json = False, uncrawled: Uncrawled = None, now: NowOption = None
 ) -> None:
     """Show which search engines and AI crawlers came, what they fetched, and how soon."""
-    from emit.core.catalog import catalog_to_read
     from emit.core.workspace import side_workspace
-    from emit.jobs.crawler_ranges import range_problems
-    from emit.output.crawls import survey_crawls
+    from emit.report.crawls import survey_crawls
+    from emit.run.crawler_ranges import range_problems
+    from emit.store.catalog import catalog_to_read
     from emit.tools.explain.crawls_text import crawl_lines
     from emit.traffic.overview import Overview
     from emit.traffic.visits import stage_visits

@@ -22,9 +22,9 @@ from emit.cli.options import (
     with_settings,
 )
 from emit.cli.terminal import PlainProgress, complain, hushed, say, showing_progress
-from emit.core.run import Now, Run
-from emit.jobs.farm.roles import in_farm, only_ships, require_decisions
-from emit.output import summary
+from emit.job import Now, Run
+from emit.report import summary
+from emit.run.farm.roles import in_farm, only_ships, require_decisions
 from logpipe.datadir import DataDir, become
 from logpipe.errors import UsageError
 from logpipe.files import MIB
@@ -34,8 +34,8 @@ from logpipe.settings.load import Options, require_data_dir
 from logpipe.settings.schema import Settings
 
 if TYPE_CHECKING:
-    from emit.jobs.farm.rounds import Round
-    from emit.output.results import Generation
+    from emit.report.results import Generation
+    from emit.run.farm.rounds import Round
     from logpipe.sources.ingest import Ingest
     from logpipe.sources.logfile import LogObject
 
@@ -129,7 +129,7 @@ def build(
 
 def prepare(settings: Settings, *, create: bool) -> None:
     """A folder named on the command line is made; one missing from config.ini is a mistake."""
-    from emit.jobs.generation import check_sites
+    from emit.run.generation import check_sites
 
     for site in settings.sites:
         if create and site.wwwroot and not site.wwwroot.exists():
@@ -158,7 +158,7 @@ def found_logs(logs: list[str]) -> Iterator[tuple[list[Path], list["LogObject"]]
     objects: list[LogObject] = []
     with ExitStack() as stack:
         for url in filter(_URL.match, logs):
-            from emit.output.remote.logs import logs_in_bucket
+            from emit.publish.remote.logs import logs_in_bucket
 
             objects += stack.enter_context(logs_in_bucket(url))
         yield files, objects
@@ -212,9 +212,9 @@ def read_logs(
 def _emit(
     settings: Settings, data: DataDir, now: Now, *, force: bool, ingested: "Ingest | None" = None
 ) -> bool:
-    from emit.jobs.farm.rounds import Farm
-    from emit.jobs.generation import generate
-    from emit.jobs.upload import upload_generation
+    from emit.run.farm.rounds import Farm
+    from emit.run.generation import generate
+    from emit.run.upload import upload_generation
 
     become(settings.user, data)
     _update_ranges(settings, data)
@@ -235,7 +235,7 @@ def _emit(
 
 def _update_ranges(settings: Settings, data: DataDir) -> None:
     if settings.verify_crawlers:
-        from emit.jobs.crawler_ranges import update_ranges
+        from emit.run.crawler_ranges import update_ranges
 
         data.create()
         for problem in update_ranges(settings, int(time.time())):
@@ -243,7 +243,7 @@ def _update_ranges(settings: Settings, data: DataDir) -> None:
 
 
 def _ship(run: Run) -> bool:
-    from emit.jobs.farm.rounds import Farm
+    from emit.run.farm.rounds import Farm
 
     done = Farm().round(run)
     say(f"Shipped {summary.counted(done.shipped, 'segment')}.")
@@ -262,7 +262,7 @@ def report_round(done: "Round") -> None:
 
 
 def _dry_run(settings: Settings, now: Now, *, force: bool) -> bool:
-    from emit.jobs.dry_run import differences
+    from emit.run.dry_run import differences
 
     require_decisions(settings)
     would_publish = True

@@ -19,8 +19,8 @@ from emit.cli.options import (
 )
 from emit.cli.pipeline import prepare
 from emit.cli.terminal import PlainProgress, complain, say
-from emit.core.run import Run
-from emit.jobs.farm.roles import require_decisions
+from emit.job import Run
+from emit.run.farm.roles import require_decisions
 from logpipe.datadir import become
 from logpipe.errors import UsageError, printable
 from logpipe.files import replace_file
@@ -78,7 +78,7 @@ def recheck(
 ) -> None:
     """Look at pages now, and publish what has changed. Exits with 1 if one could not be read."""
     from emit.core.workspace import side_workspace
-    from emit.jobs.recheck import recheck
+    from emit.run.recheck import recheck
     from emit.tools.explain.url import Explainer, locate
 
     settings, clock = settings_from(options), parse_now(now)

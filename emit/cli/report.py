@@ -7,8 +7,8 @@ from typer import Option
 
 from emit.cli.options import NowOption, existing_data_dir, parse_now, settings_from, with_settings
 from emit.cli.terminal import say, showing_progress
-from emit.core.run import Run
-from emit.jobs.farm.roles import require_decisions
+from emit.job import Run
+from emit.run.farm.roles import require_decisions
 from logpipe.datadir import become
 from logpipe.settings.load import Options
 
@@ -22,9 +22,9 @@ Out = Annotated[
 def report(options: Options, out: Out = None, now: NowOption = None) -> None:
     """Write a page on what to do, what is listed and what was crawled, with CSV files."""
     from emit.core.workspace import side_workspace
-    from emit.jobs.alerts import find_alerts
-    from emit.output.report.findings import survey_site
-    from emit.output.report.write import PAGE_NAME, report_folder, verdict_in_any_case, write_report
+    from emit.report.findings import survey_site
+    from emit.report.write import PAGE_NAME, report_folder, verdict_in_any_case, write_report
+    from emit.run.alerts import find_alerts
     from emit.traffic.overview import Overview
     from emit.traffic.visits import present_segments, stage_visits
 

@@ -12,8 +12,8 @@ from emit.cli.following import following
 from emit.cli.options import settings_from, with_settings
 from emit.cli.pipeline import prepare, report_generation, report_round
 from emit.cli.terminal import PlainProgress, say
-from emit.core.run import Run
-from emit.jobs.farm.roles import only_ships
+from emit.job import Run
+from emit.run.farm.roles import only_ships
 from logpipe import messagelog
 from logpipe.datadir import become
 from logpipe.errors import UsageError
@@ -21,8 +21,8 @@ from logpipe.settings.load import Options, load_settings, require_data_dir
 from logpipe.settings.schema import Site
 
 if TYPE_CHECKING:
-    from emit.jobs.refresh import Refreshed
-    from emit.output.results import Generation
+    from emit.report.results import Generation
+    from emit.run.refresh import Refreshed
 
 _REPEAT_SEC = 3600
 
@@ -35,7 +35,7 @@ def run(
     log_file: Annotated[Path | None, Option(metavar="FILE", help=messagelog.HELP)] = None,
 ) -> None:
     """Run as a service: a generation every SitemapGenerationPeriodHours, the delta in between."""
-    from emit.jobs.service.loop import Service
+    from emit.run.service.loop import Service
 
     if follow != bool(logs):
         raise UsageError("Logs and --follow go together. Write: run --follow LOG...")

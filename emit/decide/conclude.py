@@ -5,7 +5,7 @@ from emit.core.reasons import reasons_with
 from emit.core.workspace import Relation, Workspace
 from emit.decide.proof import UNPROVEN
 from emit.decide.routing import Routed
-from emit.pages.sources.named import is_newly_named
+from emit.sources.named import is_newly_named
 from logpipe.reasons import Reason, Trait
 
 # A source's date stands until inspection sees a later change.

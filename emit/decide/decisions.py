@@ -8,28 +8,28 @@ from typing import TYPE_CHECKING
 
 from emit.core.columns import LISTED, URLS
 from emit.core.facts import SiteFacts
-from emit.core.run import SiteRun
 from emit.core.slices import by_slice
 from emit.core.workspace import Relation, Workspace
 from emit.decide.conclude import conclude
 from emit.decide.graph import measure_depths
 from emit.decide.hashed import with_known_tokens
 from emit.decide.hold import Flow, hold_expiry
-from emit.decide.inspector import Budget, Findings, Inspector
 from emit.decide.large_losses import delay_large_loss
-from emit.decide.learning.learn import learn_rules
-from emit.decide.links import Crawl
 from emit.decide.missing import choose_404s, find_gone, measure_404s
 from emit.decide.outages import accept_lasting_outage, follow_logged_outage
 from emit.decide.priority import measure_popularity, rank
 from emit.decide.proof import keep_until_confirmed, with_other_proof
-from emit.decide.rounds import Tally
-from emit.pages.rules import RulesInForce, rules_in_force
+from emit.inspect.crawl import Crawl
+from emit.inspect.inspector import Budget, Findings, Inspector
+from emit.inspect.learning.learn import learn_rules
+from emit.inspect.rounds import Tally
+from emit.inspect.rules import RulesInForce, rules_in_force
+from emit.job import SiteRun
 from emit.traffic.merge import merge_traffic
 from logpipe.rules.site import SiteRules
 
 if TYPE_CHECKING:
-    from emit.pages.origin import Origin
+    from emit.inspect.origin import Origin
 
 MAX_OTHERS = 10_000  # Of the URLs outside a partial decision that it may bear on.
 _MAX_LEARNING_PASSES = 3

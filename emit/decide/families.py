@@ -7,7 +7,7 @@ the same word, as a form under every product does.
 from dataclasses import replace
 
 from emit.core.workspace import Relation, Workspace
-from emit.pages.sources.named import IS_MEANT_WHOLE
+from emit.sources.named import IS_MEANT_WHOLE
 from logpipe.reasons import Reason
 
 FAMILY = r"""CASE WHEN regexp_matches(url, '^/[^/?]+/[^?]+/[^/?0-9]+/?$')

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from emit.core.reasons import reasons_with
 from emit.core.sql import INDEX_FILE, PATH, QUERY, folded, literal
 from emit.core.workspace import Relation, Workspace
-from emit.decide.links import ONWARD
+from emit.inspect.crawl import ONWARD
 from logpipe.reasons import Reason, Trait
 
 _MAX_DEPTH = 100

@@ -6,9 +6,9 @@ Every other reason takes a page out at once.
 from dataclasses import dataclass
 
 from emit.core.columns import LISTED, TRAFFIC, URLS
-from emit.core.run import SiteRun
 from emit.core.slices import by_slice
 from emit.core.workspace import Relation
+from emit.job import SiteRun
 from logpipe.reasons import Reason
 from logpipe.ring.rows import DAY_SEC
 

@@ -9,32 +9,32 @@ from typing import TYPE_CHECKING
 
 import duckdb
 
-from emit.core.catalog import read_rows
 from emit.core.columns import LISTED, URLS
-from emit.core.run import SiteRun
 from emit.core.slices import choose_cuts
 from emit.core.sql import url_key
 from emit.core.workspace import Relation
-from emit.decide import plan
 from emit.decide.decisions import Decisions, decide, store
-from emit.decide.hints import find_hints
 from emit.decide.hold import Flow
-from emit.decide.inspector import Budget
 from emit.decide.partial import TooWide, decide_around, overlay
 from emit.decide.priority import reprioritised
 from emit.decide.proof import UNPROVEN
-from emit.decide.ration import read_hint_memory
 from emit.decide.scope import Scope
-from emit.pages.rules import RulesInForce
-from emit.pages.sources.own_sitemap import own_sitemap
-from emit.pages.static import StaticFiles
-from emit.pages.store import read_inspected, read_journal
+from emit.inspect import plan
+from emit.inspect.hint_budget import read_hint_memory
+from emit.inspect.hints import find_hints
+from emit.inspect.inspector import Budget
+from emit.inspect.rules import RulesInForce
+from emit.inspect.static import StaticFiles
+from emit.job import SiteRun
+from emit.sources.own_sitemap import own_sitemap
+from emit.store.catalog import read_rows
+from emit.store.pages import read_inspected, read_journal
 from logpipe import __version__
 from logpipe.reasons import Reason
 from logpipe.rules.secrets import HASHED
 
 if TYPE_CHECKING:
-    from emit.pages.origin import Origin
+    from emit.inspect.origin import Origin
 
 MIN_URLS = 20_000  # A smaller site takes about a second anyway.
 MAX_CHANGED_SHARE = 0.25

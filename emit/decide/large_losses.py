@@ -4,9 +4,9 @@ The pages leave the sitemap at once all the same. conclude.py ends the delay.
 """
 
 from emit.core.columns import LISTED
-from emit.core.run import SiteRun
 from emit.core.workspace import Relation
-from emit.pages.revisits import CONFIRM_SEC
+from emit.inspect.revisits import CONFIRM_SEC
+from emit.job import SiteRun
 
 _MIN_PAGES, _MIN_SHARE, _ALWAYS_LARGE = 3, 0.05, 20  # within CONFIRM_SEC
 

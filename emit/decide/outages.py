@@ -11,14 +11,14 @@ from dataclasses import replace
 from emit.core.columns import ERROR_AT, LISTED, STATUS
 from emit.core.folders import folder_of, folder_sql
 from emit.core.outage import Outage
-from emit.core.run import SiteRun
 from emit.core.sql import literal
 from emit.core.workspace import Relation
-from emit.decide.examiner import Looker
 from emit.decide.routing import WITHDRAWN
-from emit.pages.judge import Judge
-from emit.pages.record import Look, PageRecord, Task
-from emit.pages.store import find_records
+from emit.inspect.examiner import Looker
+from emit.inspect.judge import Judge
+from emit.inspect.record import Look, PageRecord, Task
+from emit.job import SiteRun
+from emit.store.pages import find_records
 from logpipe.reasons import Reason
 
 _CONTROLS = 6

@@ -5,12 +5,12 @@ from collections.abc import Callable
 from dataclasses import replace
 from itertools import count
 
-from emit.core.run import SiteRun
 from emit.core.workspace import Relation
 from emit.decide.decisions import MAX_OTHERS, Decisions
-from emit.decide.inspector import Budget
 from emit.decide.scope import Scope, scope_around
-from emit.pages.store import read_inspected
+from emit.inspect.inspector import Budget
+from emit.job import SiteRun
+from emit.store.pages import read_inspected
 
 _MAX_FETCHING_ATTEMPTS = 8
 

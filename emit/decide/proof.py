@@ -11,9 +11,9 @@ from enum import StrEnum
 from emit.core.columns import LISTED
 from emit.core.sql import literal, url_key
 from emit.core.workspace import Relation, Workspace
-from emit.pages.ids import RANDOM
-from emit.pages.links import link_hash_sql
-from emit.pages.sources.named import SourceKind
+from emit.decide.ids import RANDOM
+from emit.inspect.links import link_hash_sql
+from emit.sources.named import SourceKind
 from logpipe.reasons import Reason
 from logpipe.rules.actions import names_action
 from logpipe.rules.secrets import HASHED

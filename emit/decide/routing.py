@@ -11,7 +11,7 @@ from emit.core.slices import by_slice
 from emit.core.sql import INDEX_FILE
 from emit.core.workspace import SMALL_ROWS, Relation, Workspace
 from emit.decide.rulings import apply_rules
-from emit.pages.sources.named import is_owners_choice
+from emit.sources.named import is_owners_choice
 from logpipe.reasons import Reason
 from logpipe.rules.content import Kind
 from logpipe.rules.site import SiteRules

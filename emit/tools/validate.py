@@ -17,7 +17,7 @@ from xml.sax.xmlreader import AttributesNSImpl, Locator
 from defusedxml import DefusedXmlException
 from defusedxml.expatreader import DefusedExpatParser
 
-from emit.output.write.xml import NAMESPACE
+from emit.publish.formats.xml import NAMESPACE
 from logpipe.errors import printable
 from logpipe.files import MIB
 from logpipe.rules.patterns import FREQUENCIES

@@ -9,8 +9,8 @@ from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 from emit.core.progress import Progress
-from emit.core.run import Now, SiteRun
 from emit.core.workspace import Relation, Workspace
+from emit.job import Now, SiteRun
 from emit.traffic.merge import SiteLog, has_outside_visitors
 from emit.traffic.visits import Offsets, stage_visits
 from logpipe.datadir import DataDir

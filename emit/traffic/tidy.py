@@ -10,8 +10,8 @@ from operator import itemgetter
 from pathlib import Path
 
 from emit.core.columns import VALIDATOR
-from emit.core.run import Run
 from emit.core.workspace import Relation, Workspace
+from emit.job import Run
 from emit.traffic.farm_ledger import FarmLedger, Mark, ledger_path, open_farm_ledger
 from emit.traffic.visits import Visits, stage_visits
 from logpipe.errors import NoRoom

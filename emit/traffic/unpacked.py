@@ -11,9 +11,9 @@ from pathlib import Path
 
 from isal.isal_zlib import crc32
 
-from emit.core.run import Run
 from emit.core.sql import parquet
 from emit.core.workspace import Workspace
+from emit.job import Run
 from emit.traffic.visits import StagedFile, Visits, present_segments, read_staged, stage_frames
 from logpipe import __version__
 from logpipe.datadir import make_subfolder

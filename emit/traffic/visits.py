@@ -10,9 +10,9 @@ from pathlib import Path
 from typing import IO, NamedTuple
 
 from emit.core.progress import Progress
-from emit.core.run import Run
 from emit.core.sql import literal
 from emit.core.workspace import Relation, Workspace
+from emit.job import Run
 from logpipe.files import MIB
 from logpipe.ring import frames
 from logpipe.ring.reader import live_segments, read_frames

@@ -4,7 +4,7 @@ import shutil
 
 import pytest
 
-from emit.jobs.generation import generate
+from emit.run.generation import generate
 from tests.support import sitemaps
 from tests.support.clocked import ClockedSite
 from tests.support.logs import DAY, HOST, iso

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import pytest
 
-from emit.jobs.generation import generate
+from emit.run.generation import generate
 from tests.support.logs import DAY, iso
 from tests.support.model_site import FRAME
 from tests.support.origin import reply

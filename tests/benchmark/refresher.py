@@ -8,8 +8,8 @@ import time
 from pathlib import Path
 
 from emit.core.progress import Progress
-from emit.core.run import Run
-from emit.jobs.refresh import refresh
+from emit.job import Run
+from emit.run.refresh import refresh
 from logpipe.settings.load import Options, load_settings, require_data_dir
 from tests.benchmark.rings import STATIC_URLS, write_and_visit_static_pages
 

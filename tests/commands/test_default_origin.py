@@ -47,7 +47,7 @@ def test_a_page_that_only_members_get_is_not_listed(tmp_path):
 @pytest.mark.parametrize("has_data", [True, False])
 @pytest.mark.parametrize("how", ["refuses", "hangs"])
 def test_an_origin_out_of_reach_keeps_what_is_published(tmp_path, monkeypatch, how, has_data):
-    monkeypatch.setattr("emit.pages.robots._DEFAULT_ORIGIN_SEC", 0.2)
+    monkeypatch.setattr("emit.inspect.robots._DEFAULT_ORIGIN_SEC", 0.2)
     with socket.socket() as server:
         server.bind(("127.0.0.1", 0))
         if how == "hangs":

@@ -205,6 +205,6 @@ def test_a_generation_that_is_published_but_cannot_be_recorded_says_so(tmp_path,
     def full(*_):
         raise OSError(28, "No space left on device")
 
-    monkeypatch.setattr("emit.core.catalog.Catalog.save_table", full)
+    monkeypatch.setattr("emit.store.catalog.Catalog.save_table", full)
     done = QuickProject(tmp_path).build([line("/a")], exit_code=1)
     assert "was published, but not recorded or announced. No space left" in done.stderr

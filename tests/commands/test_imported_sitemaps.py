@@ -6,7 +6,7 @@ from email.utils import formatdate
 
 import pytest
 
-from emit.pages.sources import imports
+from emit.sources import imports
 from tests.support import sitemaps
 from tests.support.clocked import ClockedSite
 from tests.support.in_process import emit, run

@@ -5,7 +5,7 @@ import re
 import shlex
 import shutil
 
-from emit.output.notify.outbox import open_outbox
+from emit.store.outbox import open_outbox
 from logpipe.reasons import Reason
 from tests.support import sitemaps
 from tests.support.commands import traffic_sitemap

@@ -5,7 +5,7 @@ from urllib.parse import parse_qs, urlsplit
 
 import pytest
 
-from emit.pages.sources.solr import facet_values
+from emit.sources.solr import facet_values
 from tests.support.in_process import QuickProject
 from tests.support.origin import Origin, reply
 from tests.support.project import snapshot

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import pytest
 
-from emit.core.run import locked_workspace
+from emit.job import locked_workspace
 from emit.traffic.tidy import tidy_ring
 from tests.support import in_process
 from tests.support.clocked import ClockedSite

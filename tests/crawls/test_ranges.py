@@ -7,7 +7,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from emit.jobs.crawler_ranges import update_ranges
+from emit.run.crawler_ranges import update_ranges
 from logpipe.rules.agents import CRAWLERS, Proof
 from logpipe.rules.ranges import CrawlerRanges
 from logpipe.settings.schema import Settings

@@ -7,9 +7,9 @@ from itertools import count
 import pytest
 
 from emit.core.workspace import open_workspace
-from emit.jobs.farm import fetching, merger, rounds
-from emit.jobs.farm.store import digest_of
-from emit.output.remote.folder import Remote
+from emit.publish.remote.folder import Remote
+from emit.run.farm import fetching, merger, rounds
+from emit.run.farm.store import digest_of
 from emit.traffic import tidy
 from emit.traffic.farm_ledger import FarmLedger
 from logpipe.ring import frames
@@ -127,7 +127,7 @@ def test_an_unreadable_file_holds_up_no_other_day(store, node, merger, monkeypat
     node.visit("/a")
     node.round()
     with monkeypatch.context() as patch:
-        patch.setattr("emit.output.remote.folder.MAX_FILE_BYTES", 1000)
+        patch.setattr("emit.publish.remote.folder.MAX_FILE_BYTES", 1000)
         merger.round(after=DAY)
     assert merger.visits() == {"/a": 1}
     assert str(stored(store)[0]) in merger.heard.warnings[0]

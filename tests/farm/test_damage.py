@@ -7,10 +7,10 @@ from itertools import count
 
 import pytest
 
-from emit.jobs.farm import recovery
-from emit.jobs.farm.health import farm_problems
-from emit.jobs.farm.record import read_record
-from emit.output.remote.folder import Remote
+from emit.publish.remote.folder import Remote
+from emit.run.farm import recovery
+from emit.run.farm.health import farm_problems
+from emit.run.farm.record import read_record
 from emit.traffic.farm_ledger import FarmLedger
 from logpipe.ring import frames
 from tests.support.farm import Machine, crashing, served

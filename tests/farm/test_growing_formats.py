@@ -7,13 +7,13 @@ from contextlib import closing
 
 import pytest
 
-from emit.core.catalog import Catalog
-from emit.jobs import upload
-from emit.jobs.farm.record import FarmRecord, read_record
-from emit.jobs.farm.store import Heartbeat, Store
-from emit.output.notify.outbox import Target, open_outbox
-from emit.output.remote import mirror
-from emit.output.remote.folder import RemoteError, open_remote
+from emit.publish.remote import mirror
+from emit.publish.remote.folder import RemoteError, open_remote
+from emit.run import upload
+from emit.run.farm.record import FarmRecord, read_record
+from emit.run.farm.store import Heartbeat, Store
+from emit.store.catalog import Catalog
+from emit.store.outbox import Target, open_outbox
 from logpipe.errors import Failure
 from tests.support.farm import Machine
 from tests.support.logs import NOON

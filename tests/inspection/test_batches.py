@@ -2,8 +2,8 @@
 
 import pytest
 
-from emit.decide.examiner import Examiner
-from emit.pages.origin import CONCURRENCY
+from emit.inspect.examiner import Examiner
+from emit.inspect.origin import CONCURRENCY
 from tests.support.inspected import Inspected
 from tests.support.origin import Origin, html, page
 
@@ -19,7 +19,7 @@ def test_a_batch_ends_when_its_pages_fill_the_room(tmp_path, monkeypatch, is_ser
         examine(self, looks)
 
     monkeypatch.setattr(Examiner, "examine", noting)
-    monkeypatch.setattr("emit.decide.rounds.batch_bytes", lambda _cap_mb: 1)
+    monkeypatch.setattr("emit.inspect.rounds.batch_bytes", lambda _cap_mb: 1)
     texts = {f"/{name}.html": f"All about {name}" for name in NAMES}
     (static := tmp_path / "static").mkdir()
     for url, text in texts.items():

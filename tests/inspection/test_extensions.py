@@ -6,8 +6,8 @@ from datetime import UTC, datetime
 import pytest
 
 from emit.core.progress import Progress
-from emit.core.run import Run
-from emit.jobs.refresh import refresh
+from emit.job import Run
+from emit.run.refresh import refresh
 from emit.tools.validate import validate
 from logpipe.settings.load import Options, load_settings, require_data_dir
 from tests.support import sitemaps
@@ -185,7 +185,7 @@ def test_on_iis_a_version_is_named_in_the_case_that_is_listed(tmp_path):
 
 
 def test_long_records_are_sorted_in_pieces_and_each_is_read_again_once(tmp_path, monkeypatch):
-    monkeypatch.setattr("emit.pages.store._MAX_SORTED_DETAIL_BYTES", 50)
+    monkeypatch.setattr("emit.store.pages._MAX_SORTED_DETAIL_BYTES", 50)
     pages = {f"/{n}": page(f"<img src=/{n}.jpg>Photo {n}") for n in range(7)}
     with Origin(pages) as origin:
         site = Inspected(tmp_path, origin, Extensions="image")

@@ -8,8 +8,8 @@ from contextlib import closing
 
 import pytest
 
-from emit.pages.origin import Origin as Client
-from emit.pages.pieces import MAX_PAGE_BYTES
+from emit.inspect.origin import Origin as Client
+from emit.inspect.parse.pieces import MAX_PAGE_BYTES
 from logpipe.settings.load import Options, load_settings
 from tests.support.inspected import Inspected
 from tests.support.logs import DAY, HOST, NOON, SITE, tagged
@@ -37,12 +37,12 @@ def origin():
 @pytest.fixture
 def one_at_a_time(monkeypatch):
     """So that requests arrive in the order in which they were planned."""
-    monkeypatch.setattr("emit.pages.dispatch.CONCURRENCY", 1)
+    monkeypatch.setattr("emit.inspect.dispatch.CONCURRENCY", 1)
 
 
 @pytest.fixture
 def short_pauses(monkeypatch):
-    monkeypatch.setattr("emit.pages.dispatch._FIRST_PAUSE_SEC", 0.01)
+    monkeypatch.setattr("emit.inspect.dispatch._FIRST_PAUSE_SEC", 0.01)
 
 
 def test_tls_asks_for_the_sites_name(tmp_path):
@@ -86,7 +86,7 @@ def test_a_body_is_cut_at_the_cap_as_sent_and_as_decompressed(origin):
 
 
 def test_a_fetch_that_outlasts_its_time_is_no_answer(origin, monkeypatch):
-    monkeypatch.setattr("emit.pages.origin.FETCH_SEC", 0.01)
+    monkeypatch.setattr("emit.inspect.origin.FETCH_SEC", 0.01)
     origin.fallback = lambda request: time.sleep(0.05) or page("Late")
     with client(origin) as asking:
         assert asking.get("/").status == 0
@@ -131,7 +131,7 @@ def test_changed_pages_go_first_then_new_and_due_in_turn_and_all_conditionally(
 
 
 def test_a_page_that_changes_is_rechecked_sooner_and_one_that_does_not_later(tmp_path, monkeypatch):
-    monkeypatch.setattr("emit.jobs.deciding._MIN_INSPECTIONS", 0)
+    monkeypatch.setattr("emit.run.deciding._MIN_INSPECTIONS", 0)
     with Origin({"/news": page("Old"), "/terms": page("Terms")}) as origin:
         site = Inspected(tmp_path, origin)
         site.generate(["/news", "/terms"])
@@ -188,7 +188,7 @@ def test_an_http_port_that_redirects_to_https_is_explained(tmp_path, short_pause
 
 
 def test_findings_survive_a_run_that_dies_in_mid_line(tmp_path, origin, monkeypatch):
-    monkeypatch.setattr("emit.jobs.deciding._MIN_INSPECTIONS", 0)
+    monkeypatch.setattr("emit.run.deciding._MIN_INSPECTIONS", 0)
     site = Inspected(tmp_path, origin)
     journal = site.catalog / "inspections.jsonl"
 
@@ -197,7 +197,7 @@ def test_findings_survive_a_run_that_dies_in_mid_line(tmp_path, origin, monkeypa
             raise KeyboardInterrupt
 
     with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
-        patch.setattr("emit.decide.witnesses.Witnesses.note", die_after_eight)
+        patch.setattr("emit.inspect.control_pages.Witnesses.note", die_after_eight)
         site.generate(URLS)
     journal.write_bytes(journal.read_bytes()[:-40])
     assert site.generate().inspected == len(URLS) - 7

@@ -5,8 +5,8 @@ from contextlib import closing
 import pytest
 
 from emit.core.progress import Progress
-from emit.pages.origin import Origin as Client
-from emit.pages.robots import fetch_robots, read_robots
+from emit.inspect.origin import Origin as Client
+from emit.inspect.robots import fetch_robots, read_robots
 from logpipe.rules.site import load_rules
 from logpipe.settings.load import Options, load_settings
 from tests.support.inspected import Inspected

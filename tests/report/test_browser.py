@@ -6,7 +6,7 @@ from contextlib import contextmanager
 import duckdb
 import pytest
 
-from emit.output.report import export, fill
+from emit.report import export, fill
 from tests.support import linked
 from tests.support.browser import chromium, opened
 from tests.support.clocked import ClockedSite

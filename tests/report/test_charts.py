@@ -4,8 +4,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 from pytest import approx
 
-from emit.output.report.charts import timeline, treemap
-from emit.output.report.history import Entry
+from emit.report.charts import timeline, treemap
+from emit.store.history import Entry
 from tests.support.logs import DAY
 
 COUNTS = st.integers(0, 10**7)

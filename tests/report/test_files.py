@@ -9,7 +9,8 @@ import pytest
 from typer.testing import CliRunner
 
 from emit.cli.app import app
-from emit.output.report import fill, history, write
+from emit.report import fill, write
+from emit.store import history
 from logpipe.errors import UsageError
 from logpipe.files import DRAFT_SUFFIX, locked
 from tests.support.clocked import ClockedSite
@@ -148,7 +149,7 @@ def test_no_cell_starts_a_formula_or_holds_an_escape(site):
 def test_a_temporary_data_dir_gets_no_report(tmp_path, monkeypatch):
     written = []
     monkeypatch.setattr(
-        "emit.jobs.reporting.write_report", lambda run, *_, **__: written.append(run.data.root)
+        "emit.run.reporting.write_report", lambda run, *_, **__: written.append(run.data.root)
     )
     log = write_log(tmp_path / "access.log", [line("/a")])
     build = ["build", str(log), "--site", SITE, "--wwwroot", str(tmp_path / "www")]

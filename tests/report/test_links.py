@@ -6,7 +6,7 @@ from xml.etree import ElementTree
 
 import pytest
 
-from emit.output.report.links import dot, tree
+from emit.report.links import dot, tree
 from tests.support import needs
 from tests.support.clocked import ClockedSite
 from tests.support.in_process import run

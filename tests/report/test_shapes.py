@@ -10,7 +10,7 @@ import pytest
 
 from emit.core.columns import URLS
 from emit.core.workspace import side_workspace
-from emit.output.report import export, fill
+from emit.report import export, fill
 from logpipe.reasons import Reason
 from tests.support.clocked import ClockedSite
 from tests.support.in_process import run

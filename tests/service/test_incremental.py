@@ -5,10 +5,10 @@ import random
 
 import pytest
 
-from emit.core.run import locked_workspace
 from emit.core.workspace import side_workspace
 from emit.decide import incremental
-from emit.jobs import deciding
+from emit.job import locked_workspace
+from emit.run import deciding
 from emit.traffic.tidy import tidy_ring
 from tests.support import sitemaps
 from tests.support.articles import article, links

@@ -4,8 +4,8 @@ import json
 
 import pytest
 
-from emit.jobs import refresh
-from emit.output.notify.outbox import Target, backed_off, open_outbox
+from emit.run import refresh
+from emit.store.outbox import Target, backed_off, open_outbox
 from tests.support.engines import indexnow_status
 from tests.support.logs import DAY, HOST, SITE
 

@@ -11,13 +11,13 @@ from pathlib import Path
 import feedparser
 import pytest
 
-from emit.output.publish.bundle import published_files
-from emit.output.publish.folder import PartKind, SitemapFolder
-from emit.output.publish.publisher import publishing
-from emit.output.remote.folder import open_remote
-from emit.output.remote.mirror import pull, push
-from emit.output.write import atom, stylesheet, xml
-from emit.output.write.sections import Sections
+from emit.publish.bundle import published_files
+from emit.publish.folder import PartKind, SitemapFolder
+from emit.publish.formats import atom, stylesheet, xml
+from emit.publish.formats.sections import Sections
+from emit.publish.publisher import publishing
+from emit.publish.remote.folder import open_remote
+from emit.publish.remote.mirror import pull, push
 from emit.tools.install.removal import remove_published
 from logpipe.errors import Failure
 from logpipe.settings.schema import Site

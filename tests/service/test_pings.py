@@ -23,7 +23,7 @@ def private_key():
 @pytest.fixture
 def key_file(site, engines, private_key, monkeypatch):
     monkeypatch.setattr(
-        "emit.output.notify.engines.SEARCH_CONSOLE_API", f"{engines.url}/webmasters/v3"
+        "emit.publish.notify.engines.SEARCH_CONSOLE_API", f"{engines.url}/webmasters/v3"
     )
     pem = private_key.private_bytes(
         serialization.Encoding.PEM, serialization.PrivateFormat.PKCS8, serialization.NoEncryption()

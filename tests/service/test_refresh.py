@@ -1,6 +1,6 @@
 """Between generations."""
 
-from emit.core.run import locked_workspace
+from emit.job import locked_workspace
 from emit.traffic.tidy import tidy_ring
 from tests.support import sitemaps
 from tests.support.logs import DAY
@@ -49,7 +49,7 @@ def test_compaction_for_another_site_does_not_make_a_visit_count_twice(site):
 
 
 def test_on_a_large_site_only_the_part_of_a_withdrawn_page_is_rewritten(site, monkeypatch):
-    monkeypatch.setattr("emit.jobs.refresh._SMALL_SITE_URLS", 3)
+    monkeypatch.setattr("emit.run.refresh._SMALL_SITE_URLS", 3)
     site.configure(MaxUrlsPerSitemap=2)
     site.start(*FILES)
     before = {part: part.read_bytes() for part in sitemaps.parts(site.www)}

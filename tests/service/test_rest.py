@@ -8,10 +8,10 @@ from dataclasses import replace
 import pytest
 
 from emit.core import workspace
-from emit.jobs.reporting import follow_alerts
-from emit.jobs.service.edits import Edits
-from emit.jobs.service.schedule import REFRESH_SEC, Step
-from emit.jobs.service.sites import Sites
+from emit.run.reporting import follow_alerts
+from emit.run.service.edits import Edits
+from emit.run.service.schedule import REFRESH_SEC, Step
+from emit.run.service.sites import Sites
 from logpipe.ring.reader import live_segments, replaced_ids
 from tests.support.clocked import ClockedSite
 from tests.support.logs import DAY, HOST, SITE, iso
@@ -230,7 +230,7 @@ def test_a_first_inspection_goes_on_without_a_pause_and_status_follows_it(tmp_pa
         site.configure(InspectionsPerSecond=0)
         site.visit(*urls)
         served = Served(site, monkeypatch)
-        monkeypatch.setattr("emit.jobs.refresh._MAX_JOURNAL_BYTES", 0)
+        monkeypatch.setattr("emit.run.refresh._MAX_JOURNAL_BYTES", 0)
         served.after(0)
         done = len(site.paths())
         assert 0 < done < len(urls)

@@ -2,7 +2,7 @@
 
 import pytest
 
-from emit.jobs.service.schedule import Schedule, Step
+from emit.run.service.schedule import Schedule, Step
 from tests.support.logs import DAY
 
 

@@ -12,12 +12,12 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from emit.output.publish.bundle import is_published_name, published_files
-from emit.output.publish.folder import PartKind, SitemapFolder
-from emit.output.publish.publisher import publishing
-from emit.output.remote.folder import open_remote
-from emit.output.remote.mirror import pull, push
-from emit.output.write.sections import Sections
+from emit.publish.bundle import is_published_name, published_files
+from emit.publish.folder import PartKind, SitemapFolder
+from emit.publish.formats.sections import Sections
+from emit.publish.publisher import publishing
+from emit.publish.remote.folder import open_remote
+from emit.publish.remote.mirror import pull, push
 from emit.tools.install.removal import remove_published
 from logpipe.errors import Failure
 from logpipe.settings.schema import Site
@@ -159,7 +159,7 @@ def test_the_service_follows_the_setting_and_leaves_no_trace_of_it(tmp_path):
 def test_a_refresh_rewrites_only_the_owner_and_puts_back_what_a_deploy_removed(
     tmp_path, monkeypatch
 ):
-    monkeypatch.setattr("emit.jobs.refresh._SMALL_SITE_URLS", 3)
+    monkeypatch.setattr("emit.run.refresh._SMALL_SITE_URLS", 3)
     site = ClockedSite(tmp_path, Sections="/blog/ /shop/", MaxUrlsPerSitemap=2, TextSitemap=1)
     site.visit(*PAGES)
     site.generate()

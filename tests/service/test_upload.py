@@ -6,14 +6,14 @@ from itertools import count
 
 import pytest
 
-from emit.jobs.service.loop import Service
-from emit.jobs.upload import upload
-from emit.output.publish.bundle import published_files
-from emit.output.publish.folder import SitemapFolder
-from emit.output.remote import ftp as ftp_backend
-from emit.output.remote.folder import RemoteError, open_remote
-from emit.output.remote.ftp import PASSWORD_VARIABLE
-from emit.output.remote.mirror import push
+from emit.publish.bundle import published_files
+from emit.publish.folder import SitemapFolder
+from emit.publish.remote import ftp as ftp_backend
+from emit.publish.remote.folder import RemoteError, open_remote
+from emit.publish.remote.ftp import PASSWORD_VARIABLE
+from emit.publish.remote.mirror import push
+from emit.run.service.loop import Service
+from emit.run.upload import upload
 from tests.support import in_process, sitemaps
 from tests.support.clocked import ClockedSite
 from tests.support.ftp import PASSWORD, USER, FtpServer, certificate

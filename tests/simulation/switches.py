@@ -28,21 +28,21 @@ SWITCHES = {
     # The log hints, the origin decides.
     2: ("emit.decide.routing.judge_alone", _believe_the_log),
     # Withdrawn pages are watched.
-    3: ("emit.decide.follow_up.watched", _no_pages),
+    3: ("emit.inspect.follow_up.watched", _no_pages),
     # No guard is a trap.
     4: ("emit.decide.decisions.accept_lasting_outage", lambda job: None),
     # wwwroot is repaired.
-    5: ("emit.jobs.repair.disturbed_files", lambda *place: []),
+    5: ("emit.run.repair.disturbed_files", lambda *place: []),
     # Damage stays local.
-    6: ("emit.jobs.generation.mend", lambda job, thorough=False: False),
+    6: ("emit.run.generation.mend", lambda job, thorough=False: False),
     # Listing needs proof.
-    7: ("emit.decide.inspector.require_proofs", _believe_a_200),
+    7: ("emit.inspect.inspector.require_proofs", _believe_a_200),
     # A page that fails or returns has its neighbours asked.
-    8: ("emit.decide.follow_up.neighbours", _no_pages),
+    8: ("emit.inspect.follow_up.neighbours", _no_pages),
     # A large loss is announced only after a second fetch.
     9: ("emit.decide.decisions.delay_large_loss", lambda *arguments: None),
     # A restored DataDir yields to the newer wwwroot.
-    10: ("emit.jobs.restored.disturbed_files", lambda *place: []),
+    10: ("emit.run.restored.disturbed_files", lambda *place: []),
 }
 
 

@@ -4,9 +4,9 @@ import random
 import shutil
 from contextlib import ExitStack, contextmanager
 
-from emit.core.run import Run
-from emit.jobs.generation import generate
-from emit.jobs.refresh import refresh
+from emit.job import Run
+from emit.run.generation import generate
+from emit.run.refresh import refresh
 from logpipe.errors import Failure
 from logpipe.files import MIB
 from logpipe.ring.room import Room

@@ -9,13 +9,13 @@ from types import SimpleNamespace
 
 import pytest
 
-from emit.core import snapshot
-from emit.core.catalog import Catalog, catalog_to_read
-from emit.core.damage import is_readable
 from emit.core.workspace import side_workspace
-from emit.jobs.alerts import damaged_files
-from emit.pages.record import PageRecord
-from emit.pages.store import journaling, read_inspected
+from emit.inspect.record import PageRecord
+from emit.run.alerts import damaged_files
+from emit.store import snapshot
+from emit.store.catalog import Catalog, catalog_to_read
+from emit.store.damage import is_readable
+from emit.store.pages import journaling, read_inspected
 
 OLD, NEW = (3000, "/3000/0"), (5000, "/5000/0")
 

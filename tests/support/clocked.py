@@ -1,12 +1,12 @@
 """A static site whose generations and refreshes run in this process, on a clock of its own."""
 
-from emit.core.catalog import Catalog
 from emit.core.progress import Progress
-from emit.core.run import Run
-from emit.jobs.generation import generate
-from emit.jobs.recheck import recheck
-from emit.jobs.refresh import refresh
-from emit.output.notify.announce import deliver
+from emit.job import Run
+from emit.publish.notify.announce import deliver
+from emit.run.generation import generate
+from emit.run.recheck import recheck
+from emit.run.refresh import refresh
+from emit.store.catalog import Catalog
 from logpipe.files import MIB
 from logpipe.ring.room import Room
 from logpipe.settings.load import Options, load_settings, require_data_dir

@@ -5,9 +5,9 @@ from contextlib import contextmanager
 
 import pytest
 
-from emit.jobs.farm import rounds
-from emit.jobs.farm.record import read_record
-from emit.jobs.farm.rounds import Farm
+from emit.run.farm import rounds
+from emit.run.farm.record import read_record
+from emit.run.farm.rounds import Farm
 from emit.traffic.tidy import tidy_ring
 from tests.support import in_process
 from tests.support.clocked import ClockedSite

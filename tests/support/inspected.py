@@ -3,8 +3,8 @@
 import duckdb
 
 from emit.core.progress import Progress
-from emit.core.run import Run
-from emit.jobs.generation import generate
+from emit.job import Run
+from emit.run.generation import generate
 from logpipe.ring.room import Room
 from logpipe.settings.load import Options, load_settings, require_data_dir
 from logpipe.sources.ingest import Ingest

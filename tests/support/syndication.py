@@ -4,8 +4,8 @@ from contextlib import ExitStack, closing
 
 import pytest
 
-from emit.pages.origin import Origin
-from emit.pages.sources.imports import read_import
+from emit.inspect.origin import Origin
+from emit.sources.imports import read_import
 from logpipe.errors import Failure
 from logpipe.settings.schema import Site
 from logpipe.settings.values import address

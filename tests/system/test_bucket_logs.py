@@ -6,7 +6,7 @@ import lzma
 import pytest
 from botocore.exceptions import EndpointConnectionError
 
-from emit.output.remote import s3 as backend
+from emit.publish.remote import s3 as backend
 from tests.support.in_process import QuickProject
 from tests.support.logs import line
 from tests.support.s3 import BUCKET, SECRET

@@ -24,11 +24,11 @@ pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="needs fork and 
 KILLS = 50
 # With what the programs import late.
 PRELOADED = [
-    *("emit.cli.app", "emit.jobs.generation", "typer._adapters", "typer._click.decorators"),
+    *("emit.cli.app", "emit.run.generation", "typer._adapters", "typer._click.decorators"),
     *(
-        "emit.jobs.farm.merger",
-        "emit.jobs.farm.rounds",
-        "emit.output.report.render",
+        "emit.run.farm.merger",
+        "emit.run.farm.rounds",
+        "emit.report.render",
         "logpipe.sources.ingest",
     ),
     *("logpipe.cli", "logpipe.arguments", "logpipe.sources.consumer", __name__),
@@ -104,7 +104,7 @@ def ingest_in_small_steps(config, log):
 
 def compact(config):
     from emit.core.progress import Progress
-    from emit.core.run import Run, locked_workspace
+    from emit.job import Run, locked_workspace
     from emit.traffic.tidy import tidy_ring
     from logpipe.datadir import DataDir
     from logpipe.settings.load import Options, load_settings

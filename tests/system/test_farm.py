@@ -8,7 +8,7 @@ from contextlib import ExitStack, suppress
 
 import pytest
 
-from emit.output.remote.folder import open_remote
+from emit.publish.remote.folder import open_remote
 from tests.support import in_process, sitemaps
 from tests.support.apache import Apache
 from tests.support.commands import TRAFFIC_SITEMAP
@@ -24,7 +24,7 @@ PAGES = [f"/page-{number}.html" for number in range(12)]
 KILLED_MID_UPLOAD = """
 import os, signal
 from emit.cli.app import main
-from emit.output.remote.folder import Remote
+from emit.publish.remote.folder import Remote
 
 write = Remote.write
 

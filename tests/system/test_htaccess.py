@@ -1,6 +1,6 @@
 """The folder source beside a real Apache that obeys the same .htaccess files."""
 
-from emit.pages.sources.folder import read_folder
+from emit.sources.folder import read_folder
 from tests.support.apache import ADDRESSES, Apache
 
 DENY = "Require all denied"

@@ -8,7 +8,7 @@ from contextlib import suppress
 
 import pytest
 
-from emit.output.remote.shared import SharedFolder
+from emit.publish.remote.shared import SharedFolder
 from emit.tools.install import selinux
 from emit.tools.install.changes import Changes
 from emit.tools.install.dump import parse_dump

@@ -9,12 +9,12 @@ from itertools import count
 
 import pytest
 
-from emit.output.publish.bundle import published_files
-from emit.output.publish.folder import SitemapFolder
-from emit.output.remote import folder as remote_folder
-from emit.output.remote.folder import RemoteError, open_remote
-from emit.output.remote.mirror import pull, push
-from emit.output.write import xml
+from emit.publish.bundle import published_files
+from emit.publish.folder import SitemapFolder
+from emit.publish.formats import xml
+from emit.publish.remote import folder as remote_folder
+from emit.publish.remote.folder import RemoteError, open_remote
+from emit.publish.remote.mirror import pull, push
 from logpipe.errors import Failure, NoRoom
 from tests.support.apache import free_port
 from tests.support.s3 import BUCKET, KEY_ID, SECRET
@@ -310,6 +310,6 @@ def test_a_url_with_a_credential_is_refused_unechoed(s3, url):
 
 
 def test_a_missing_extra_is_named(monkeypatch):
-    monkeypatch.delitem(sys.modules, "emit.output.remote.sftp", raising=False)
+    monkeypatch.delitem(sys.modules, "emit.publish.remote.sftp", raising=False)
     monkeypatch.setitem(sys.modules, "paramiko", None)
     assert "pip install -e '.[sftp]'" in refusal(f"sftp://127.0.0.1:{free_port()}/a")

@@ -3,7 +3,7 @@
 import pytest
 from paramiko import HostKeys
 
-from emit.output.remote.folder import RemoteError, open_remote
+from emit.publish.remote.folder import RemoteError, open_remote
 from tests.support.sshd import SshServer
 
 

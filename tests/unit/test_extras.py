@@ -7,13 +7,13 @@ import random
 import pytest
 from lxml import etree
 
-from emit.output.write import xml
-from emit.output.write.extensions import with_extensions
-from emit.pages.addresses import Addresses
-from emit.pages.content import Reading
-from emit.pages.extras import News, Video, load_extras
-from emit.pages.locate import Locator
-from emit.pages.page import read_html
+from emit.inspect.addresses import Addresses
+from emit.inspect.locate import Locator
+from emit.inspect.parse.content import Reading
+from emit.inspect.parse.extras import News, Video, load_extras
+from emit.inspect.parse.page import read_html
+from emit.publish.formats import xml
+from emit.publish.formats.extensions import with_extensions
 from logpipe.rules.site import SiteRules
 from logpipe.settings.hosts import Hosts
 from logpipe.settings.load import Options, load_settings

@@ -2,12 +2,12 @@
 
 import pytest
 
-from emit.pages import pieces
-from emit.pages.content import Reading
-from emit.pages.file_workers import _CHUNK_BYTES, _look_at_light_files
-from emit.pages.page import read_html
-from emit.pages.room import kept_bytes
-from emit.pages.static import StaticFiles
+from emit.inspect.file_workers import _CHUNK_BYTES, _look_at_light_files
+from emit.inspect.memory import kept_bytes
+from emit.inspect.parse import pieces
+from emit.inspect.parse.content import Reading
+from emit.inspect.parse.page import read_html
+from emit.inspect.static import StaticFiles
 from tests.benchmark.suites.heavy_pages import SHAPES, body_of
 
 SERVED = Reading(("links", "image", "video"), is_served=True)
@@ -70,10 +70,10 @@ def test_what_is_kept_stops_growing_with_the_page(shape):
 @pytest.mark.parametrize(
     ("limit", "value"),
     [
-        ("emit.pages.page.MAX_PAGE_BYTES", 100),
-        ("emit.pages.pieces._MAX_PIECES", 2),
-        ("emit.pages.model.outline._MAX_SLOTS", 3),
-        ("emit.pages.model.outline._MAX_MARKS", 1),
+        ("emit.inspect.parse.page.MAX_PAGE_BYTES", 100),
+        ("emit.inspect.parse.pieces._MAX_PIECES", 2),
+        ("emit.inspect.parse.measure._MAX_SLOTS", 3),
+        ("emit.inspect.parse.measure._MAX_MARKS", 1),
     ],
 )
 def test_a_page_says_when_a_limit_has_hidden_some_of_it(limit, value, monkeypatch):

@@ -9,7 +9,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from emit.pages.ids import MAY_BE_COUNTED, MAY_BE_RANDOM, family_of, is_random
+from emit.decide.ids import MAY_BE_COUNTED, MAY_BE_RANDOM, family_of, is_random
 from logpipe.rules.actions import names_action
 from logpipe.rules.networks import Network, are_all_outside, network_of
 from logpipe.rules.secrets import with_token_hashed

@@ -7,10 +7,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from emit.pages.content import Reading
-from emit.pages.declared import parse_date
-from emit.pages.page import read_html
-from emit.pages.pieces import MAX_PAGE_BYTES
+from emit.inspect.parse.content import Reading
+from emit.inspect.parse.declared import parse_date
+from emit.inspect.parse.page import read_html
+from emit.inspect.parse.pieces import MAX_PAGE_BYTES
 
 CANONICAL = '<link rel="canonical" href="/café">'
 WRITTEN_AT = 1_735_787_045  # 2025-01-02 03:04:05 UTC

@@ -5,7 +5,7 @@ from itertools import count
 from hypothesis import given
 from hypothesis import strategies as st
 
-from emit.output.write.parts import Limits, Ranges, divide, fit
+from emit.publish.formats.parts import Limits, Ranges, divide, fit
 
 URLS = st.sets(st.text("abc", min_size=1, max_size=5), min_size=1, max_size=30)
 LIMITS = st.builds(Limits, st.integers(1, 8), st.integers(5, 30))

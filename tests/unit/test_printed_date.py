@@ -6,8 +6,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from emit.pages.model.marks import SLOTS, VALUES, Outline, pack, unpack
-from emit.pages.printed_date import printed_date
+from emit.inspect.parse.fingerprint import SLOTS, VALUES, Outline, pack, unpack
+from emit.inspect.parse.printed_date import printed_date
 
 MARCH_10 = datetime(2025, 3, 10, tzinfo=UTC).timestamp()
 

@@ -5,7 +5,7 @@ import stat
 
 import pytest
 
-from emit.output.publish.robots_line import write_sitemap_line
+from emit.publish.robots_line import write_sitemap_line
 from logpipe.rules.robots import RobotsRules
 
 URL = "https://www.example.com/trafficbasedsspsitemap.xml"

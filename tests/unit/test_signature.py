@@ -6,7 +6,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from emit.pages.page import read_html
+from emit.inspect.parse.page import read_html
 
 PAGE = """<!doctype html><html><head><title>Tea</title></head><body class="has-sidebar">
 <main><h1>Tea</h1><p>Steep it for 3 minutes.</p>{}<p>Then pour.</p></main></body></html>"""

@@ -7,8 +7,8 @@ from xml.sax.saxutils import escape, quoteattr
 
 import pytest
 
-from emit.pages.sources.listing import read_list
-from emit.pages.sources.solr import facet_values
+from emit.sources.listing import read_list
+from emit.sources.solr import facet_values
 from logpipe.errors import Failure
 from tests.support.logs import SITE
 from tests.support.syndication import read, refusal, urlset

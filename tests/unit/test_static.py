@@ -6,9 +6,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from emit.pages.page import read_html
-from emit.pages.pieces import MAX_PAGE_BYTES
-from emit.pages.static import StaticFiles
+from emit.inspect.parse.page import read_html
+from emit.inspect.parse.pieces import MAX_PAGE_BYTES
+from emit.inspect.static import StaticFiles
 from logpipe.rules.content import Kind
 
 PUBLIC, SECRET = b"<title>Public</title>", b"<title>Secret</title>"

@@ -8,15 +8,15 @@ from dataclasses import dataclass, field
 from functools import lru_cache
 from pathlib import Path
 
-from emit.core.run import SiteRun
 from emit.core.sql import literal, url_key
 from emit.core.workspace import Relation
-from emit.output.publish.folder import PartKind
-from emit.pages.lastmod import EARLIEST_CREDIBLE
-from emit.pages.locate import Locator
-from emit.pages.origin import Origin
-from emit.pages.sources.imports import Document, Place, read_documents
-from emit.pages.sources.named import PartsFailed, shown
+from emit.inspect.lastmod import EARLIEST_CREDIBLE
+from emit.inspect.locate import Locator
+from emit.inspect.origin import Origin
+from emit.job import SiteRun
+from emit.publish.folder import PartKind
+from emit.sources.imports import Document, Place, read_documents
+from emit.sources.named import PartsFailed, shown
 from emit.tools.audit.kinds import BY_ROBOTS, UNCHECKED, Fault
 from logpipe.errors import Failure, UsageError, printable
 from logpipe.reasons import Reason

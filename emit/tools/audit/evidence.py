@@ -3,18 +3,18 @@
 from dataclasses import dataclass
 
 from emit.core.columns import STATUS
-from emit.core.run import SiteRun
 from emit.core.slices import by_slice
 from emit.core.sql import url_key
 from emit.core.workspace import Relation
 from emit.decide.decisions import decide
-from emit.decide.inspector import Budget
 from emit.decide.routing import WITHDRAWN
-from emit.jobs.clock import flow_of
-from emit.pages.origin import Origin
-from emit.pages.rules import RulesInForce
-from emit.pages.sources.named import SourceKind, named_by
-from emit.pages.store import read_inspected
+from emit.inspect.inspector import Budget
+from emit.inspect.origin import Origin
+from emit.inspect.rules import RulesInForce
+from emit.job import SiteRun
+from emit.run.clock import flow_of
+from emit.sources.named import SourceKind, named_by
+from emit.store.pages import read_inspected
 from emit.traffic.cluster import logged_traffic
 from emit.traffic.merge import remembered_traffic
 from emit.traffic.overview import Overview

@@ -1,8 +1,8 @@
 """Finds the lastmods that are doubtful. Each entry gets one finding at most: the most certain."""
 
 from emit.core.workspace import Relation, Workspace
-from emit.output.write.xml import timestamp_sql
-from emit.pages.lastmod import DECLARED, FILE_TIME, HEADER, PRINTED
+from emit.inspect.lastmod import DECLARED, FILE_TIME, HEADER, PRINTED
+from emit.publish.formats.xml import timestamp_sql
 from emit.tools.audit.kinds import UNCHECKED, Fault
 from logpipe.ring.rows import DAY_SEC
 

@@ -6,15 +6,15 @@ from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
-from emit.core.run import Run, SiteRun
 from emit.core.workspace import Relation, side_workspace
-from emit.jobs.dry_run import copy_of_catalog, stage_unlocked
-from emit.jobs.mending import mend
-from emit.output.summary import counted
-from emit.pages.connection import connected
-from emit.pages.rules import rules_in_force
-from emit.pages.sources.imports import Place
-from emit.pages.sources.named import shown
+from emit.inspect.connection import connected
+from emit.inspect.rules import rules_in_force
+from emit.job import Run, SiteRun
+from emit.report.summary import counted
+from emit.run.dry_run import copy_of_catalog, stage_unlocked
+from emit.run.recovery import mend
+from emit.sources.imports import Place
+from emit.sources.named import shown
 from emit.tools.audit.entries import Reading, read_entries
 from emit.tools.audit.evidence import Evidence, gather_evidence
 from emit.tools.audit.kinds import BY_ROBOTS, UNCHECKED, Fault, Finding

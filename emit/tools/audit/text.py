@@ -2,8 +2,8 @@
 
 from collections.abc import Iterator
 
-from emit.output.spreadsheet import inert
-from emit.output.summary import counted
+from emit.report.spreadsheet import inert
+from emit.report.summary import counted
 from emit.tools.audit.run import Audit
 
 _EXAMPLES = 5

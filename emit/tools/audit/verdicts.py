@@ -4,7 +4,7 @@ from emit.core.columns import LISTED
 from emit.core.slices import choose_cuts, cut_up
 from emit.core.sql import INDEX_FILE, PATH, literal, url_key
 from emit.core.workspace import Relation, Workspace
-from emit.output.write.xml import timestamp_sql
+from emit.publish.formats.xml import timestamp_sql
 from emit.tools.audit.kinds import BY_ROBOTS, UNCHECKED, Fault
 from logpipe.collect.screen import GONE_STATUSES
 from logpipe.reasons import Reason

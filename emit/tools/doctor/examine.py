@@ -5,13 +5,13 @@ from collections import Counter
 from collections.abc import Callable, Iterator
 from dataclasses import replace
 
-from emit.core.catalog import Catalog, State, catalog_to_read
-from emit.core.run import Now
 from emit.core.workspace import side_workspace
-from emit.jobs.farm.roles import only_ships
-from emit.jobs.generation import check_sites
-from emit.output.summary import counted, why_no_visits
-from emit.pages.learned import read_learned
+from emit.inspect.learned import read_learned
+from emit.job import Now
+from emit.report.summary import counted, why_no_visits
+from emit.run.farm.roles import only_ships
+from emit.run.generation import check_sites
+from emit.store.catalog import Catalog, State, catalog_to_read
 from emit.tools.doctor.check import Check, failure, ok, warning
 from emit.tools.doctor.farm import check_farm
 from emit.tools.doctor.machine import acting_as, check_data_dir, check_disk, check_wwwroot

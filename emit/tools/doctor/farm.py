@@ -3,12 +3,12 @@
 import time
 from collections.abc import Iterator
 
-from emit.core.run import Now
-from emit.jobs.farm.health import farm_problems
-from emit.jobs.farm.record import read_record
-from emit.jobs.farm.roles import in_farm
-from emit.jobs.farm.store import Damaged, Store
-from emit.output.remote.folder import RemoteError, open_remote
+from emit.job import Now
+from emit.publish.remote.folder import RemoteError, open_remote
+from emit.run.farm.health import farm_problems
+from emit.run.farm.record import read_record
+from emit.run.farm.roles import in_farm
+from emit.run.farm.store import Damaged, Store
 from emit.tools.doctor.check import Check, failure, ok, warning
 from emit.tools.explain.status_text import relative
 from logpipe.datadir import DataDir

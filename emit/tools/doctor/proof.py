@@ -14,9 +14,9 @@ from contextlib import closing, contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-from emit.output.publish.folder import PartKind
-from emit.output.publish.site import sitemap_folder
-from emit.pages.origin import Origin, Unreachable
+from emit.inspect.origin import Origin, Unreachable
+from emit.publish.folder import PartKind
+from emit.publish.site import sitemap_folder
 from emit.tools.doctor.remedies import is_on_iis
 from emit.tools.doctor.served import not_served
 from logpipe.datadir import DataDir

@@ -10,15 +10,15 @@ from urllib.parse import urljoin, urlsplit
 
 from protego import Protego
 
-from emit.core.catalog import Catalog
 from emit.core.progress import Progress
-from emit.output.notify.announce import is_notifying
-from emit.output.publish.folder import PartKind, SitemapFolder
-from emit.output.publish.site import sitemap_folder
-from emit.pages.connection import ORIGIN_REMEDY
-from emit.pages.origin import Fetched, Origin, Unreachable
-from emit.pages.pieces import MAX_PAGE_BYTES
-from emit.pages.robots import fetch_robots, read_robots
+from emit.inspect.connection import ORIGIN_REMEDY
+from emit.inspect.origin import Fetched, Origin, Unreachable
+from emit.inspect.parse.pieces import MAX_PAGE_BYTES
+from emit.inspect.robots import fetch_robots, read_robots
+from emit.publish.folder import PartKind, SitemapFolder
+from emit.publish.notify.announce import is_notifying
+from emit.publish.site import sitemap_folder
+from emit.store.catalog import Catalog
 from emit.tools.doctor.check import Check, failure, ok, warning
 from emit.tools.doctor.remedies import serving_remedy
 from logpipe.datadir import DataDir

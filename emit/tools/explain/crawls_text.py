@@ -2,13 +2,13 @@
 
 from collections.abc import Iterator
 
-from emit.core.catalog import Catalog
-from emit.core.damage import is_readable
 from emit.core.sql import literal
 from emit.core.workspace import Workspace
-from emit.output.crawls import BY_URL, CrawlerFigures, Crawls, Delays
-from emit.output.report.text import duration, share
-from emit.output.summary import counted
+from emit.report.crawls import BY_URL, CrawlerFigures, Crawls, Delays
+from emit.report.summary import counted
+from emit.report.text import duration, share
+from emit.store.catalog import Catalog
+from emit.store.damage import is_readable
 from emit.tools.explain.looks import moment
 from logpipe.errors import printable
 from logpipe.settings.schema import Site

@@ -3,7 +3,7 @@
 import time
 from typing import Any
 
-from emit.pages.lastmod import DECLARED, FILE_TIME, HEADER, OBSERVED, PRINTED
+from emit.inspect.lastmod import DECLARED, FILE_TIME, HEADER, OBSERVED, PRINTED
 from logpipe.reasons import Reason
 from logpipe.settings.schema import Site
 

@@ -4,8 +4,8 @@ import re
 from collections.abc import Callable
 from pathlib import Path
 
-from emit.decide.learning.uses import scope_of
-from emit.pages.learned import Learned
+from emit.inspect.learned import Learned
+from emit.inspect.learning.uses import scope_of
 from logpipe.files import read_typed_file
 from logpipe.reasons import Reason
 from logpipe.rules import lists

@@ -1,7 +1,7 @@
 """What `explain` says of the proof that a URL is public, or of the proof that it lacks."""
 
+from emit.decide.ids import is_random
 from emit.decide.proof import Proof
-from emit.pages.ids import is_random
 from emit.tools.explain.looks import Row
 from logpipe.reasons import Reason
 from logpipe.rules.secrets import HASHED

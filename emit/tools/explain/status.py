@@ -5,15 +5,15 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 
 from emit.core.alert import Alert
-from emit.core.catalog import catalog_to_read
-from emit.core.run import Now
 from emit.core.workspace import Workspace, side_workspace
-from emit.jobs.alerts import damaged_files, find_alerts
-from emit.jobs.farm.health import FarmStatus, farm_status
-from emit.jobs.farm.record import read_record
-from emit.jobs.farm.roles import in_farm, only_ships
-from emit.output.notify.outbox import open_outbox
-from emit.output.publish.site import sitemap_folder
+from emit.job import Now
+from emit.publish.site import sitemap_folder
+from emit.run.alerts import damaged_files, find_alerts
+from emit.run.farm.health import FarmStatus, farm_status
+from emit.run.farm.record import read_record
+from emit.run.farm.roles import in_farm, only_ships
+from emit.store.catalog import catalog_to_read
+from emit.store.outbox import open_outbox
 from emit.traffic.overview import Overview, survey_ring
 from logpipe.datadir import DataDir
 from logpipe.errors import Failure

@@ -4,8 +4,8 @@ import json
 from collections import Counter
 from collections.abc import Iterator
 
-from emit.jobs.farm.health import FarmStatus
-from emit.output.summary import by_reason, counted
+from emit.report.summary import by_reason, counted
+from emit.run.farm.health import FarmStatus
 from emit.tools.explain.status import SiteStatus, Status
 from logpipe.files import MIB
 

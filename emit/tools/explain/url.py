@@ -4,20 +4,20 @@ import time
 from dataclasses import dataclass, field
 from urllib.parse import urlsplit
 
-from emit.core.catalog import catalog_to_read
 from emit.core.columns import KIND, STATUS
 from emit.core.progress import Progress
 from emit.core.reasons import remedy
 from emit.core.sql import literal, url_key
 from emit.core.workspace import Relation, Workspace
-from emit.decide.extras import ChosenExtras
-from emit.output.publish.folder import PartKind
-from emit.output.publish.site import sitemap_folder
-from emit.pages.extras import Extras
-from emit.pages.learned import read_learned
-from emit.pages.rules import decide_differently, rules_in_force
-from emit.pages.sources.named import DESCRIPTIONS, source_of
-from emit.pages.store import read_inspected
+from emit.inspect.learned import read_learned
+from emit.inspect.parse.extras import Extras
+from emit.inspect.rules import decide_differently, rules_in_force
+from emit.publish.extras import ChosenExtras
+from emit.publish.folder import PartKind
+from emit.publish.site import sitemap_folder
+from emit.sources.named import DESCRIPTIONS, source_of
+from emit.store.catalog import catalog_to_read
+from emit.store.pages import read_inspected
 from emit.tools.explain.crawls_text import describe_crawls
 from emit.tools.explain.looks import NOINDEX_AFTER_EDIT, Row, moment, next_look, why_lastmod
 from emit.tools.explain.places import action_place, dropped_parameters, parameter_places, rule_place

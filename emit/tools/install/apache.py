@@ -11,7 +11,7 @@ from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
-from emit.output.publish.site import sitemap_folder
+from emit.publish.site import sitemap_folder
 from emit.tools.install import access, selinux, texts
 from emit.tools.install.changes import Changes, call
 from emit.tools.install.check import check_installation

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from urllib.parse import quote, unquote
 
-from emit.pages.sources.htaccess import denies_strangers
+from emit.sources.htaccess import denies_strangers
 from emit.tools.install.dump import Directive
 from logpipe.errors import UsageError
 from logpipe.formats.template import checked_template

@@ -4,7 +4,7 @@ import json
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
 
-from emit.core.stored import from_stored
+from emit.store.stored import from_stored
 from logpipe.errors import Failure
 from logpipe.ring.segments import NewerStore
 

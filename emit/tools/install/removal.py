@@ -7,12 +7,12 @@ from contextlib import suppress
 from functools import partial
 from pathlib import Path
 
-from emit.core.catalog import Catalog
-from emit.jobs.farm.record import record_path
-from emit.output.publish.bundle import own_extras
-from emit.output.publish.robots_line import remove_sitemap_line
-from emit.output.publish.site import sitemap_folder
-from emit.output.report.write import report_folder
+from emit.publish.bundle import own_extras
+from emit.publish.robots_line import remove_sitemap_line
+from emit.publish.site import sitemap_folder
+from emit.report.write import report_folder
+from emit.run.farm.record import record_path
+from emit.store.catalog import Catalog
 from emit.tools.install import access, selinux
 from emit.tools.install.changes import Changes, call
 from emit.tools.install.receipt import (

@@ -2,11 +2,11 @@
 
 from collections.abc import Iterator, Sequence
 
-from emit.core.catalog import Catalog, catalog_to_read
 from emit.core.workspace import side_workspace
-from emit.pages.learned import read_learned
-from emit.pages.rules import rules_in_force
-from emit.pages.store import read_inspected
+from emit.inspect.learned import read_learned
+from emit.inspect.rules import rules_in_force
+from emit.store.catalog import Catalog, catalog_to_read
+from emit.store.pages import read_inspected
 from emit.tools.suggest.parameters import suggest_parameters
 from emit.tools.suggest.spaces import suggest_spaces
 from emit.tools.suggest.suggestion import Suggestion

@@ -1,7 +1,7 @@
 """Lines for normalization.txt, from what the last generation learned of each parameter."""
 
-from emit.output.summary import counted
-from emit.pages.learned import Learned
+from emit.inspect.learned import Learned
+from emit.report.summary import counted
 from emit.tools.suggest.suggestion import EXAMPLES, Suggestion
 from logpipe.rules.site import SiteRules
 

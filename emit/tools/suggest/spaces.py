@@ -12,7 +12,7 @@ from typing import NamedTuple
 from emit.core.columns import KIND
 from emit.core.sql import PATH
 from emit.core.workspace import Relation, Workspace
-from emit.output.summary import counted
+from emit.report.summary import counted
 from emit.tools.suggest.suggestion import EXAMPLES, Suggestion
 from logpipe.reasons import Reason
 from logpipe.rules.content import Kind

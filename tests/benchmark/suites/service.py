@@ -8,7 +8,7 @@ from pathlib import Path
 
 import psutil
 
-from emit.pages.connection import ROBOTS_MAX_AGE_SEC
+from emit.inspect.connection import ROBOTS_MAX_AGE_SEC
 from logpipe.ring.rows import DAY_SEC
 from tests.benchmark.logs import Log
 from tests.benchmark.measure import BenchmarkError, Case

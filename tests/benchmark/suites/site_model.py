@@ -6,7 +6,7 @@ from pathlib import Path
 
 import duckdb
 
-from emit.core.catalog import Catalog
+from emit.store.catalog import Catalog
 from tests.benchmark.measure import BenchmarkError, Case, run_with_workers
 from tests.benchmark.pages import write_site
 from tests.benchmark.suites.checks import expect, write_config

@@ -1,0 +1,1 @@
+"""Reads one HTML page or document. Pure."""

@@ -1,0 +1,132 @@
+"""Separates a block's wording from its numbers, and drops its clocks and tokens."""
+
+import re
+import string
+import unicodedata
+from collections.abc import Iterable, Iterator
+from io import StringIO
+from itertools import chain
+from typing import NamedTuple
+
+from emit.inspect.parse.fingerprint import Measure
+from emit.inspect.parse.languages import is_currency
+
+# A longer block is running text, where a number is part of what the author says.
+_MAX_LABEL_CHARS = 80
+_MAX_AGE_BLOCK_CHARS = 300
+# A word this long, with a digit in it, is taken for a token.
+_MIN_TOKEN_CHARS = 16
+_LOOK_BACK_CHARS = 64
+_MAX_LISTED_CHARS = 50_000  # A longer text may have too many numbers to hold at once.
+_TOKEN_CHARS = string.ascii_letters + "_-"
+
+_OTHER_ASCII = bytes(byte for byte in range(128) if not chr(byte).isdigit())
+_DIGIT = re.compile(r"\d")
+_REST_OF_TOKEN = re.compile(r"[A-Za-z0-9_-]*")
+# Each pattern starts at a digit. Opening hours are content, unlike a single time of day.
+_NUMBER = re.compile(
+    r"""(?P<hours> \d\d?:\d\d\s?[-\u2013]\s?\d\d?:\d\d )
+    | (?P<date>
+        \d{4}[-/.]\d\d[-/.]\d\d(?:T[-+\d:.Z]+)? | \d\d?[-./]\d\d?[-./]\d{4}
+      | \d{4}\s?[年년]\s?\d\d?\s?[月월]\s?\d\d?\s?[日일]
+      | \d\d?(?:\.|st|nd|rd|th|er)?\s(?:de\s)?[^\s\d]{3,20}\s(?:de\s)?(?:19|20)\d\d\b
+    ) | (?P<after_month> \d\d?(?:st|nd|rd|th)?,?\s(?:[\d:]{8}\s(?:[a-z]{3,4}\s)?)?(?:19|20)\d\d\b )
+    | (?P<clock> \d\d?:\d\d(?::\d\d(?:\.\d+)?)?(?:\s?[ap]m\b)? | \d{10,}+(?:\.\d+)? )
+    | (?P<plain> \d++(?:[.,']\d++|\s\d{3}\b)*+ )
+    """,
+    re.IGNORECASE | re.VERBOSE,
+)
+_DAY_AND_MONTH = re.compile(
+    r"""(?<!\S)(?:(?:[^\s\d]{2,20},|(?:mon|tue|wed|thu|fri|sat|sun)[a-z]{0,6})\s)?
+    (?:(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]{0,6}\.?\s)?\Z""",
+    re.IGNORECASE | re.VERBOSE,
+)
+_AMOUNT = re.compile(r"[1-9][\d.,' ]*[.,]\d\d(?<!\.\d\.\d\d)(?<!\.\d\d\.\d\d)")
+_WORD_AFTER = re.compile(r"\s?([^\W\d]{1,20})")
+_WORD_BEFORE = re.compile(r"([^\W\d]{1,20})\s?([:\uff1a]?)\W{0,3}\Z")
+
+
+class Number(NamedTuple):
+    measure: Measure
+    label: str  # the word that says what it counts
+    digits: str
+
+
+def split_numbers(
+    text: str, ages: re.Pattern[str], *, is_price: bool = False
+) -> tuple[str, Iterable[Number]]:
+    """Return the wording and the numbers of a text that has single spaces."""
+    if not _has_digit(text):
+        return text, []
+    numbers = []
+    if len(text) <= _MAX_AGE_BLOCK_CHARS:
+        text, count = ages.subn("", text)
+        numbers = [Number(Measure.AGE, "", "")] * count
+    spans = list(_spans(text)) if len(text) <= _MAX_LISTED_CHARS else None
+    wording, done = StringIO(newline=""), 0
+    for start, end, _ in spans or _spans(text):
+        wording.write(text[done:start])
+        done = end
+    wording.write(text[done:])
+    return wording.getvalue(), chain(numbers, _numbers(text, spans or _spans(text), is_price))
+
+
+def _numbers(text: str, spans: Iterable[tuple[int, int, bool]], is_price: bool) -> Iterator[Number]:
+    usual, done = Measure.COUNT if len(text) <= _MAX_LABEL_CHARS else Measure.FIGURE, 0
+    for start, end, is_content in spans:
+        if is_content:
+            before, digits = text[max(done, start - 30) : start], text[start:end]
+            after = text[end : end + 22]
+            if _has_currency(before, after) or _is_amount(text, digits, after, is_price=is_price):
+                yield Number(Measure.PRICE, "", digits)
+            else:
+                measure = Measure.AMOUNT if _AMOUNT.fullmatch(digits) else usual
+                yield Number(measure, _label(before, after), digits)
+        done = end
+
+
+def _has_digit(text: str) -> bool:
+    """Most text has none, and bytes are far quicker to search than a pattern is to run."""
+    rest = text.encode(errors="replace").translate(None, _OTHER_ASCII)
+    return bool(rest) and _DIGIT.search(rest.decode()) is not None
+
+
+def _spans(text: str) -> Iterator[tuple[int, int, bool]]:
+    """Yield where each number, date, time or token is, and whether it is a number."""
+    done = 0
+    while digit := _DIGIT.search(text, done):
+        start, earliest = digit.start(), max(done, digit.start() - _LOOK_BACK_CHARS)
+        found, rest = _NUMBER.match(text, start), _REST_OF_TOKEN.match(text, start)
+        assert found and rest
+        word_start = earliest + len(text[earliest:start].rstrip(_TOKEN_CHARS))
+        if rest.end() - word_start >= _MIN_TOKEN_CHARS and rest.end() >= found.end():
+            yield word_start, (done := rest.end()), False
+            continue
+        if found.lastgroup in ("date", "after_month"):
+            names = _DAY_AND_MONTH.search(text, earliest, start)
+            start = names.start() if names else start
+        yield start, (done := found.end()), found.lastgroup in ("plain", "hours")
+
+
+def _has_currency(before: str, after: str) -> bool:
+    before, after = before.rstrip(), after.lstrip()
+    for sign in before[-1:] + after[:1]:
+        if sign in "円元원" or unicodedata.category(sign) == "Sc":
+            return True
+    return any(code.isupper() and is_currency(code) for code in (before[-3:], after[:3]))
+
+
+def _is_amount(text: str, digits: str, after: str, *, is_price: bool) -> bool:
+    """Among words, "1.23" may be seconds or stars, and a price's box may hold "3 left"."""
+    has_cents = _AMOUNT.fullmatch(digits) is not None
+    return (has_cents or not _WORD_AFTER.match(after)) if is_price else has_cents and text == digits
+
+
+def _label(before: str, after: str) -> str:
+    right = _WORD_AFTER.match(after)
+    if right and ":" not in before and "\uff1a" not in before:  # It spares the slow search.
+        return right[1]
+    left = _WORD_BEFORE.search(before)
+    if left and (left[2] or not right):
+        return left[1]
+    return right[1] if right else ""

@@ -1,0 +1,190 @@
+"""Which URLs to look at, and in what order."""
+
+from collections.abc import Iterator
+
+from emit.core.columns import ERROR_AT, LISTED, STATUS, VALIDATOR
+from emit.core.sql import PATH, literal
+from emit.core.workspace import Relation, Workspace
+from emit.decide.routing import LACKS_LINKS
+from emit.inspect.hints import LOGGED_SIZE
+from emit.inspect.record import PageRecord, Sign, Task
+from emit.inspect.static import StaticFiles
+from emit.store.pages import pieces_to_sort
+from logpipe.reasons import Reason
+
+_RECORD = ", ".join(f"inspected.{name}" for name in PageRecord._fields[1:])
+_JUNK_PACE = 4  # turns of the others for each of theirs
+_MAX_SORTED_TASKS = 50_000
+_SAMPLES = 3
+_MAX_SAMPLE_TRIES = 10
+_MAX_SETS_PER_PATH = 20
+# The columns of a table of tasks that hold the fields of Task, after its record.
+_TASK = (
+    *("stamp", "task_sign", "is_conditional", "validator", "size", "logged_at", "error_at"),
+    "is_listed",
+)
+# Parameter names without their values; a parameter with no name leaves nothing.
+_PARAMETER_SET = r"regexp_replace(split_part(url, '?', 2), '([^&=]*=)?[^&]*', '\1', 'g')"
+
+
+def choose_wanted(
+    work: Workspace,
+    resolved: Relation,
+    ruled: Relation,
+    inspected: Relation,
+    *,
+    with_variants: bool,
+) -> Relation:
+    """Return the URLs that may be looked at: all pages, and a sample of their query variants."""
+    pages = f"SELECT url FROM {resolved} WHERE is_fetchable AND NOT is_variant"
+    if not with_variants:
+        return work.view("wanted", pages)
+    # A parameter set selects content if one of its canonicals is not simply the bare page's.
+    samples = work.table(
+        "samples",
+        f"""WITH members AS (
+            SELECT url, {PATH} AS path, {_PARAMETER_SET} AS names, visits + crawls AS hits,
+                own.url IS NOT NULL AS is_tried, own.finding IS NULL AND is_tried AS is_good,
+                own.canonical NOT IN (ruled.page, coalesce(bare.canonical, '')) AS selects,
+                is_fetchable AND is_variant AS is_open
+            FROM {ruled} AS ruled JOIN {resolved} USING (url)
+            LEFT JOIN {inspected} AS own USING (url)
+            LEFT JOIN (SELECT url AS page, canonical FROM {inspected}) AS bare
+                ON bare.page = ruled.page
+            WHERE ruled.page IS NOT NULL AND (is_fetchable OR is_tried)
+        ), sets AS (
+            SELECT path, names, coalesce(bool_or(selects), false) AS selecting,
+                least({_SAMPLES} - count_if(is_good), {_MAX_SAMPLE_TRIES} - count_if(is_tried))
+                    AS owed
+            FROM members GROUP BY path, names
+            QUALIFY selecting OR {_MAX_SETS_PER_PATH}
+                >= row_number() OVER (PARTITION BY path ORDER BY sum(hits) DESC, names)
+        )
+        SELECT url FROM members JOIN sets USING (path, names) WHERE is_open
+        QUALIFY selecting OR is_tried OR owed
+            >= row_number() OVER (PARTITION BY path, names, is_tried ORDER BY hits DESC, url)
+        """,
+    )
+    return work.view("wanted", f"{pages} UNION ALL FROM {samples}")
+
+
+def stamp_files(work: Workspace, urls: Relation, files: StaticFiles | None) -> Relation:
+    """Return (url, stamp) for those of the URLs that have a static file."""
+    lines: Iterator[str] = iter(())
+    if files:
+        # On a site of programs this spares a look at the disk for each URL.
+        names = work.load("top_names", "name VARCHAR", (f"/{n}\n" for n in files.top_names()))
+        query = f"""SELECT url FROM {urls} WHERE NOT contains(url, '?')
+            AND '/' || lower(split_part(url, '/', 2)) IN (FROM {names})"""
+        found = work.on_disk("may_be_files", [query])  # A stream would search on one core.
+        stamps = ((url, files.stamp(url)) for (url,) in work.stream(f"FROM {found}"))
+        lines = (f"{url}\t{stamp}\n" for url, stamp in stamps if stamp)
+    return work.load("stamps", "url VARCHAR, stamp VARCHAR", lines)
+
+
+def _must_be_read_again(details: tuple[str, ...], stamp: str) -> str:
+    """SQL for a page that was measured in another way, or before a detail was asked for."""
+    lacks = [f"NOT contains(coalesce(details, ''), '{name}')" for name in details]
+    is_outdated = f"(inspected.finding IS NULL AND NOT starts_with(signature, {literal(stamp)}))"
+    return f"(inspected.status IN (200, 304) AND ({' OR '.join([is_outdated, *lacks])}))"
+
+
+def file_tasks(
+    work: Workspace,
+    stamps: Relation,
+    inspected: Relation,
+    signs: Relation,
+    details: tuple[str, ...],
+    *,
+    stamp: str,
+) -> Relation:
+    """Return a task for each file that has changed since it was read, or is in `signs`."""
+    return work.table(
+        "tasks",
+        f"""SELECT url, 0 AS urgency, 0 AS weight, stamp, {_RECORD}, false AS is_conditional,
+            coalesce(sign, if(stamp <> file_stamp, '{Sign.FILE}', NULL)) AS task_sign,
+            NULL::BIGINT AS validator, NULL::BIGINT AS size, NULL::BIGINT AS logged_at,
+            NULL::BIGINT AS error_at, false AS is_listed
+        FROM {stamps} LEFT JOIN {inspected} AS inspected USING (url) LEFT JOIN {signs} USING (url)
+        WHERE sign IS NOT NULL OR stamp IS DISTINCT FROM file_stamp
+            OR {_must_be_read_again(details, stamp)}""",
+    )
+
+
+def origin_tasks(
+    work: Workspace,
+    wanted: Relation,
+    resolved: Relation,
+    previous: Relation,
+    stamps: Relation,
+    inspected: Relation,
+    signs: Relation,
+    details: tuple[str, ...],
+    *,
+    stamp: str,
+    is_due: str,
+    at_least: int,
+) -> Relation:
+    """Return tasks for the pages that have a sign of change, are new or are due.
+
+    If fewer than `at_least` are known pages, those that are due next make up the number.
+    """
+    again = f"({_must_be_read_again(details, stamp)} OR {LACKS_LINKS})"
+    return work.table(
+        "tasks",
+        f"""WITH ranked AS MATERIALIZED (
+            SELECT url, stamp, {_RECORD}, page_visits + page_crawls AS weight,
+                {VALIDATOR.number} AS validator, {LOGGED_SIZE} AS size, {STATUS.at} AS logged_at,
+                is_listed, error_at,
+                coalesce(sign, if(stamp IS DISTINCT FROM file_stamp AND by_origin,
+                    '{Sign.FILE}', NULL)) AS task_sign,
+                task_sign IS NULL AND {again} IS NOT true AS is_conditional, CASE
+                WHEN task_sign IS NOT NULL THEN 0
+                WHEN NOT coalesce(by_origin OR inspected.finding = '{Reason.UNCONFIRMED}', false)
+                    THEN 1
+                WHEN {is_due} OR {again} THEN 2 ELSE 3 END AS urgency
+            FROM {wanted} LEFT JOIN (
+                SELECT url, page_visits, page_crawls, latest_validator, latest_size, latest_status,
+                    {ERROR_AT} AS error_at
+                FROM {resolved}
+            ) USING (url)
+            LEFT JOIN {stamps} USING (url) LEFT JOIN {inspected} AS inspected USING (url)
+            LEFT JOIN {signs} USING (url)
+            LEFT JOIN (SELECT url, {LISTED} AS is_listed FROM {previous}) USING (url)
+        )
+        FROM ranked WHERE urgency < 3
+        UNION ALL (FROM ranked WHERE urgency = 3 ORDER BY signature IS NULL, due_at, url
+            LIMIT greatest(0, {at_least} - (SELECT count(signature) FROM ranked WHERE urgency < 3))
+        )""",
+    )
+
+
+def in_order(work: Workspace, tasks: Relation) -> Iterator[Task]:
+    """Yield the pages with a sign first. Those that failed go last, as failures end a round.
+
+    In between, known pages, new URLs and URLs that never were a page take turns, so that no flood
+    of one kind starves another.
+    """
+    failed = f"status IN (0, 408, 429) OR status >= 500 OR finding = '{Reason.UNCONFIRMED}'"
+    turns = work.on_disk(
+        "turns",
+        [
+            f"""SELECT url, row_number() OVER (ORDER BY failed, urgency > 0, pace * place, urgency)
+                AS turn
+            FROM (SELECT url, urgency, ({failed}) IS true AS failed,
+                if(signature IS NULL AND urgency > 1, {_JUNK_PACE}, 1) AS pace,
+                row_number() OVER (PARTITION BY failed, least(urgency, 2), pace
+                    ORDER BY urgency, weight DESC, logged_at DESC, url) AS place
+            FROM {tasks})"""
+        ],
+    )
+    query = f"""SELECT {", ".join(_TASK)}, url, {_RECORD}
+        FROM {tasks} AS inspected JOIN {turns} USING (url)"""
+    count = work.count(turns)
+    step = min(_MAX_SORTED_TASKS, count // pieces_to_sort(work, tasks) + 1)
+    for start in range(1, count + 1, step):
+        within = f"turn BETWEEN {start} AND {start + step - 1}"
+        for row in work.stream(f"{query} WHERE {within} ORDER BY turn"):
+            record = row[len(_TASK) :]
+            known = PageRecord(record[0]) if record[1] is None else PageRecord._make(record)
+            yield Task(known, *row[: len(_TASK)])

@@ -1,1 +1,0 @@
-"""What leaves the emitter: sitemaps, their copies, notifications and the report."""

@@ -1,0 +1,110 @@
+"""Gathers all that a site's report shows.
+
+To add a list, declare a `Listing` on a sheet. It then has its count, its place in the table, its
+export and, with `is_task` or `is_gap`, its line at the top of the page.
+"""
+
+from collections import Counter
+from dataclasses import dataclass
+
+from emit.core.facts import SiteFacts
+from emit.core.workspace import SMALL_ROWS, Relation, Workspace
+from emit.job import Run
+from emit.report import crawlers as crawled
+from emit.report.crawls import Crawls, survey_crawls
+from emit.report.fill import Filled, fill
+from emit.report.links.lists import link_sheets, linked_page_lists, no_links, unread_caveat
+from emit.report.links.survey import LinkMap, map_site
+from emit.report.lists import Group, Sheet
+from emit.report.missing_files import missing_files
+from emit.report.proof_lists import masked, review_lists
+from emit.report.results import SiteResult
+from emit.report.sections import find_sections
+from emit.report.urls import (
+    origin_gaps,
+    page_lists,
+    reason_lists,
+    url_sheet,
+    with_real_reasons,
+)
+from emit.report.week import week_sheet
+from emit.store.catalog import Catalog, catalog_to_read
+from emit.store.history import Entry, read_history
+from emit.traffic.overview import Lines, Overview
+from logpipe.errors import Failure
+from logpipe.settings.schema import Site
+
+
+@dataclass(frozen=True, slots=True)
+class Findings:
+    result: SiteResult
+    catalog: Catalog
+    lines: Lines
+    history: list[Entry]
+    crawls: Crawls
+    crawlers: list[crawled.Crawler]  # empty without a log
+    links: LinkMap | None
+    sheets: list[Sheet]
+    lists: dict[str, Filled]
+
+    def tasks(self) -> list[Filled]:
+        found = (one for one in self.lists.values() if one.listing.is_task and one.total)
+        return sorted(found, key=lambda one: (-one.stake, -one.total))
+
+    def reviews(self) -> list[Filled]:
+        return [one for one in self.lists.values() if one.listing.is_review and one.total]
+
+    def gaps(self) -> list[Filled]:
+        """Return what was not checked."""
+        return [
+            one
+            for one in self.lists.values()
+            if one.listing.where is None or (one.listing.is_gap and one.total)
+        ]
+
+    def group(self, group: Group) -> list[Filled]:
+        """Return its lists that have rows."""
+        return [one for one in self.lists.values() if one.listing.group is group and one.total]
+
+
+def survey_site(
+    run: Run, work: Workspace, overview: Overview, visits: Relation, site: Site, now: int
+) -> Findings:
+    """`visits` is the whole ring."""
+    run.progress.stage(f"Reporting on {site.key}")
+    catalog = catalog_to_read(work, run.data.catalog(site.key))
+    history: list[Entry] = []
+    try:
+        history = read_history(catalog)
+    except Failure as error:
+        run.progress.warn(f"The report shows no history. {error}")
+    urls = catalog.latest_rows(work)
+    reasons = Counter(dict(work.rows(f"SELECT reason, count(*) FROM {urls} GROUP BY reason")))
+    size, listed = reasons.total(), reasons.pop(None, 0)
+    result = SiteResult(site, now, overview.newest_visit(site), listed, left_out=reasons)
+    if is_small := size <= SMALL_ROWS:
+        urls = work.table("urls", f"FROM {urls}")
+
+    crawls = survey_crawls(work, site, urls, visits, overview.stored_names(site), now)
+    has_log = result.newest_visit_at is not None
+    crawlers = crawled.crawlers_of(crawls) if has_log else []
+    sections = find_sections(work, site, urls, listed=listed, ignore_case=catalog.state.ignore_case)
+    lists = [*page_lists(site, now), missing_files(catalog.read_facts() or SiteFacts())]
+    lists += crawled.crawler_lists(crawls, crawlers)
+    lists += review_lists(work, catalog, site, urls)
+    others = [*origin_gaps(site), week := week_sheet(work, catalog, history, now)]
+    others.append(crawled.wasted_sheet(crawls, crawlers))
+    if links := map_site(work, catalog, site, urls) if site.keeps_links else None:
+        caveat = unread_caveat(work, links)
+        lists += linked_page_lists(site, links, caveat)
+        others += link_sheets(work, site, links, caveat)
+    else:
+        others.append(no_links(site))
+    others += crawled.crawl_gaps(run.settings, crawls, has_log=has_log)
+
+    query = f"SELECT *, {sections.sql} AS section FROM ({with_real_reasons(work, urls, reasons)})"
+    rows = work.table_if(is_small, "report", crawled.with_crawls(work, query, crawls, crawlers))
+    sheets = [url_sheet(rows, size, [*lists, *reason_lists(reasons), *sections.lists]), *others]
+    sheets = masked(work, urls, sheets, week)
+    parts = (result, catalog, overview.lines(), history, crawls, crawlers, links, sheets)
+    return Findings(*parts, fill(work, sheets))

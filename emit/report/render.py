@@ -1,0 +1,156 @@
+"""Fills the templates in page/."""
+
+import base64
+import functools
+import hashlib
+import time
+from collections.abc import Sequence
+from importlib.resources import files
+from typing import Any
+from urllib.parse import urlencode
+
+from jinja2 import Environment, PackageLoader, StrictUndefined
+
+from emit.core.alert import Alert
+from emit.core.reasons import remedy
+from emit.core.workspace import Workspace
+from emit.report import charts, text
+from emit.report.crawlers import wasted_crawls
+from emit.report.fill import Filled, as_json
+from emit.report.findings import Findings
+from emit.report.links.radial import draw
+from emit.report.links.tree import choose_nodes
+from emit.report.lists import Group
+from emit.report.spreadsheet import FORMULA_AFTER_SEMICOLON
+from emit.report.summary import counted, why_empty
+from emit.report.week import WEEK_SEC
+from logpipe import __version__
+from logpipe.errors import printable
+from logpipe.ring.rows import DAY_SEC
+
+_OLD_LOG_SEC = 2 * DAY_SEC
+
+
+def render(
+    work: Workspace, found: Findings, alerts: Sequence[Alert], *, dot_name: str | None, clock: int
+) -> str:
+    """`clock` is the real time. With --now, the findings are as of another."""
+    result, catalog = found.result, found.catalog
+    sections = sorted(found.group(Group.SECTIONS), key=lambda one: -one.total)
+    nodes = choose_nodes(work, found.links) if found.links else []
+    is_refused = catalog.refused.exists()
+    is_empty = not result.listed and (is_refused or not found.lines.total)
+    seen_until = max(result.now, result.newest_visit_at or 0)
+    days = found.crawls.by_day
+    template = _environment().get_template("report.html")
+    return template.render(
+        found=found,
+        lists=found.lists,
+        site=result.site,
+        now=result.now,
+        generated_at=catalog.state.generated_at,
+        written_at=clock,
+        stale_at=clock + int(2 * result.site.period_hours * 3600),
+        # By the real clock, a silent log is one of the alerts.
+        log_ends_at=result.newest_visit_at if clock - seen_until > _OLD_LOG_SEC else None,
+        week_from=result.now - WEEK_SEC,
+        verdict=render_verdict(alerts, result.now),
+        is_refused=is_refused,
+        why_empty=why_empty(result, found.lines, None) if is_empty else None,
+        timeline=charts.timeline(found.history),
+        sections=list(zip(sections, charts.treemap([one.total for one in sections]), strict=True)),
+        daily=charts.daily(days, found.crawls.since, result.now),
+        picture=draw([node._replace(url=text.readable(node.url)) for node in nodes]),
+        dot_name=dot_name,
+        data=as_json(_data(found)),
+    )
+
+
+def render_verdict(alerts: Sequence[Alert], now: int) -> str:
+    return _environment().get_template("sections/verdict.html").render(alerts=alerts, now=now)
+
+
+def _data(found: Findings) -> dict[str, Any]:
+    """What the table in report.js works on. Lists that share a row refer to one copy."""
+    sheets, lists = {}, {}
+    for sheet in found.sheets:
+        own = [found.lists[one.id] for one in sheet.checked]
+        rows = {id(row): row.cells for one in own for row in one.rows}
+        numbers = {key: number for number, key in enumerate(rows)}
+        fields = [{"name": f.name, "title": f.title, "kind": f.kind} for f in sheet.fields]
+        sheets[sheet.file] = {"fields": fields, "rows": list(rows.values())}
+        for one in own:
+            lists[one.listing.id] = _about(one) | {"rows": [numbers[id(row)] for row in one.rows]}
+    site = found.result.site
+    return {
+        "base": str(site.url),
+        "formula": FORMULA_AFTER_SEMICOLON,
+        "hosts": [site.key, *dict(site.aliases)],
+        "remedies": {reason: remedy(reason) for reason in found.result.left_out},
+        "sheets": sheets,
+        "lists": lists,
+    }
+
+
+def _about(one: Filled) -> dict[str, Any]:
+    listing = one.listing
+    rows_in_file = listing.in_csv or f"lists has {listing.id}"
+    is_shared = one.file == one.sheet.file and listing.where != "true"
+    return {
+        "title": listing.title,
+        "remedy": listing.remedy,
+        "caveat": listing.caveat,
+        "shows": listing.shows or [field.name for field in one.sheet.fields],
+        "sheet": one.sheet.file,
+        "total": one.total,
+        "file": one.file,
+        "filter": rows_in_file if is_shared else None,
+    }
+
+
+@functools.cache
+def _environment() -> Environment:
+    environment = Environment(
+        loader=PackageLoader("emit.report", "page"),
+        autoescape=True,
+        undefined=StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    environment.filters.update(
+        number="{:,}".format,
+        percent="{:.2f}%".format,
+        utc=lambda at, pattern="%Y-%m-%d %H:%M UTC": time.strftime(pattern, time.gmtime(at)),
+        href=_href,
+        short=text.short,
+        readable=text.readable,
+        duration=text.duration,
+        share=text.share,
+        fits=lambda label, box: charts.has_room(box, text.width(label)),
+        wasted=wasted_crawls,
+        counted=counted,
+        printable=printable,
+        digest=_digest,
+    )
+    page = files("emit.report") / "page"
+
+    def joined(*names: str) -> str:
+        return "".join((page / name).read_text(encoding="utf-8") for name in names)
+
+    environment.globals.update(
+        version=__version__,
+        Group=Group,
+        style=joined("report.css"),
+        script=joined("urls.js", "report.js"),
+    )
+    return environment
+
+
+def _href(one: Filled, search: str = "") -> str:
+    """The address at which the page shows a list."""
+    return "#" + urlencode({"list": one.listing.id} | ({"q": search} if search else {}))
+
+
+def _digest(source: str) -> str:
+    """What lets an inline script or style through the Content-Security-Policy."""
+    return "sha256-" + base64.b64encode(hashlib.sha256(source.encode()).digest()).decode()

@@ -1,0 +1,120 @@
+"""The URLs that the last week added, edited or withdrew: changes.parquet, and its lists."""
+
+from collections.abc import Sequence
+
+from emit.core.columns import URL, Column, Schema
+from emit.core.workspace import Relation, Workspace
+from emit.decide.changes import Change, Changes, compare
+from emit.job import SiteRun
+from emit.report.lists import Field, Group, Kind, Listing, Sheet, file_for, unchecked
+from emit.store.catalog import Catalog, read_rows
+from emit.store.damage import READ_ERRORS, is_readable
+from emit.store.history import Entry
+from logpipe.files import set_aside
+from logpipe.ring.rows import DAY_SEC
+
+WEEK_SEC = 7 * DAY_SEC
+MAX_ROWS = 250_000
+CHANGES = Schema(
+    URL,
+    Column("change", "VARCHAR"),
+    Column("noted_at"),
+    Column("reason", "VARCHAR"),  # why it was withdrawn
+    Column("visits"),
+)
+# Each with its count's name in the history, and its remedy.
+_KINDS = {
+    Change.ADDED: ("added", "Check that each is meant to be public; disallow.txt keeps one out."),
+    Change.EDITED: ("changed", "If one was not edited, explain URL shows what seemed to change."),
+    Change.WITHDRAWN: ("removed", "Check that each is meant to be gone."),
+}
+_FIELDS = (
+    Field("url", "URL", Kind.URL),
+    Field("change", "Change", Kind.TEXT),
+    Field("reason", "Why", Kind.REASON),
+    Field("noted_at", "When", Kind.TIME),
+    Field("times", "Times", Kind.NUMBER),
+    Field("visits", "Visits", Kind.NUMBER),
+)
+
+
+def record_changes(job: SiteRun, changes: Changes, urls: Relation) -> None:
+    """Add a generation's changes, and forget the oldest. `urls` are its decisions."""
+    work, path, now = job.work, job.catalog.changes, job.now
+    if not is_readable(work, path, thorough=True, schema=CHANGES):
+        aside = set_aside(path, now)
+        job.run.progress.warn(
+            f"{path} was damaged, and is now {aside.name}. The report lacks the week's URLs so far."
+        )
+    rows = _stored(job.catalog, now)
+    if any(changes.counts[kind] for kind in _KINDS):
+        rows += f" UNION ALL {_noted(changes, urls, now)}"
+    elif not path.exists():
+        return
+    latest = f"FROM ({rows}) ORDER BY noted_at DESC, visits DESC, url LIMIT {MAX_ROWS}"
+    job.catalog.save_table(work.parquet(CHANGES.to_store(latest)), path)
+
+
+def week_sheet(work: Workspace, catalog: Catalog, history: Sequence[Entry], now: int) -> Sheet:
+    title = "The week's changes"
+    rows = _stored(catalog, now)
+    if catalog.recent.exists():
+        rows += f" UNION ALL {_since_generation(work, catalog, now)}"
+    elif len(history) < 2 and not catalog.changes.exists():
+        return unchecked("week", Group.WEEK, title, "They show from the second generation on.")
+    try:
+        week = work.table(
+            "week",
+            f"""SELECT url, change, max(noted_at) AS noted_at, count(*) AS times,
+                arg_max_null(reason, noted_at) AS reason, arg_max(visits, noted_at) AS visits
+            FROM ({rows}) GROUP BY url, change""",
+        )
+    except READ_ERRORS:
+        remedy = f"{catalog.changes} cannot be read. The next generation starts it anew."
+        return unchecked("week", Group.WEEK, title, remedy)
+    kept = dict(work.rows(f"SELECT change, sum(times) FROM {week} GROUP BY change"))
+    lists = []
+    for kind, (counted_as, remedy) in _KINDS.items():
+        happened = sum(getattr(one, counted_as) for one in history if one.at > now - WEEK_SEC)
+        lacking = happened - kept.get(kind, 0)
+        lists.append(
+            Listing(
+                str(kind),
+                f"{kind.title()} this week",
+                f"change = '{kind}'",
+                remedy,
+                group=Group.WEEK,
+                shows=("url", *["reason"] * (kind is Change.WITHDRAWN), "noted_at", "visits"),
+                label=kind,
+                caveat=f"The URLs of {lacking:,} more were not kept." if lacking > 0 else "",
+                in_csv=f"change is '{kind}'",
+            )
+        )
+    size = None if kept else 0
+    return Sheet(file_for("changes"), str(week), _FIELDS, lists, key="url, change", size=size)
+
+
+def _stored(catalog: Catalog, now: int) -> str:
+    """A time after `now` comes from a clock that was ahead."""
+    rows = CHANGES.read(catalog.changes) if catalog.changes.exists() else CHANGES.read()
+    return f"""SELECT * REPLACE (least(noted_at, {now}) AS noted_at) FROM ({rows})
+        WHERE noted_at > {now - WEEK_SEC}"""
+
+
+def _noted(changes: Changes, urls: Relation, now: int) -> str:
+    kinds = ", ".join(f"'{kind}'" for kind in _KINDS)
+    return f"""SELECT url, change, {now} AS noted_at,
+            if(change = '{Change.WITHDRAWN}', coalesce(reason, 'no longer seen'), NULL) AS reason,
+            coalesce(page_visits, 0) AS visits
+        FROM {changes.rows} LEFT JOIN (SELECT url, page_visits FROM {urls}) USING (url)
+        WHERE change IN ({kinds})"""
+
+
+def _since_generation(work: Workspace, catalog: Catalog, now: int) -> str:
+    """What refreshes have published, which the next generation will record."""
+    recent = work.view("recent", read_rows(catalog.recent))
+    before = work.view(
+        "before", f"FROM {catalog.generated_rows(work)} SEMI JOIN {recent} USING (url)"
+    )
+    after = work.view("after", f"FROM {recent} WHERE is_dropped IS NOT true")
+    return _noted(compare(work, before, after), after, now)

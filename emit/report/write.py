@@ -1,0 +1,123 @@
+"""Puts a report on disk. It takes no lock: each file is replaced whole."""
+
+import re
+import time
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+from emit.core.alert import Alert
+from emit.core.workspace import Workspace
+from emit.job import Run
+from emit.report.export import exports, write_csv
+from emit.report.findings import Findings
+from emit.report.links import dot
+from emit.report.lists import file_for
+from emit.report.urls import CSV_NAME
+from logpipe.datadir import DataDir, make_subfolder
+from logpipe.errors import NoRoom, UsageError
+from logpipe.files import DRAFT_SUFFIX, replace_file
+from logpipe.ring.room import low_disk, spare_bytes
+from logpipe.settings.schema import Settings, Site
+
+PAGE_NAME, DOT_NAME = "report.html", "links.dot"
+# A younger draft may be another process's work in progress.
+_ABANDONED_SEC = 3600
+_VERDICT = re.compile(rb'<section id="verdict".*?</section>', re.DOTALL)
+_TIMES = re.compile(rb"<time>.*?</time>")
+
+
+def report_folder(data: DataDir, site: Site) -> Path:
+    return data.root / "reports" / data.catalog(site.key).name
+
+
+def write_report(
+    run: Run, work: Workspace, found: Findings, folder: Path, alerts: Sequence[Alert]
+) -> None:
+    from emit.report.render import render  # Jinja2 is slow to import.
+
+    _prepare(folder, run.settings)
+    written = set(_write_lists(run, work, found, folder))
+    if links := found.links:
+        with _if_room(run, DOT_NAME):
+            drawn = dot.choose(work, links)
+            _require_room(folder, drawn.size, run.settings)
+            lines = dot.lines(work, found.result.site, links, drawn)
+            replace_file(folder / DOT_NAME, map(str.encode, lines))
+            written.add(DOT_NAME)
+    dot_name = DOT_NAME if DOT_NAME in written else None
+    page = render(work, found, alerts, dot_name=dot_name, clock=int(time.time())).encode()
+    _require_room(folder, len(page), run.settings)
+    replace_file(folder / PAGE_NAME, [page])
+    for path in (folder / CSV_NAME, folder / DOT_NAME, *folder.glob(file_for("*"))):
+        if path.name not in written:
+            path.unlink(missing_ok=True)  # An older one would contradict the page.
+
+
+def replace_verdict(folder: Path, alerts: Sequence[Alert], now: int) -> None:
+    """Put other alerts into the page, which needs neither the catalog nor the ring."""
+    from emit.report.render import render_verdict
+
+    page, verdict = (folder / PAGE_NAME).read_bytes(), render_verdict(alerts, now).encode()
+    # Some alerts date from the moment of asking, which is no reason to write.
+    if (old := _VERDICT.search(page)) and _TIMES.sub(b"", old[0]) != _TIMES.sub(b"", verdict):
+        replace_file(folder / PAGE_NAME, [page[: old.start()], verdict, page[old.end() :]])
+
+
+@contextmanager
+def verdict_in_any_case(folder: Path, alerts: Sequence[Alert], now: int) -> Iterator[None]:
+    """What breaks the report may have broken the sitemap, and the old page must then say so."""
+    try:
+        yield
+    except Exception:
+        with suppress(OSError):
+            replace_verdict(folder, alerts, now)
+        raise
+
+
+def _write_lists(run: Run, work: Workspace, found: Findings, folder: Path) -> Iterator[str]:
+    for sheet in found.sheets:
+        lists = [found.lists[one.id] for one in sheet.checked]
+        if sheet.file != CSV_NAME and not any(one.total for one in lists):
+            continue
+        with _if_room(run, "files for single lists"):
+            for export in exports(work, found.result.site, sheet, lists):
+                with _if_room(run, export.name):
+                    _require_room(folder, export.size, run.settings)
+                    write_csv(work, sheet, export, folder / export.name)
+                    for one in export.lists:
+                        one.file = export.name
+                    yield export.name
+
+
+@contextmanager
+def _if_room(run: Run, name: str) -> Iterator[None]:
+    try:
+        yield
+    except NoRoom as error:  # The page is small, and may still fit.
+        run.progress.warn(f"The report has no {name}. {error}")
+
+
+def _prepare(folder: Path, settings: Settings) -> None:
+    _refuse_served(folder, settings)
+    make_subfolder(folder.parent)
+    make_subfolder(folder)
+    for draft in folder.glob(f".*{DRAFT_SUFFIX}"):
+        with suppress(FileNotFoundError):
+            if time.time() - draft.stat().st_mtime > _ABANDONED_SEC:
+                draft.unlink()
+
+
+def _refuse_served(folder: Path, settings: Settings) -> None:
+    for site in settings.all_sites:
+        for name, served in (("wwwroot", site.wwwroot), ("wwwhost", site.wwwhost)):
+            if served and folder.resolve().is_relative_to(served.resolve()):
+                raise UsageError(
+                    f"{folder} is inside {name} {served}, where anyone could download the report, "
+                    "which names unpublished URLs. Choose a folder outside."
+                )
+
+
+def _require_room(folder: Path, size: int, settings: Settings) -> None:
+    if spare_bytes(folder, settings) < size:
+        raise low_disk(folder, settings)

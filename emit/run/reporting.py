@@ -1,0 +1,63 @@
+"""Keeps a site's report up to date. A failure here is only ever a warning."""
+
+from collections.abc import Collection
+
+from emit.core.workspace import Relation, Workspace
+from emit.job import Run, locked_workspace, warning_only
+from emit.report.crawls import save_crawls
+from emit.report.findings import survey_site
+from emit.report.write import (
+    PAGE_NAME,
+    replace_verdict,
+    report_folder,
+    verdict_in_any_case,
+    write_report,
+)
+from emit.run.alerts import find_alerts
+from emit.traffic.overview import Overview, survey_ring
+from emit.traffic.visits import present_segments, stage_visits
+from logpipe.settings.schema import Site
+
+
+def update_report(
+    run: Run, work: Workspace, overview: Overview, visits: Relation, site: Site, now: int
+) -> None:
+    """Write the whole report, and keep the crawls for `explain`. `visits` is the whole ring."""
+    folder = report_folder(run.data, site)
+    with warning_only(run, f"The report on {site.url} is not up to date."), work.temporary():
+        alerts = find_alerts(work, run.data, overview, now, site)
+        with verdict_in_any_case(folder, alerts, now):
+            found = survey_site(run, work, overview, visits, site, now)
+            with warning_only(run, f"explain lacks the latest crawls of {site.url}."):
+                save_crawls(work, found.catalog, found.crawls)
+            write_report(run, work, found, folder, alerts)
+
+
+def update_report_from_ring(run: Run, work: Workspace, site: Site, now: int) -> None:
+    """For a job that has not read the whole ring."""
+    with warning_only(run, f"The report on {site.url} is not up to date."), work.temporary():
+        visits = stage_visits(work, present_segments(run), run.progress).rows
+        update_report(run, work, Overview(work, visits), visits, site, now)
+
+
+def follow_alerts(
+    run: Run, changed: Collection[str] = (), shown: list[str] | None = None
+) -> list[str] | None:
+    """Make each report's verdict that of `status`, and return the machine's alerts as text.
+
+    If those are the ones already `shown`, only the sites whose keys are in `changed` are looked at.
+    """
+    folders = {site.key: report_folder(run.data, site) for site in run.settings.sites}
+    if not any((folder / PAGE_NAME).is_file() for folder in folders.values()):
+        return None
+    with locked_workspace(run) as work:
+        overview = survey_ring(work, run.data)
+        now = overview.time_for(run.now, *run.settings.sites)
+        texts = [alert.text for alert in find_alerts(work, run.data, overview, now)]
+        for site in run.settings.sites:
+            folder = folders[site.key]
+            if (texts != shown or site.key in changed) and (folder / PAGE_NAME).is_file():
+                with warning_only(run, f"The report on {site.url} may lack an alert."):
+                    now = overview.time_for(run.now, site)
+                    replace_verdict(folder, find_alerts(work, run.data, overview, now, site), now)
+    return texts

@@ -1,0 +1,108 @@
+"""Lets a site with no news skip its refreshes: what must wake it, and the little it still needs."""
+
+import math
+import time
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from emit.core.columns import in_delta
+from emit.inspect.connection import ROBOTS_MAX_AGE_SEC, connected
+from emit.inspect.rules import rules_in_force
+from emit.job import SiteRun
+from emit.publish.extras import next_news_change
+from emit.publish.manifest import disturbed_files
+from emit.publish.notify.announce import next_delivery_at
+from emit.publish.site import sitemap_folder
+from emit.run import upload
+from emit.run.clock import follow_clock
+from emit.store.catalog import Catalog
+from emit.store.pages import read_inspected
+from logpipe.sources.process import file_stamp
+
+_CLOCK_STEP_SEC = 60
+
+
+@dataclass(frozen=True, slots=True)
+class Rest:
+    """A refresh has nothing to do while this lasts, unless there is traffic or an edit."""
+
+    until: float  # by the wall clock, like `check_at`
+    check_at: float  # when `check_on` is due
+    stamps: dict[Path, object]
+    clock_offset: float  # between the wall clock and the monotonic one
+
+    def lasts(self, now: float, monotonic: float) -> bool:
+        return (
+            now < self.until
+            and abs(now - monotonic - self.clock_offset) < _CLOCK_STEP_SEC
+            and all(file_stamp(path) == stamp for path, stamp in self.stamps.items())
+        )
+
+
+def plan_rest(job: SiteRun) -> Rest | None:
+    """Return None while the site needs every refresh. `job.now` is when the last one began."""
+    site, catalog, state = job.site, job.catalog, job.catalog.state
+    folder = sitemap_folder(job.run.data, site)
+    names = [*state.files, *([f"{state.indexnow_key}.txt"] if state.indexnow_key else [])]
+    files = [folder.index, *(folder.folder / name for name in names)]
+    files += [catalog.state_file, catalog.outbox, *catalog.tables]
+    # Stamped first, so that a change during the checks below is not missed.
+    stamps = {path: file_stamp(path) for path in files}
+    if (
+        state.open_outage
+        or not folder.has_index
+        or disturbed_files(catalog, site, folder.folder)
+        or _owes_upload(job)
+    ):
+        return None
+    return Rest(_next_due_at(job), _next_check_at(job), stamps, time.time() - time.monotonic())
+
+
+def rest_until_visited(catalog: Catalog) -> Rest | None:
+    """For a site with neither visits nor sources. Return None if it has ever published."""
+    if catalog.state.generated_at or catalog.state.files:
+        return None
+    stamps = {catalog.state_file: file_stamp(catalog.state_file)}
+    return Rest(math.inf, math.inf, stamps, time.time() - time.monotonic())
+
+
+def check_on(job: SiteRun, rest: Rest) -> Rest | None:
+    """Record the time and ask for robots.txt, with no SQL. Return None if that ends the rest."""
+    catalog, problem = job.catalog, job.catalog.state.origin_problem
+    if not rest.lasts(time.time(), time.monotonic()):
+        return None
+    follow_clock(job)
+    with connected(job, robots_max_age_sec=ROBOTS_MAX_AGE_SEC):
+        digest = rules_in_force(job.site, catalog).digest
+    if (digest, problem) != (catalog.state.rules_digest, catalog.state.origin_problem):
+        return None
+    stamps = rest.stamps | {catalog.state_file: file_stamp(catalog.state_file)}
+    return replace(rest, check_at=_next_check_at(job), stamps=stamps)
+
+
+def _owes_upload(job: SiteRun) -> bool:
+    return bool(
+        job.site.upload_url and job.site.publish and not upload.read_record(job.catalog).arrived
+    )
+
+
+def _next_check_at(job: SiteRun) -> float:
+    if not job.site.origin:
+        return job.now + ROBOTS_MAX_AGE_SEC
+    cache, now = job.catalog.robots, time.time()
+    asked_at = min(now, cache.stat().st_mtime) if cache.exists() else 0
+    return max(now, asked_at + ROBOTS_MAX_AGE_SEC)
+
+
+def _next_due_at(job: SiteRun) -> float:
+    """Return when a page is due, a hold ends, the delta or news changes, or an engine is owed."""
+    work, site, catalog = job.work, job.site, job.catalog
+    times = [
+        *work.rows(f"""SELECT min(inspect_at), min(held_until), min(confirm_at),
+            min(changed_at) FILTER ({in_delta(site, job.now)}) + {site.delta_window_sec + 1}
+            FROM {catalog.current_rows(work)}""")[0],
+        next_delivery_at(site, catalog),
+    ]
+    if "news" in site.extensions:
+        times.append(next_news_change(work, read_inspected(work, catalog), job.now))
+    return min((at for at in times if at is not None), default=math.inf)

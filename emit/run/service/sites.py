@@ -1,0 +1,229 @@
+"""Runs the sites' generations and refreshes when they are due, and lets idle sites rest."""
+
+import time
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field, replace
+
+from emit.job import Run, SiteRun, locked_workspace
+from emit.report.results import Generation, SiteResult
+from emit.run.generation import generate
+from emit.run.refresh import Refreshed, refresh
+from emit.run.service.arrivals import Arrivals
+from emit.run.service.rest import Rest, check_on, plan_rest, rest_until_visited
+from emit.run.service.schedule import Schedule, Step, first_slice_sec
+from emit.run.service.sweep import Stamps, edited_urls, remember_stamps
+from emit.run.upload import upload, upload_generation
+from emit.store.catalog import Catalog
+from emit.traffic.visits import present_segments
+from logpipe.settings.schema import Site
+
+_MAX_CHECKING_SEC = 10
+
+
+@dataclass(slots=True)
+class _Served:
+    site: Site
+    schedule: Schedule = field(default_factory=Schedule)
+    rest: Rest | None = None
+    stamps: Stamps | None = None  # valid as long as the rest
+
+
+class Sites:
+    """No error leaves this: each goes to `on_error`, and the other sites go on."""
+
+    def __init__(
+        self,
+        run: Run,
+        on_generation: Callable[[Generation], None],
+        on_refresh: Callable[[Site, Refreshed], None],
+        on_error: Callable[[Exception], None],
+        clock: Callable[[], float] = time.monotonic,
+    ) -> None:
+        self.worked_on: set[str] = set()  # the sites whose alerts may have changed
+        self._run, self._clock = run, clock
+        self._on_generation, self._on_refresh, self._on_error = on_generation, on_refresh, on_error
+        self._served = {site.key: _Served(site) for site in run.settings.sites}
+        self._arrivals = Arrivals(run.settings)
+
+    def resume(self, site: Site) -> float:
+        """Return the seconds to the site's next generation. A restart is no reason for one."""
+        last = Catalog(self._run.data.catalog(site.key)).state.generated_at or 0
+        left_sec = max(0, site.period_hours * 3600 - max(0, time.time() - last))
+        self._served[site.key].schedule.generate_at = self._clock() + left_sec
+        return left_sec
+
+    def adopt(self, run: Run) -> None:
+        """Go on with settings that were read again."""
+        schedules = {key: one.schedule for key, one in self._served.items()}
+        self._run, self._arrivals = run, Arrivals(run.settings)
+        self._served = {
+            site.key: _Served(site, schedules.get(site.key, Schedule()))
+            for site in run.settings.sites
+        }
+        for key in self._served:
+            self.rules_edited(key)
+
+    def rules_edited(self, key: str) -> None:
+        self._served[key].rest = None
+        self._served[key].schedule.edited(self._clock())
+
+    def touch(self, site: Site, urls: list[str]) -> None:
+        self._served[site.key].schedule.touch(urls, self._clock())
+
+    def due(self, step: Step) -> list[Site]:
+        now = self._clock()
+        return [one.site for one in self._served.values() if one.schedule.due(now) is step]
+
+    def generate(self, sites: Sequence[Site]) -> None:
+        started, done, seconds = self._clock(), set(), {}
+        for site in sites:
+            self._served[site.key].rest = None
+        try:
+            self._read_ring()  # While what compaction will merge can still be told apart.
+            sliced = [site.key for site in sites if self._is_in_first_inspection(site)]
+            seconds = dict.fromkeys(sliced, first_slice_sec(len(sliced)))
+            generation = generate(replace(self._run, inspection_sec=seconds), sites)
+            done = {result.site.key for result in generation.sites if self._is_done(result)}
+            upload_generation(self._run, generation)
+            self._on_generation(generation)
+        except Exception as error:
+            self._on_error(error)
+        now = self._clock()
+        for site in sites:
+            one, is_done = self._served[site.key], site.key in done
+            one.schedule.generated(now, now - started, site.period_hours * 3600, published=is_done)
+            if is_done and site.key in seconds and not one.rest:
+                one.schedule.goes_on_inspecting(now, now - started, 0)
+            self.worked_on.add(site.key)
+
+    def _is_done(self, result: SiteResult) -> bool:
+        """Whether a generation needs no retry. A site that was never visited rests until it is."""
+        site, one = result.site, self._served[result.site.key]
+        if not (result.published or result.problem or result.newest_visit_at or site.has_sources):
+            one.rest, one.stamps = rest_until_visited(Catalog(self._run.data.catalog(site.key))), []
+        if (is_done := bool(result.published or one.rest)) and not result.problem:
+            self._arrivals.taken(site)
+        return is_done
+
+    def _is_in_first_inspection(self, site: Site) -> bool:
+        """If so, refreshes do the most of it. But they follow no links."""
+        return bool(site.origin and not site.link_depth) and (
+            self._served[site.key].schedule.is_inspecting
+            or not Catalog(self._run.data.catalog(site.key)).state.generated_at
+        )
+
+    def refresh(
+        self, is_stopping: Callable[[], bool] = bool, *, after_generation: bool = False
+    ) -> None:
+        """Refresh the sites that are due and have news. Long inspections go last."""
+        due = [self._served[site.key] for site in self.due(Step.REFRESH)]
+        if after_generation:  # A slice's length depends on the edits made meanwhile.
+            due = [one for one in due if not one.schedule.is_inspecting]
+        if not due:
+            return
+        self._read_ring()
+        resting = []
+        for one in sorted(due, key=lambda one: one.schedule.is_inspecting):
+            if is_stopping():
+                return
+            if one.rest and not one.rest.lasts(time.time(), time.monotonic()):
+                one.rest = None
+            self._sweep(one)
+            if one.rest and not self._has_news(one):
+                one.schedule.rested(self._clock())
+                resting.append(one)
+            else:
+                self._refresh(one)
+        self._check_on(resting)
+
+    def _read_ring(self) -> None:
+        try:
+            self._arrivals.read(present_segments(self._run))
+        except Exception:  # Each site's job meets it again, and reports it.
+            self._arrivals = Arrivals(self._run.settings)
+
+    def _has_news(self, one: _Served) -> bool:
+        return bool(one.schedule.touched_urls) or self._arrivals.has_news(one.site)
+
+    def _sweep(self, one: _Served) -> None:
+        if (started := self._clock()) < one.schedule.sweep_at:
+            return
+        try:
+            urls = edited_urls(self._run, one.site, one.stamps if one.rest else None)
+            one.schedule.touched_urls.update(urls)
+        except Exception as error:
+            self._on_error(error)
+            one.rest = None  # The refresh has a damaged catalog mended.
+        one.schedule.swept(self._clock(), self._clock() - started, len(self._served))
+
+    def _refresh(self, one: _Served) -> None:
+        site, schedule = one.site, one.schedule
+        started, began_at, cpu_before = self._clock(), int(time.time()), time.process_time()
+        one.rest, result = None, Refreshed()
+        try:
+            passed = self._arrivals.passed(site)
+            result = refresh(self._run_for(one), site, schedule.touched_urls, passed)
+            schedule.touched_urls.clear()
+            result.notified += self._upload(site)
+            self._on_refresh(site, result)
+            if result.needs_generation:
+                schedule.generate_soon()
+            else:
+                self._arrivals.taken(site)
+                if result.waiting:
+                    schedule.has_backlog()
+                if not result.has_more_to_inspect:
+                    self._plan_rest(one, began_at)
+        except Exception as error:
+            self._on_error(error)
+            self._upload(site)  # An earlier one may still be owed.
+        now, busy_sec = self._clock(), time.process_time() - cpu_before
+        schedule.refreshed(now, busy_sec)
+        if result.has_more_to_inspect:
+            schedule.goes_on_inspecting(now, now - started, busy_sec)
+        self.worked_on.add(site.key)
+
+    def _run_for(self, one: _Served) -> Run:
+        if not one.schedule.is_inspecting:
+            return self._run
+        sharers = sum(other.schedule.is_inspecting for other in self._served.values())
+        seconds = one.schedule.slice_sec(sharers, has_news=self._has_news(one))
+        return replace(self._run, inspection_sec={one.site.key: seconds})
+
+    def _plan_rest(self, one: _Served, began_at: int) -> None:
+        run, site = self._run, one.site
+        with locked_workspace(run) as work:
+            catalog = Catalog(run.data.catalog(site.key))
+            one.stamps = remember_stamps(work, site, catalog)
+            one.rest = plan_rest(SiteRun(run, work, site, catalog, began_at))
+
+    def _check_on(self, resting: Sequence[_Served]) -> None:
+        """All in one workspace, which costs more than a check does."""
+        run, now = self._run, time.time()
+        due = [(one, one.rest) for one in resting if one.rest and now >= one.rest.check_at]
+        if not due:
+            return
+        # Slow origins must not hold up other work. Those who have waited longest go first.
+        due.sort(key=lambda pair: pair[1].check_at)
+        deadline = self._clock() + _MAX_CHECKING_SEC
+        try:
+            with locked_workspace(run) as work:
+                for one, rest in due:
+                    if self._clock() > deadline:
+                        break
+                    one.rest = None  # If the check fails, a refresh follows.
+                    catalog = Catalog(run.data.catalog(one.site.key))
+                    job = SiteRun(run, work, one.site, catalog, int(time.time()))
+                    one.rest = check_on(job, rest)
+                    if not one.rest:
+                        one.schedule.refresh_at = self._clock()
+        except Exception as error:
+            self._on_error(error)
+
+    def _upload(self, site: Site) -> int:
+        """Return how many URLs IndexNow then took."""
+        try:
+            return upload(self._run, site).notified
+        except Exception as error:
+            self._on_error(error)
+            return 0

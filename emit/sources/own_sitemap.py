@@ -1,0 +1,104 @@
+"""The site's own sitemap. It is the owner's word that a URL is public, but it adds no URL."""
+
+import re
+import time
+from collections.abc import Iterator
+from contextlib import closing, suppress
+from pathlib import Path
+from typing import TYPE_CHECKING
+from urllib.parse import unquote
+
+from emit.core.columns import SOURCE_LIST
+from emit.core.workspace import Relation, Workspace
+from emit.inspect.locate import Locator
+from emit.inspect.rules import RulesInForce
+from emit.job import SiteRun
+from emit.sources.named import SourceKind
+from emit.sources.stored import is_usable, save_list
+from emit.store.catalog import Catalog
+from logpipe.errors import Failure, describe
+from logpipe.reasons import Reason
+from logpipe.rules.site import SiteRules
+from logpipe.settings.hosts import Hosts
+
+if TYPE_CHECKING:
+    from emit.inspect.origin import Origin
+
+_SITEMAP_LINE = re.compile(r"^[ \t]*sitemap[ \t]*:[ \t]*([^\s#]+)", re.IGNORECASE | re.MULTILINE)
+_MAX_SITEMAPS = 50
+_MAX_SEC = 120
+
+
+def own_sitemap(work: Workspace, catalog: Catalog) -> Relation:
+    """Return the `url`s that it named when it was last read."""
+    file = catalog.own_sitemap
+    rows = SOURCE_LIST.read(file) if file.exists() else SOURCE_LIST.read()
+    return work.view("own_sitemap", f"SELECT url FROM ({rows})")
+
+
+def read_own_sitemap(job: SiteRun, in_force: RulesInForce, origin: "Origin | None") -> None:
+    """Read it from the origin, or without one from wwwhost. If that fails, the last list stands."""
+    work, site, file = job.work, job.site, job.catalog.own_sitemap
+    if not is_usable(work, file):
+        file.unlink()
+    if site.origin and not (origin and in_force.robots.is_known):
+        return
+    rules, locator = in_force.rules, Locator(site, Hosts(work.settings))
+    texts = in_force.robots.texts.values()
+    named = (locator.resolve(url, "/") for text in texts for url in _SITEMAP_LINE.findall(text))
+    ours = f"{site.base_path}{site.sitemap_name}.xml"
+    targets = [t for t in dict.fromkeys(named) if t and not isinstance(t, Reason) and t != ours]
+    problems: list[str] = []
+    lines = _lines(job, rules, origin, targets or [f"{site.base_path}sitemap.xml"], problems)
+    found = work.load("found", "url VARCHAR, lastmod BIGINT", lines)
+    has_urls = bool(work.count(found))
+    if has_urls or file.exists():
+        holds = bool(problems) and not job.run.force
+        save_list(job, SourceKind.SITEMAP, found, file, failed_parts=0, holds=holds)
+    work.drop(found)
+    if problems and site.origin and (targets or has_urls):
+        job.run.progress.warn(
+            f"The site's own sitemap was not read whole, so pages that only it names may wait for "
+            f"proof. {problems[0]}"
+        )
+
+
+def _lines(
+    job: SiteRun, rules: SiteRules, origin: "Origin | None", targets: list[str], problems: list[str]
+) -> Iterator[str]:
+    site, deadline = job.site, time.monotonic() + _MAX_SEC
+    locator = Locator(site, Hosts(job.work.settings))
+    for target in targets[:_MAX_SITEMAPS]:
+        if any(one.blocks(target) for one in (*rules.robots.values(), rules.disallow)):
+            continue
+        if (place := f"{site.url}{target}" if origin else _file_of(job, target)) is None:
+            problems.append(f"{target} is no file in wwwhost.")
+            continue
+        from emit.sources.imports import read_documents  # It is slow to import.
+
+        job.run.progress.stage(f"Reading the sitemap of {site.key}")
+        documents = read_documents(place, site, origin, job.work.folder, may_fetch=bool(origin))
+        try:
+            with closing(documents):
+                for document in documents:
+                    if document.is_ours:  # It would keep its own URLs proven for ever.
+                        break
+                    for entry in () if document.is_index else document.entries:
+                        url = locator.resolve(entry.loc, "/")
+                        if url and not isinstance(url, Reason):
+                            cleaned = rules.clean(url, is_known=True)
+                            yield "" if isinstance(cleaned, Reason) else f"{cleaned[0]}\t\n"
+                    if time.monotonic() > deadline:
+                        problems.append(f"It takes over {_MAX_SEC} seconds. Set ImportSitemaps.")
+                        return
+        except (Failure, OSError) as error:
+            problems.append(describe(error))
+
+
+def _file_of(job: SiteRun, target: str) -> Path | None:
+    folder, within = job.site.wwwhost, job.site.path_within(target)
+    with suppress(OSError):  # Such as a name that is too long.
+        if folder and within and "\\" not in unquote(within) and ".." not in unquote(within):
+            file = folder / unquote(within).lstrip("/")
+            return file if file.is_file() else None
+    return None
