@@ -120,7 +120,9 @@ class OutageCheck:
             looks[:] = [look for look in looks if look.url not in doubted]
         elif doubted:
             ((trouble, _),) = Counter(troubles.values()).most_common(1)
-            if self._is_site_well(trouble, [look for look in looks if look.url in troubles]):
+            failing = [look for look in looks if look.url in troubles]
+            since = min(look.task.previous.checked_at for look in failing) + 1
+            if self._is_site_well(trouble, failing, since):
                 self._confirmed |= doubted
             else:
                 job.catalog.update(outage=Outage(job.now, trouble, checked_at=job.now))
@@ -130,7 +132,7 @@ class OutageCheck:
         """End the outage if a control page is well."""
         catalog, now = self._job.catalog, self._job.now
         catalog.update(outage=(outage := replace(outage, checked_at=now)))
-        if self._is_site_well(outage.trouble, []):
+        if self._is_site_well(outage.trouble, [], outage.since):
             catalog.update(outage=replace(outage, ended_at=now))
 
     def _counts(self, look: Look) -> bool:
@@ -140,12 +142,13 @@ class OutageCheck:
         is_off = job.run.force or not job.site.incident_hold_sec
         return is_off or look.task.previous.checked_at < (accepted_at or 0)
 
-    def _is_site_well(self, trouble: str, failing: list[Look]) -> bool:
+    def _is_site_well(self, trouble: str, failing: list[Look], since: int) -> bool:
+        """`since` is the earliest time at which the trouble may have begun."""
         tasks = self._control_tasks(trouble, [look.url for look in failing])
         if not (tasks or failing):  # The rules have left no page to ask.
             return True
         looks = list(self._look(tasks[:1]))
-        if any(self._is_well(one) and not self._has_changed(one) for one in looks):
+        if any(self._is_well(one) and not self._has_changed(one, since) for one in looks):
             return True
         # A page that has changed may show an error message, which only other pages can tell.
         looks += self._look(tasks[1:])
@@ -154,12 +157,16 @@ class OutageCheck:
         texts = {look.url: look.seen.page.signature for look in both if look.seen.page}
         shown = Counter(texts.values())
         return any(
-            self._is_well(one) and not (self._has_changed(one) and shown[texts[one.url]] > 1)
+            self._is_well(one)
+            and not (self._has_changed(one, since) and shown[texts.get(one.url, "")] > 1)
             for one in both[: len(looks)]
         )
 
-    def _has_changed(self, look: Look) -> bool:
-        return self._judge.change(look.task.previous, look.seen) is not None
+    def _has_changed(self, look: Look, since: int) -> bool:
+        """A text that was first stored during the trouble may be the error message itself."""
+        known = look.task.previous
+        stored_at = max(known.watched_from or 0, known.changed_at or 0, known.recovered_at or 0)
+        return stored_at >= since or self._judge.change(known, look.seen) is not None
 
     def _is_well(self, look: Look) -> bool:
         task, seen = look
@@ -168,9 +175,10 @@ class OutageCheck:
 
     def _control_tasks(self, trouble: str, failing: Collection[str]) -> list[Task]:
         job, home = self._job, literal(self._job.site.base_path)
-        was_well = "status IN (200, 304) AND finding IS NULL AND coalesce(canonical, url) = url"
+        was_well = "finding IS NULL AND coalesce(canonical, url) = url"
         unread_home = f"url = {home} AND {trouble not in _SEEN_BY_COMPARING}"
-        pages = f"""SELECT url, max(hits) AS hits
+        # A page that gave no answer last time still serves, but after the others of its folder.
+        pages = f"""SELECT url, max(if(status NOT IN (200, 304), -1, hits)) AS hits
             FROM {self._fetchable} LEFT JOIN {self._inspected} USING (url)
             WHERE if(by_origin, {was_well} AND same_as IS NULL AND likeness IS NULL,
                 is_listed OR ({unread_home})) GROUP BY url"""

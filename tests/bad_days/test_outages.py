@@ -40,6 +40,22 @@ def test_a_home_page_with_the_error_that_every_url_shows_is_no_control(make_site
     assert site.is_untouched()
 
 
+def test_a_page_first_seen_during_an_outage_does_not_end_it(make_site):
+    site = make_site(10).open()
+    pages, site.origin.pages = site.origin.pages, {"/robots.txt": reply(404)}
+    site.origin.fallback = reply(500)
+    for _ in range(3):  # Until every page has answered so.
+        site.generate(after=600)
+    site.origin.fallback = reply(200, BARE.format("Database error"), content_type=HTML)
+    site.visit("/")
+    for _ in range(3):
+        site.generate(after=600)
+        assert set(site.urls) <= set(site.paths())
+    site.origin.pages, site.origin.fallback = pages, reply(404)
+    assert not site.generate(after=600).holds
+    assert site.moved() == []
+
+
 def test_an_outage_of_a_large_site_costs_it_a_few_requests_an_hour(make_site):
     site = make_site(1500).open()
     site.fail("403")
