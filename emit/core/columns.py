@@ -38,6 +38,10 @@ class Schema:
         rows = f"SELECT {', '.join(typed)} WHERE false"
         if files:
             rows += f" UNION ALL BY NAME FROM {parquet(*files)}"
+        return self.from_stored(rows)
+
+    def from_stored(self, rows: str) -> str:
+        """Query `rows`, which have the names of the files, under the names of the code."""
         values = (
             f"coalesce({c.name}, {c.if_null})" if c.if_null else c.stored_as or c.name
             for c in self.columns
@@ -102,7 +106,7 @@ def _recent_hits(name: str, which: str) -> Column:
 URL = Column("url", "VARCHAR")  # path and query
 SOURCE_LIST = Schema(
     URL,
-    Column("named_by", stored_as="named"),  # the source that names it: see pages/sources/named.py
+    Column("named_by", stored_as="named"),  # the source that names it: see source_kinds.py
     Column("named_lastmod"),  # the date that it gives
 )
 # What the log and the sources say of a URL.
@@ -146,7 +150,7 @@ URLS = Schema(
     Column("priority_rule", "VARCHAR"),  # the line of priority.txt that set it
     Column("changefreq", "VARCHAR"),
     Column("changefreq_rule", "VARCHAR"),
-    Column("id_family", "VARCHAR"),  # null if it is made of words: see pages/ids.py
+    Column("id_family", "VARCHAR"),  # null if it is made of words: see decide/ids.py
     Column("may_act", "BOOLEAN"),  # it has an id, and names an action
     Column("proof", "VARCHAR"),  # that a URL with an id is public: see decide/proof.py
     Column("linked_from", "VARCHAR"),  # the page whose link is that proof

@@ -5,10 +5,13 @@ stage that decides on a URL may aggregate over the site by itself.
 """
 
 from dataclasses import dataclass, field
+from typing import ClassVar
 
 
 @dataclass(frozen=True, slots=True)
 class SiteFacts:
+    KEY: ClassVar[str] = "facts"
+
     # Priorities are relative to the listed pages and their hits.
     pages: int = 1
     hits: int = 1

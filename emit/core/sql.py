@@ -1,5 +1,6 @@
 """Pieces of SQL that several layers need: quoting, and the parts and spellings of a `url`."""
 
+from collections.abc import Iterable
 from pathlib import Path
 
 from logpipe.rules.content import INDEX_FILES
@@ -13,6 +14,11 @@ INDEX_FILE = rf"(?i)^([^?]*/)(?:{'|'.join(sorted(INDEX_FILES)).replace('.', '[.]
 def literal(value: object) -> str:
     """Quote a path or a name as an SQL string, for the places that take no parameter."""
     return "'" + str(value).replace("'", "''") + "'"
+
+
+def one_of(column: str, values: Iterable[object]) -> str:
+    """Return SQL for whether the column has one of the values, of which there may be none."""
+    return f"{column} IN ({texts})" if (texts := ", ".join(map(literal, values))) else "false"
 
 
 def parquet(*paths: Path) -> str:

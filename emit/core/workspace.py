@@ -7,7 +7,7 @@ are its arguments, and nothing can replace them behind its back.
 import os
 import tempfile
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import ExitStack, closing, contextmanager
+from contextlib import closing, contextmanager
 from dataclasses import dataclass, replace
 from itertools import count
 from pathlib import Path
@@ -44,12 +44,11 @@ class Workspace:
     def __init__(self, db: duckdb.DuckDBPyConnection, folder: Path, settings: Settings) -> None:
         self.folder = folder
         self.settings = settings
-        # Only in a side workspace: what its snapshots of catalogs keep open.
-        self.snapshots: ExitStack | None = None
         self._db = db
         self._numbers = count()
         # What takes up room, oldest first: tables, and views with the scratch files they own.
         self._held: dict[str, Sequence[Path]] = {}
+        self._views: dict[str, str] = {}  # by query. Making one takes milliseconds.
 
     def run(self, sql: str, *parameters: object) -> None:
         self._db.execute(sql, parameters)
@@ -65,8 +64,10 @@ class Workspace:
         self, hint: str, query: str, *, cuts: Sequence[str] = (), owns: Sequence[Path] = ()
     ) -> Relation:
         """Name a query, which runs at each use. Dropping the view deletes the files it `owns`."""
-        name = f"{hint}_{next(self._numbers)}"
-        self.run(f"CREATE VIEW {name} AS {query}")
+        if not (name := self._views.get(query)):
+            name = f"{hint}_{next(self._numbers)}"
+            self.run(f"CREATE VIEW {name} AS {query}")
+            self._views[query] = name
         if owns:
             self._held[name] = owns
         return Relation(name, tuple(cuts))
@@ -164,13 +165,11 @@ class Workspace:
 
 @contextmanager
 def side_workspace(settings: Settings) -> Iterator[Workspace]:
-    """Open a workspace outside DataDir, for commands that only read. See `catalog_to_read`."""
+    """Open a workspace outside DataDir, for commands that only read."""
     with (
         tempfile.TemporaryDirectory(prefix="traffic-sitemap-") as folder,
-        ExitStack() as snapshots,
         open_workspace(Path(folder), replace(settings, disk_min_free_mb=0)) as work,
     ):
-        work.snapshots = snapshots
         yield work
 
 
@@ -198,7 +197,7 @@ def open_workspace(folder: Path, settings: Settings) -> Iterator[Workspace]:
 
 def as_failure(error: duckdb.Error, folder: Path, settings: Settings) -> Failure:
     if not isinstance(error, duckdb.OutOfMemoryException):
-        return Failure(f"{error}. Check the disk that holds DataDir; emit mends a damaged catalog.")
+        return Failure(f"{error}. Check the disk that holds DataDir; emit repairs a damaged catalog.")
     if "max_temp_directory_size" in str(error):
         return low_disk(folder, settings)
     return Failure(

@@ -15,18 +15,20 @@ READ_ERRORS = (duckdb.Error, UnicodeDecodeError)
 
 def is_readable(
     work: Workspace,
-    table: Path,
+    table: Path | None,
     *,
     thorough: bool = False,
     schema: Schema | None = None,
     required: Sequence[str] = (),
 ) -> bool:
-    """Return whether the file is sound or missing. A `required` column may hold no null.
+    """Return whether the file, if there is one, is sound. No `required` column may be null.
 
     `thorough` reads every value, since a file with a good footer may still have a bad page.
     """
-    if not table.exists():
+    if table is None:
         return True
+    if not table.exists():
+        return False
     rows = f"({schema.read(table)})" if schema else parquet(table)
     lacks = " OR ".join(f"{column} IS NULL" for column in required) or "false"
     measure = "max(hash(*COLUMNS(*)))" if thorough else "count(*)"
