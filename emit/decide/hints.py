@@ -3,6 +3,7 @@
 from collections.abc import Collection
 
 from emit.core.columns import ERROR_AT, SIZE, STATUS, VALIDATOR
+from emit.core.outage import Outage
 from emit.core.sql import PATH, literal
 from emit.core.workspace import Relation, Workspace
 from emit.decide.ration import MAX_WRITES, HintMemory
@@ -18,8 +19,15 @@ _FREE_ALARMS = 8
 _FIRST_PAUSE_SEC = 30
 _MAX_PAUSE_SEC = 900
 _COLUMNS = "url VARCHAR, sign VARCHAR, strength BIGINT, gap BIGINT, ready_at BIGINT"
-# A size from before a page came back is that of its bad state, which must stay a hint.
-LOGGED_SIZE = f"if({SIZE.at} > coalesce(recovered_at, 0), {SIZE.number}, NULL)"
+
+
+def logged_size(outage_ended_at: object) -> str:
+    """SQL for the last logged size, unless it is from before the page or the site came back.
+
+    Such a size may be that of the fault. It must not become a known one, or it would be no hint
+    when the fault returns.
+    """
+    return f"if({SIZE.at} > greatest(recovered_at, {outage_ended_at}), {SIZE.number}, NULL)"
 
 
 def latest_writes(
@@ -32,7 +40,12 @@ def latest_writes(
 
 
 def find_hints(
-    work: Workspace, traffic: Relation, inspected: Relation, memory: HintMemory, now: int
+    work: Workspace,
+    traffic: Relation,
+    inspected: Relation,
+    memory: HintMemory,
+    now: int,
+    outage: Outage | None,
 ) -> Relation:
     """Return (url, sign, strength, gap, ready_at), in which a page may have several signs.
 
@@ -42,9 +55,11 @@ def find_hints(
     writes = work.load("writes", "path VARCHAR, at_sec BIGINT", lines)
     pause = f"""if(false_alarms < {_FREE_ALARMS}, 0, least({_MAX_PAUSE_SEC},
         {_FIRST_PAUSE_SEC} << least(false_alarms - {_FREE_ALARMS}, 10)))"""
+    ended_at = (outage and outage.ended_at) or 0
+    size = logged_size(f"if(checked_at >= {ended_at}, {ended_at}, 0)")  # It is a hint only once.
     pages = work.table(
         "hintable",
-        f"""SELECT url, ok_at, latest_status, latest_validator, {LOGGED_SIZE} AS size, sizes,
+        f"""SELECT url, ok_at, latest_status, latest_validator, {size} AS size, sizes,
             finding, checked_at, interval_sec, signature IS NOT NULL AS was_public,
             logged_validator, false_alarms,
             {ERROR_AT} > coalesce(logged_error_at, 0) AS has_new_error,

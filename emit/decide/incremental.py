@@ -131,7 +131,9 @@ def _to_decide(
         queries.append(f"""SELECT url FROM {plan.stamp_files(work, current, files)}
             FULL JOIN {inspected} USING (url) WHERE stamp IS DISTINCT FROM file_stamp""")
     if site.origin:
-        hints = find_hints(work, current, inspected, read_hint_memory(catalog), now)
+        hints = find_hints(
+            work, current, inspected, read_hint_memory(catalog), now, catalog.state.outage
+        )
         queries.append(f"SELECT url FROM {hints}")
         queries.append(f"""SELECT url FROM {current} WHERE inspect_at > {now}
             ORDER BY NOT was_public, inspect_at, url LIMIT {budget.min_looks}""")

@@ -166,7 +166,9 @@ class Inspector:
             resolved, wanted, waiting = sample_families(
                 work, resolved, wanted, inspected, spot_checks=spot_checks
             )
-            hints = find_hints(work, traffic, inspected, self._memory, job.now)
+            hints = find_hints(
+                work, traffic, inspected, self._memory, job.now, job.catalog.state.outage
+            )
         routed, fetchable = replace(routed, resolved=resolved), self._fetchable(resolved, wanted)
         return Findings(routed, evidence, proofs, wanted, fetchable, hints, waiting)
 
@@ -215,7 +217,15 @@ class Inspector:
         at_least = max(0, self._budget.min_looks - self.tally.looks) if fills_up else 0
         known = (unseen, resolved, self._previous, stamps, found.inspected, signs, details)
         is_due = f"due_at <= {job.now} OR checked_at < {(outage and outage.accepted_at) or 0}"
-        return plan.origin_tasks(work, *known, stamp=self._stamp, is_due=is_due, at_least=at_least)
+        ended_at = (outage and outage.ended_at) or 0
+        return plan.origin_tasks(
+            work,
+            *known,
+            stamp=self._stamp,
+            is_due=is_due,
+            at_least=at_least,
+            outage_ended_at=ended_at,
+        )
 
     def _needs_home_page(self, found: Findings) -> bool:
         """It is read for its links even if nobody has visited it."""

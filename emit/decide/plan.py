@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from emit.core.columns import ERROR_AT, LISTED, STATUS, VALIDATOR
 from emit.core.sql import PATH, literal
 from emit.core.workspace import Relation, Workspace
-from emit.decide.hints import LOGGED_SIZE
+from emit.decide.hints import logged_size
 from emit.decide.routing import LACKS_LINKS
 from emit.pages.record import PageRecord, Sign, Task
 from emit.pages.static import StaticFiles
@@ -124,6 +124,7 @@ def origin_tasks(
     stamp: str,
     is_due: str,
     at_least: int,
+    outage_ended_at: int,
 ) -> Relation:
     """Return tasks for the pages that have a sign of change, are new or are due.
 
@@ -134,8 +135,8 @@ def origin_tasks(
         "tasks",
         f"""WITH ranked AS MATERIALIZED (
             SELECT url, stamp, {_RECORD}, page_visits + page_crawls AS weight,
-                {VALIDATOR.number} AS validator, {LOGGED_SIZE} AS size, {STATUS.at} AS logged_at,
-                is_listed, error_at,
+                {VALIDATOR.number} AS validator, {logged_size(outage_ended_at)} AS size,
+                {STATUS.at} AS logged_at, is_listed, error_at,
                 coalesce(sign, if(stamp IS DISTINCT FROM file_stamp AND by_origin,
                     '{Sign.FILE}', NULL)) AS task_sign,
                 task_sign IS NULL AND {again} IS NOT true AS is_conditional, CASE

@@ -193,7 +193,8 @@ def _hinted(job: SiteRun, arrived: Relation) -> Relation:
     """Return the URLs whose new visits hold the strongest hints."""
     work, memory = job.work, read_hint_memory(job.catalog)
     traffic = work.table("merged", f"SELECT url, {MERGED} FROM {arrived} GROUP BY url")
-    hints = find_hints(work, traffic, read_inspected(work, job.catalog), memory, job.now)
+    inspected, outage = read_inspected(work, job.catalog), job.catalog.state.outage
+    hints = find_hints(work, traffic, inspected, memory, job.now, outage)
     return work.view(
         "hinted",
         f"""SELECT url FROM {hints} QUALIFY {_MAX_HINTS}

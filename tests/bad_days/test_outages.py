@@ -56,6 +56,20 @@ def test_a_page_first_seen_during_an_outage_does_not_end_it(make_site):
     assert site.moved() == []
 
 
+def test_a_size_that_was_logged_during_an_outage_is_a_hint_again_later(make_site):
+    site = make_site(10).open()
+    url = site.urls[0]
+    site.fail("noindex")
+    site.visit(url, size=7777)
+    assert site.generate().holds
+    site.heal()
+    site.generate(after=600)
+    site.fail("noindex", url)
+    site.visit(url, size=7777)
+    site.step()
+    assert site.paths() == sorted(site.urls[1:])
+
+
 def test_an_outage_of_a_large_site_costs_it_a_few_requests_an_hour(make_site):
     site = make_site(1500).open()
     site.fail("403")
