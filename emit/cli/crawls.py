@@ -46,7 +46,7 @@ def crawls(
         for site in settings.sites:
             catalog = catalog_to_read(work, data.catalog(site.key))
             warnings = []
-            if not (catalog.urls.exists() or catalog.refused.exists()):
+            if not catalog.has_rows:
                 warnings.append(f"{site.base_url} has had no generation. Run traffic-sitemap emit.")
                 if len(settings.sites) == 1:
                     raise Failure(warnings[0])

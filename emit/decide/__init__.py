@@ -1,1 +1,1 @@
-"""From traffic and pages to a reason or a listing for every URL. Start at decisions.py."""
+"""A listing or a reason for every URL: tables in, table out. Start at decisions.py."""

@@ -5,9 +5,11 @@ from dataclasses import dataclass
 from emit.core.reasons import reasons_with
 from emit.core.sql import INDEX_FILE, PATH, QUERY, folded, literal
 from emit.core.workspace import Relation, Workspace
-from emit.inspect.crawl import ONWARD
 from logpipe.reasons import Reason, Trait
 
+# What a visitor reaches from a URL. A page's links count though it is not to be indexed itself.
+ONWARD = f"""CASE WHEN finding = '{Reason.REDIRECT}' THEN location
+    WHEN coalesce(finding, '{Reason.NOINDEX}') = '{Reason.NOINDEX}' THEN links END"""
 _MAX_DEPTH = 100
 _FORWARD_DOUBLINGS = 3  # A chain of eight is followed to its end.
 _IS_PUBLIC = f"coalesce(reason IN {reasons_with(Trait.LINKS_COUNT)}, true)"

@@ -1,27 +1,24 @@
 """Gives visits whose token the ring holds only as a hash to the URL that the site links to."""
 
-from collections.abc import Callable
 
 from emit.core.columns import TRAFFIC
 from emit.core.workspace import Relation, Workspace
-from emit.decide.proof import Evidence
 from emit.traffic.merge import merge_traffic
 from logpipe.rules.secrets import HASHED
 from logpipe.rules.site import SiteRules
 
 
 def with_known_tokens(
-    work: Workspace, rules: SiteRules, traffic: Relation, read_evidence: Callable[[], Evidence]
+    work: Workspace, rules: SiteRules, traffic: Relation, inspected: Relation, own_sitemap: Relation
 ) -> Relation | None:
     """Return the traffic with those URLs spelled out, or None if no hash meets a known URL."""
     hashes = work.table("hashes", f"SELECT url FROM {traffic} WHERE contains(url, '{HASHED}')")
     if not work.count(hashes):
         return None
-    evidence = read_evidence()
     candidates = work.stream(f"""SELECT DISTINCT link FROM (
-            SELECT unnest(string_split(id_links, ' ')) AS link FROM {evidence.inspected}
+            SELECT unnest(string_split(id_links, ' ')) AS link FROM {inspected}
             WHERE finding IS NULL
-            UNION ALL FROM {evidence.own_sitemap}
+            UNION ALL FROM {own_sitemap}
             UNION ALL SELECT url FROM {traffic} WHERE named_by IS NOT NULL
         ) SEMI JOIN (
             SELECT DISTINCT split_part(url, '{HASHED}', 1) || '/' AS folder FROM {hashes}

@@ -15,7 +15,8 @@ from logpipe.rules import lists
 from logpipe.rules.actions import piece_names_action
 from logpipe.rules.content import DOCUMENT_EXTENSIONS, PAGE_EXTENSIONS
 from logpipe.rules.linear import compile_linear
-from logpipe.rules.secrets import HASHED, TOKEN_SECTIONS
+from logpipe.rules.secrets import HASHED, TOKEN_SECTIONS, with_token_hashed
+from logpipe.rules.site import SiteRules
 
 RANDOM, COUNTED, _SLUG = "{random}", "{id}", "{slug}"  # A stored URL has no braces.
 
@@ -168,3 +169,12 @@ def _evidence(run: str) -> float:
     chunks = _CHUNK.findall(run)
     pairs = (one + other for chunk in chunks for one, other in pairwise(chunk.lower()))
     return _CHANGE_BITS * (len(chunks) - 1) + sum(_PAIR_BITS.get(pair, 0) for pair in pairs)
+
+
+def family_of_url(rules: SiteRules, url: str) -> str | None:
+    """Like `family_of`, but ids in SiteUrl's own path don't count, and a token always does."""
+    own = rules.own_part(url)
+    family = family_of(own)
+    if not is_random(family) and (hashed := with_token_hashed(own)):
+        family = family_of(hashed)
+    return family and url[: len(url) - len(own)] + family

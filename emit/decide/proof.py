@@ -12,7 +12,6 @@ from emit.core.columns import LISTED
 from emit.core.sql import literal, url_key
 from emit.core.workspace import Relation, Workspace
 from emit.decide.ids import RANDOM
-from emit.inspect.links import link_hash_sql
 from emit.sources.named import SourceKind
 from logpipe.reasons import Reason
 from logpipe.rules.actions import names_action
@@ -41,6 +40,7 @@ _OWNERS_WORD = f"('{Proof.ALLOW}', '{Proof.SOURCE}', '{Proof.SITEMAP}')"
 # One crawl of a leaked link must not open its family.
 _MIN_CRAWLED = 3
 _CRAWLED_SHARE_OF_COUNTED, _CRAWLED_SHARE_OF_RANDOM = 0.05, 0.5
+LINK_HASH_DIGITS = 12
 _MIN_RANDOM_VALUES, _MAX_FAMILIES_OF_VALUES = 2, 100
 
 
@@ -142,6 +142,11 @@ def _prove_by_crawls(work: Workspace, ids: Relation, *, has_links: bool) -> None
     _grant(work, ids, Proof.CRAWLS, where)
 
 
+def _link_hash(url: str, *, ignore_case: bool) -> str:
+    """Return SQL for the hash that stands for a link to the URL, with or without a last slash."""
+    return f"md5(rtrim({f'lower({url})' if ignore_case else url}, '/'))[:{LINK_HASH_DIGITS}]"
+
+
 def _prove_by_links(
     work: Workspace, rules: SiteRules, site: Relation, ids: Relation, inspected: Relation
 ) -> None:
@@ -168,7 +173,7 @@ def _prove_by_links(
     if work.count(ids, "is_pooled"):  # These did not look like ids when the page was read.
         links += f""" UNION ALL SELECT url, needs, target FROM (
             SELECT url, needs, unnest(string_split(link_hashes, ' ')) AS link FROM {pages}
-        ) JOIN (SELECT {link_hash_sql("url", ignore_case=rules.ignore_case)} AS link,
+        ) JOIN (SELECT {_link_hash("url", ignore_case=rules.ignore_case)} AS link,
             {needs} AS target FROM {ids} WHERE is_pooled) USING (link)"""
     edges = work.table(
         "edges",

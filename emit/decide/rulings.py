@@ -7,7 +7,7 @@ from emit.core.columns import KIND
 from emit.core.sql import literal
 from emit.core.workspace import Relation, Workspace
 from emit.decide.ids import MAY_BE_COUNTED, MAY_BE_RANDOM, has_random_value, is_random
-from emit.inspect.links import family_of_url
+from emit.decide.ids import family_of_url
 from emit.sources.named import IS_MEANT_WHOLE, IS_PUBLISHED
 from logpipe.reasons import Reason
 from logpipe.rules import applications, paths, secrets

@@ -1,8 +1,7 @@
-"""Which URLs are decided again: those with news, and all that bears on them.
+"""Which URLs a refresh decides on: those with news, and the URLs that are related to them.
 
-A scope is a set of families. A family is a path with its query variants, and a folder with its
-index file. A variant with a canonical belongs to that page's family instead, or `/?p=N` would join
-all of a site's posts into one.
+A path is related to its query variants, and a folder to its index file. A variant with a canonical
+is related to that page instead, or `/?p=N` would join all of a site's posts into one group.
 """
 
 from dataclasses import dataclass
@@ -17,7 +16,7 @@ MAX_DUE = 2000
 
 
 @dataclass(frozen=True, slots=True)
-class Scope:
+class Related:
     previous: Relation  # the catalog's rows in the scope
     others: Relation  # the rest of them
     urls: Relation  # the URLs in the scope, with the new ones
@@ -56,11 +55,11 @@ def urls_with_news(
     )
 
 
-def scope_around(
+def related_to(
     work: Workspace, urls: Relation, current: Relation, inspected: Relation, *, ignore_case: bool
-) -> Scope:
-    """Return the families of `urls`, of their canonicals, and of those pages' duplicates."""
-    url, page = (_family(column, ignore_case=ignore_case) for column in ("url", "page"))
+) -> Related:
+    """Return the URLs related to `urls`, to their canonicals, and to those pages' duplicates."""
+    url, page = (_group(column, ignore_case=ignore_case) for column in ("url", "page"))
     # Canonicals that form a loop are not followed, but will be once one of them changes.
     duplicates = work.table(
         "duplicates",
@@ -68,28 +67,28 @@ def scope_around(
         UNION SELECT url, canonical FROM {inspected} WHERE canonical <> url""",
     )
     key = url_key("url", ignore_case=ignore_case)
-    families = work.table(
-        "families",
-        f"""SELECT {url} AS family FROM {urls}
+    groups = work.table(
+        "related",
+        f"""SELECT {url} AS group_key FROM {urls}
         UNION SELECT {page} FROM {duplicates} WHERE {key} IN (SELECT {key} FROM {urls})""",
     )
     joins_two = f"NOT contains(url, '?') OR url IN (SELECT page FROM {duplicates})"
     is_growing = work.count(duplicates)
     while is_growing:
-        is_growing = work.value(f"""INSERT INTO {families}
+        is_growing = work.value(f"""INSERT INTO {groups}
             SELECT unnest([{url}, {page}]) FROM {duplicates}
-            WHERE ({url} IN (FROM {families})) <> ({page} IN (FROM {families})) AND ({joins_two})
-            EXCEPT FROM {families}""")
-    home = _family("coalesce(page, url)", ignore_case=ignore_case)
+            WHERE ({url} IN (FROM {groups})) <> ({page} IN (FROM {groups})) AND ({joins_two})
+            EXCEPT FROM {groups}""")
+    home = _group("coalesce(page, url)", ignore_case=ignore_case)
     # In two steps, so that the scan of the whole catalog reads only two columns.
-    members = work.table("members", f"SELECT url FROM {current} WHERE {home} IN (FROM {families})")
+    members = work.table("members", f"SELECT url FROM {current} WHERE {home} IN (FROM {groups})")
     previous = work.table("previous", f"FROM {current} SEMI JOIN {members} USING (url)")
     others = work.view("others", f"FROM {current} ANTI JOIN {members} USING (url)")
     in_scope = work.view("scope", f"SELECT url FROM {previous} UNION ALL FROM {urls}")
-    return Scope(previous, others, in_scope)
+    return Related(previous, others, in_scope)
 
 
-def traffic_with(work: Workspace, scope: Scope, arrived: Relation) -> Relation:
+def traffic_with(work: Workspace, scope: Related, arrived: Relation) -> Relation:
     """Return the scope's stored traffic, and what has arrived for it since."""
     # A row with neither a visit nor a source was derived from others, and is derived again.
     traffic = f"""SELECT url, {TRAFFIC.names} FROM {scope.previous}
@@ -98,10 +97,17 @@ def traffic_with(work: Workspace, scope: Scope, arrived: Relation) -> Relation:
     return work.view("in_scope", traffic)
 
 
-def _family(column: str, *, ignore_case: bool) -> str:
+def _group(column: str, *, ignore_case: bool) -> str:
     path = f"split_part({column}, '?', 1)"
     folder = f"regexp_replace({path}, '{INDEX_FILE}', '\\1')"
     # Each test is several times quicker than the step after it.
     is_index = f"contains({column}, '.') AND regexp_matches({column}, '{INDEX_FILE}')"
-    family = f"if({is_index}, {folder}, if(contains({column}, '?'), {path}, {column}))"
-    return folded(family) if ignore_case else family
+    key = f"if({is_index}, {folder}, if(contains({column}, '?'), {path}, {column}))"
+    return folded(key) if ignore_case else key
+
+
+def overlay(previous: Relation, decided: Relation, older: str) -> str:
+    """Query the rows to lay over the catalog's: `decided` in place of `previous`, over `older`."""
+    newer = f"""FROM {decided} UNION ALL BY NAME
+        SELECT url, true AS is_dropped FROM {previous} ANTI JOIN {decided} USING (url)"""
+    return f"({newer}) UNION ALL FROM ({older}) ANTI JOIN ({newer}) USING (url)"

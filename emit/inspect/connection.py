@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 
 from emit.inspect.robots import copy_robots_file, fetch_robots
 from emit.job import SiteRun
+from emit.store.state import RobotsCopies
 
 if TYPE_CHECKING:
     from emit.inspect.origin import Origin
@@ -37,11 +38,11 @@ def connected(job: SiteRun, *, robots_max_age_sec: int) -> Iterator["Origin | No
     def may_hold(since: int) -> bool:
         return job.now - since < site.incident_hold_sec and not job.run.force
 
-    copy = catalog.robots_file
-    last_rules = copy.exists() and copy.read_bytes()
-    is_file_held = copy_robots_file(site, copy, may_hold=may_hold(file_lost_at))
-    catalog.update(robots_file_lost_at=file_lost_at if is_file_held else None)
-    if last_rules != (copy.exists() and copy.read_bytes()):
+    last_copy = catalog.robots.file
+    copy, is_file_held = copy_robots_file(site, last_copy, may_hold=may_hold(file_lost_at))
+    file_lost = file_lost_at if is_file_held else None
+    catalog.change(RobotsCopies, file=copy, robots_file_lost_at=file_lost)
+    if copy != last_copy:
         robots_max_age_sec = 0  # The origin's last answer was probably the old file.
     if is_file_held:
         warn(_VANISHED.format(site.url))
@@ -56,13 +57,14 @@ def connected(job: SiteRun, *, robots_max_age_sec: int) -> Iterator["Origin | No
     from emit.inspect.origin import Origin, Unreachable  # httpx is slow to import.
 
     with closing(Origin(site, site.origin)) as origin:
-        problem, cache = None, catalog.robots
+        problem, served = None, catalog.robots.served
+        is_due = served is None or abs(time.time() - catalog.robots.asked_at) >= robots_max_age_sec
         try:
-            age_sec = abs(time.time() - cache.stat().st_mtime) if cache.exists() else math.inf
-            if age_sec >= robots_max_age_sec:
+            if is_due:
                 holds = may_hold(lost_at)
-                is_held = fetch_robots(site, origin, cache, job.run.progress, may_hold=holds)
-                catalog.update(robots_lost_at=lost_at if is_held else None)
+                served, is_held = fetch_robots(site, origin, served, job.run.progress, may_hold=holds)
+                lost, asked_at = lost_at if is_held else None, int(time.time())
+                catalog.change(RobotsCopies, served=served, asked_at=asked_at, robots_lost_at=lost)
                 if is_held and not is_file_held:
                     warn(_VANISHED.format(site.url))
         except Unreachable as error:
@@ -72,7 +74,7 @@ def connected(job: SiteRun, *, robots_max_age_sec: int) -> Iterator["Origin | No
                 + ORIGIN_REMEDY
             )
         # Any other problem stands until a page has been answered.
-        is_over = age_sec >= robots_max_age_sec and _UNREACHABLE in str(
+        is_over = is_due and _UNREACHABLE in str(
             catalog.state.origin_problem
         )
         if problem or is_over:

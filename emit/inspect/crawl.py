@@ -4,15 +4,13 @@ from collections.abc import Iterator
 
 from emit.core.sql import literal, url_key
 from emit.core.workspace import Relation
+from emit.decide.graph import ONWARD
 from emit.inspect.static import StaticFiles
 from emit.job import SiteRun
 from emit.sources.named import SourceKind, named_by
 from logpipe.reasons import Reason
 from logpipe.rules.site import SiteRules
 
-# What a visitor reaches from a URL. A page's links count though it is not to be indexed itself.
-ONWARD = f"""CASE WHEN finding = '{Reason.REDIRECT}' THEN location
-    WHEN coalesce(finding, '{Reason.NOINDEX}') = '{Reason.NOINDEX}' THEN links END"""
 
 
 class Crawl:

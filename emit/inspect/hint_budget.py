@@ -9,10 +9,10 @@ from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from dataclasses import asdict, dataclass, field, replace
 from statistics import median
+from typing import ClassVar
 
 from emit.inspect.record import HINTS, Sign
 from emit.store.catalog import DAMAGE, Catalog
-from emit.store.stored import from_stored
 from logpipe.files import replace_file
 
 MAX_WRITES = 200
@@ -26,6 +26,8 @@ _MAX_JITTER_SHARE = 0.25
 
 @dataclass(frozen=True, slots=True)
 class HintMemory:
+    KEY: ClassVar[str] = "hints"
+
     spent: dict[str, float] = field(default_factory=dict)  # of each sign's allowance
     spent_at: int = 0
     jitter: int = 0  # by how many bytes the site's pages vary without changing
@@ -59,19 +61,5 @@ class HintMemory:
         return replace(self, writes=latest)
 
 
-def read_hint_memory(catalog: Catalog) -> HintMemory:
-    """Losing it costs a few fetches, so a damaged file counts as none."""
-    with suppress(FileNotFoundError, *DAMAGE):
-        memory = from_stored(HintMemory, json.loads(catalog.hints.read_bytes()))
-        return replace(memory, writes=[(path, at) for path, at in memory.writes])
-    return HintMemory()
-
-
-def save_hint_memory(catalog: Catalog, memory: HintMemory) -> None:
-    replace_file(catalog.hints, [json.dumps(asdict(memory)).encode()])
-
-
 def remember_writes(catalog: Catalog, writes: Iterable[tuple[str, int]], now: int) -> None:
-    memory = read_hint_memory(catalog)
-    if (extended := memory.with_writes(writes, now)) != memory:
-        save_hint_memory(catalog, extended)
+    catalog.put(catalog.get(HintMemory).with_writes(writes, now))

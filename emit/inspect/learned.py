@@ -3,9 +3,9 @@
 import json
 from contextlib import suppress
 from dataclasses import asdict, dataclass, field
+from typing import ClassVar
 
 from emit.store.catalog import DAMAGE, Catalog
-from emit.store.stored import from_stored
 from logpipe.files import replace_file
 
 
@@ -30,6 +30,8 @@ class Verdict:
 
 @dataclass(frozen=True, slots=True)
 class Learned:
+    KEY: ClassVar[str] = "learned"
+
     parameters: list[Verdict] = field(default_factory=list)
     # Folders that act on the pages of another, each with that one.
     actions: dict[str, str] = field(default_factory=dict)
@@ -37,15 +39,3 @@ class Learned:
     has_numbered_files: bool = False  # at its root, so that /404.html is one more of them
 
 
-def read_learned(catalog: Catalog) -> Learned:
-    """A damaged file counts as none: the next generation learns it again."""
-    with suppress(FileNotFoundError, *DAMAGE):
-        stored = json.loads(catalog.learned.read_bytes())
-        verdicts = [from_stored(Verdict, one) for one in stored["parameters"]]
-        return from_stored(Learned, stored | {"parameters": verdicts})
-    return Learned()
-
-
-def save_learned(catalog: Catalog, learned: Learned) -> None:
-    if learned != read_learned(catalog):
-        replace_file(catalog.learned, [json.dumps(asdict(learned)).encode()])

@@ -4,7 +4,8 @@ from collections.abc import Iterable
 from hashlib import md5
 from typing import NamedTuple
 
-from emit.decide.ids import family_of, is_random
+from emit.decide.ids import family_of, family_of_url, is_random
+from emit.decide.proof import LINK_HASH_DIGITS
 from emit.inspect.locate import Locator
 from logpipe.memo import Memo
 from logpipe.reasons import Reason
@@ -14,13 +15,7 @@ from logpipe.rules.query import join_url, split_pairs
 from logpipe.rules.secrets import with_token_hashed
 from logpipe.rules.site import SiteRules
 
-_HASH_DIGITS = 12
 _MAX_ID_LINKS_CHARS = 400_000
-
-
-def link_hash_sql(url: str, *, ignore_case: bool) -> str:
-    """Return SQL for the hash that stands for a link to the URL, with or without a last slash."""
-    return f"md5(rtrim({f'lower({url})' if ignore_case else url}, '/'))[:{_HASH_DIGITS}]"
 
 
 class _Link(NamedTuple):
@@ -66,14 +61,7 @@ class LinkReader:
         randoms = (form for form, family in families.items() if is_random(family))
         spelled = (form.lower() if rules.ignore_case else form for form in forms)
         digests = (md5(form.rstrip("/").encode(), usedforsecurity=False) for form in spelled)
-        hashes = tuple(digest.hexdigest()[:_HASH_DIGITS] for digest in digests)
+        hashes = tuple(digest.hexdigest()[:LINK_HASH_DIGITS] for digest in digests)
         return _Link(hashes, (*families.values(), *randoms))
 
 
-def family_of_url(rules: SiteRules, url: str) -> str | None:
-    """Like `family_of`, but ids in SiteUrl's own path don't count, and a token always does."""
-    own = rules.own_part(url)
-    family = family_of(own)
-    if not is_random(family) and (hashed := with_token_hashed(own)):
-        family = family_of(hashed)
-    return family and url[: len(url) - len(own)] + family

@@ -6,7 +6,7 @@ from emit.core.columns import ERROR_AT, LISTED, STATUS, VALIDATOR
 from emit.core.sql import PATH, literal
 from emit.core.workspace import Relation, Workspace
 from emit.decide.routing import LACKS_LINKS
-from emit.inspect.hints import LOGGED_SIZE
+from emit.inspect.hints import logged_size
 from emit.inspect.record import PageRecord, Sign, Task
 from emit.inspect.static import StaticFiles
 from emit.store.pages import pieces_to_sort
@@ -15,57 +15,11 @@ from logpipe.reasons import Reason
 _RECORD = ", ".join(f"inspected.{name}" for name in PageRecord._fields[1:])
 _JUNK_PACE = 4  # turns of the others for each of theirs
 _MAX_SORTED_TASKS = 50_000
-_SAMPLES = 3
-_MAX_SAMPLE_TRIES = 10
-_MAX_SETS_PER_PATH = 20
 # The columns of a table of tasks that hold the fields of Task, after its record.
 _TASK = (
     *("stamp", "task_sign", "is_conditional", "validator", "size", "logged_at", "error_at"),
     "is_listed",
 )
-# Parameter names without their values; a parameter with no name leaves nothing.
-_PARAMETER_SET = r"regexp_replace(split_part(url, '?', 2), '([^&=]*=)?[^&]*', '\1', 'g')"
-
-
-def choose_wanted(
-    work: Workspace,
-    resolved: Relation,
-    ruled: Relation,
-    inspected: Relation,
-    *,
-    with_variants: bool,
-) -> Relation:
-    """Return the URLs that may be looked at: all pages, and a sample of their query variants."""
-    pages = f"SELECT url FROM {resolved} WHERE is_fetchable AND NOT is_variant"
-    if not with_variants:
-        return work.view("wanted", pages)
-    # A parameter set selects content if one of its canonicals is not simply the bare page's.
-    samples = work.table(
-        "samples",
-        f"""WITH members AS (
-            SELECT url, {PATH} AS path, {_PARAMETER_SET} AS names, visits + crawls AS hits,
-                own.url IS NOT NULL AS is_tried, own.finding IS NULL AND is_tried AS is_good,
-                own.canonical NOT IN (ruled.page, coalesce(bare.canonical, '')) AS selects,
-                is_fetchable AND is_variant AS is_open
-            FROM {ruled} AS ruled JOIN {resolved} USING (url)
-            LEFT JOIN {inspected} AS own USING (url)
-            LEFT JOIN (SELECT url AS page, canonical FROM {inspected}) AS bare
-                ON bare.page = ruled.page
-            WHERE ruled.page IS NOT NULL AND (is_fetchable OR is_tried)
-        ), sets AS (
-            SELECT path, names, coalesce(bool_or(selects), false) AS selecting,
-                least({_SAMPLES} - count_if(is_good), {_MAX_SAMPLE_TRIES} - count_if(is_tried))
-                    AS owed
-            FROM members GROUP BY path, names
-            QUALIFY selecting OR {_MAX_SETS_PER_PATH}
-                >= row_number() OVER (PARTITION BY path ORDER BY sum(hits) DESC, names)
-        )
-        SELECT url FROM members JOIN sets USING (path, names) WHERE is_open
-        QUALIFY selecting OR is_tried OR owed
-            >= row_number() OVER (PARTITION BY path, names, is_tried ORDER BY hits DESC, url)
-        """,
-    )
-    return work.view("wanted", f"{pages} UNION ALL FROM {samples}")
 
 
 def stamp_files(work: Workspace, urls: Relation, files: StaticFiles | None) -> Relation:
@@ -124,6 +78,7 @@ def origin_tasks(
     stamp: str,
     is_due: str,
     at_least: int,
+    outage_ended_at: int,
 ) -> Relation:
     """Return tasks for the pages that have a sign of change, are new or are due.
 
@@ -134,8 +89,8 @@ def origin_tasks(
         "tasks",
         f"""WITH ranked AS MATERIALIZED (
             SELECT url, stamp, {_RECORD}, page_visits + page_crawls AS weight,
-                {VALIDATOR.number} AS validator, {LOGGED_SIZE} AS size, {STATUS.at} AS logged_at,
-                is_listed, error_at,
+                {VALIDATOR.number} AS validator, {logged_size(outage_ended_at)} AS size,
+                {STATUS.at} AS logged_at, is_listed, error_at,
                 coalesce(sign, if(stamp IS DISTINCT FROM file_stamp AND by_origin,
                     '{Sign.FILE}', NULL)) AS task_sign,
                 task_sign IS NULL AND {again} IS NOT true AS is_conditional, CASE

@@ -1,13 +1,12 @@
 """When a page is looked at again: by its schedule, or on something new in the log. Pure."""
 
+from emit.decide.large_losses import CONFIRM_SEC
 from emit.inspect.record import HINTS, PageRecord, Sighting, Task
 from logpipe.ring.rows import DAY_SEC
 
 _MIN_INTERVAL_SEC = 900
 _MAX_INTERVAL_SEC = 14 * DAY_SEC
 _RETRY_SEC = 300
-# A page that has been withdrawn is fetched again after this, which confirms a large loss.
-CONFIRM_SEC = 3600
 # A page that was public is asked daily for this long after it has turned bad.
 _HOPE_SEC = 30 * DAY_SEC
 _NEVER_PUBLIC_SEC = 3600

@@ -17,11 +17,11 @@ from logpipe.settings.schema import Site
 if TYPE_CHECKING:
     from emit.inspect.origin import Origin
 
-# Unlike an empty cache, this says that the origin may have a robots.txt, which a file would hide.
-_NO_RULES = b"\n"
+# Unlike an empty text, this says that the origin may have a robots.txt, which a file would hide.
+_NO_RULES = "\n"
 # This is a run's first request. If nobody chose the origin, the run must soon say that it is wrong.
 _DEFAULT_ORIGIN_SEC, _GIVEN_ORIGIN_SEC = 6, 60
-_GROUP = re.compile(rb"^[ \t]*user-agent[ \t]*:", re.IGNORECASE | re.MULTILINE)
+_GROUP = re.compile(r"^[ \t]*user-agent[ \t]*:", re.IGNORECASE | re.MULTILINE)
 
 
 class Robots(NamedTuple):
@@ -44,44 +44,38 @@ def _is_only_our_line(site: Site, text: str) -> bool:
     return text.strip() == f"Sitemap: {site.base_url}/{site.sitemap_name}.xml"
 
 
-def copy_robots_file(site: Site, copy: Path, *, may_hold: bool) -> bool:
-    """Keep a copy of the file's rules. Return whether it has vanished, and the copy stands."""
+def copy_robots_file(site: Site, copy: str | None, *, may_hold: bool) -> tuple[str | None, bool]:
+    """Return the new copy of the file's rules, and whether the old one stands as they vanished."""
     found = _read_file(site)
     has_vanished = found is None or _is_only_our_line(site, found[1])
-    if has_vanished and may_hold and copy.exists() and _folders(site):
-        return True
-    data = found[1].encode() if found else b""
-    if not _GROUP.search(data):
-        copy.unlink(missing_ok=True)
-    elif not copy.exists() or copy.read_bytes() != data:
-        replace_file(copy, [data])
-    return False
+    if has_vanished and may_hold and copy and _folders(site):
+        return copy, True
+    return found[1] if found and _GROUP.search(found[1]) else None, False
 
 
-def read_robots(site: Site, cache: Path, copy: Path | None = None) -> Robots:
-    """`cache` holds the origin's last answer, and `copy` the file's last rules.
+def read_robots(site: Site, served: str | None, copy: str | None = None) -> Robots:
+    """Return the rules in force. `served` is the origin's last answer, and `copy` the file's.
 
     They stand while the origin is down, and while a deploy has removed the file.
     """
     folders, found = _folders(site), _read_file(site)
     texts = {str(found[0]): found[1]} if found else {}
-    if copy and copy.exists() and folders and (not found or _is_only_our_line(site, found[1])):
-        texts[str(copy)] = copy.read_text("utf-8", "replace")
+    if copy and folders and (not found or _is_only_our_line(site, found[1])):
+        texts[f"the last copy of {folders[0] / 'robots.txt'}"] = copy
     if site.origin is None:
         scripts = [name for name in INDEX_FILES if extension(name) in SCRIPT_EXTENSIONS]
         return Robots(texts, True, any((f / name).exists() for f in folders for name in scripts))
-    if not cache.exists():
+    if served is None:
         return Robots(texts, bool(texts), True)
-    served = cache.read_bytes().decode("utf-8-sig", "replace")
     if served.strip() and served not in texts.values():
         texts[f"{site.url}/robots.txt"] = served
     return Robots(texts, True, bool(served))
 
 
 def fetch_robots(
-    site: Site, origin: "Origin", cache: Path, progress: Progress, *, may_hold: bool = False
-) -> bool:
-    """Return whether its rules have vanished, and the last ones stand since it `may_hold`."""
+    site: Site, origin: "Origin", last: str | None, progress: Progress, *, may_hold: bool = False
+) -> tuple[str | None, bool]:
+    """Return the origin's robots.txt, and whether the `last` one stands as its rules vanished."""
     seconds = _GIVEN_ORIGIN_SEC if site.is_origin_given else _DEFAULT_ORIGIN_SEC
     fetched = origin.get_within("/robots.txt", seconds)
     status, body = fetched.status, fetched.body
@@ -99,24 +93,16 @@ def fetch_robots(
             else f"{origin.address} answers {status} for robots.txt, so its rules cannot be read. "
             f"Check that the server lets this machine and the user agent {OWN_NAME} in."
         )
-        if not cache.exists():
-            replace_file(cache, [_NO_RULES])
+        last = _NO_RULES if last is None else last
     else:
-        text = (body or _NO_RULES) if status == 200 and not _is_page(body or b"") else b""
-        has_vanished = not text or _is_only_our_line(site, text.decode("latin-1"))
-        if has_vanished and may_hold and _has_rules(cache):
-            cache.touch()
-            return True
-        replace_file(cache, [text])
-    if cache.exists():
-        cache.touch()  # Its time says when it was last asked for.
-    return False
+        text = (body or b"").decode("utf-8-sig", "replace")
+        text = (text or _NO_RULES) if status == 200 and not _is_page(text) else ""
+        has_vanished = not text or _is_only_our_line(site, text)
+        is_held = has_vanished and may_hold and bool(_GROUP.search(last or ""))
+        return last if is_held else text, is_held
+    return last, False
 
 
-def _has_rules(cache: Path) -> bool:
-    return cache.exists() and _GROUP.search(cache.read_bytes().removeprefix(BOM_UTF8)) is not None
-
-
-def _is_page(body: bytes) -> bool:
-    """As a catch-all site answers. Rules that follow a script's warning in HTML still count."""
-    return body.removeprefix(BOM_UTF8).lstrip().startswith(b"<") and not _GROUP.search(body)
+def _is_page(text: str) -> bool:
+    """Whether it is HTML, as from a catch-all site. Rules after a script's warning still count."""
+    return text.lstrip().startswith("<") and not _GROUP.search(text)

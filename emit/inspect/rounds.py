@@ -16,7 +16,8 @@ from emit.inspect.model.site import SiteModel
 from emit.inspect.record import HINTS, Look, PageRecord, Task
 from emit.inspect.static import StaticFiles
 from emit.job import SiteRun
-from emit.store.pages import journaling, save_model
+from emit.store.pages import save_records
+from emit.inspect.model.storage import read_model, save_model
 from logpipe.files import MIB
 from logpipe.rules.content import Kind
 from logpipe.sources.parallel import worker_count
@@ -98,15 +99,14 @@ class Round:
             self._outage_check(lambda some: self._counted(look(some))).check_again(outage)
             return
         waiting: list[Task] = []
-        with journaling(self._job.catalog) as save:
-            while time.monotonic() < deadline and not self._job.catalog.state.open_outage:
-                waiting = list(islice(filter(self._is_open, chain(waiting, tasks)), _ORIGIN_BATCH))
-                if not waiting:
-                    break
-                # Pages that failed before may end the round, so the others are settled first.
-                alike = list(next(groupby(waiting, lambda task: task.previous.has_failed))[1])
-                self._settle(batch(planned := iter(alike)), look, save)
-                waiting = [*planned, *waiting[len(alike) :]]
+        while time.monotonic() < deadline and not self._job.catalog.state.open_outage:
+            waiting = list(islice(filter(self._is_open, chain(waiting, tasks)), _ORIGIN_BATCH))
+            if not waiting:
+                break
+            # Pages that failed before may end the round, so the others are settled first.
+            alike = list(next(groupby(waiting, lambda task: task.previous.has_failed))[1])
+            self._settle(batch(planned := iter(alike)), look)
+            waiting = [*planned, *waiting[len(alike) :]]
 
     def on_files(self, tasks: Iterator[Task], count: int, files: StaticFiles, until: float) -> None:
         def look(some: Sequence[Task]) -> list[Look]:
@@ -116,10 +116,9 @@ class Round:
         workers = min(worker_count(settings), most_workers(settings.merge_memory_mb))
         looks = from_files(tasks, count, files, workers, until)
         weighed = ((one, kept_bytes(one.seen.page)) for one in looks if self._is_open(one.task))
-        with journaling(self._job.catalog) as save:
-            while batch := list(within(self._batch_bytes, islice(weighed, _FILE_BATCH))):
-                self._settle(batch, look, save)
-                del batch  # Before the next is read.
+        while batch := list(within(self._batch_bytes, islice(weighed, _FILE_BATCH))):
+            self._settle(batch, look)
+            del batch  # Before the next is read.
 
     def _is_open(self, task: Task) -> bool:
         """A witness's task holds an outdated record. The next round plans it again, if need be."""
@@ -130,7 +129,7 @@ class Round:
         return True
 
     def _settle(
-        self, batch: Iterable[Look], look: Looker, save: Callable[[PageRecord], None]
+        self, batch: Iterable[Look], look: Looker
     ) -> None:
         """If the origin stops answering, all is saved but the edits that were not examined."""
         job, judge = self._job, self._judge
@@ -159,12 +158,13 @@ class Round:
             looks = [one for one in looks if not examiner.seems_edited(one)]
             raise
         finally:
-            # First, since the outlines leave out what the model holds for template.
-            save_model(job.catalog, self._model)
-            for one in looks:
-                record = judge.record(*one)
+            records = [judge.record(*one) for one in looks]
+            # Together, since the records leave out what the model holds for template.
+            with job.catalog.transaction():
+                save_model(job.catalog, self._model)
+                save_records(job.catalog, records)
+            for one, record in zip(looks, records, strict=True):
                 self._count(one, record, is_witness=record.url in self._witnesses.heard)
-                save(record)
 
     def _counted(self, looks: Iterable[Look]) -> Iterator[Look]:
         for look in looks:

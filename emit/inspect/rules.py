@@ -41,7 +41,7 @@ def decide_differently(stored: str, digest: str) -> bool:
 
 
 def rules_in_force(site: Site, catalog: Catalog) -> RulesInForce:
-    robots = read_robots(site, catalog.robots, catalog.robots_file)
+    robots = read_robots(site, catalog.robots.served, catalog.robots.file)
     rules = load_rules(site, robots.texts, ignore_case=catalog.state.ignore_case)
     learned = read_learned(catalog)
     selecting = (one for one in learned.parameters if one.selects and not one.is_guess)

@@ -12,7 +12,6 @@ from emit.publish import bundle
 from emit.publish.folder import PartKind, SitemapFolder
 from emit.publish.formats import stylesheet, xml
 from emit.publish.formats.parts import Limits, divide, fit
-from emit.publish.formats.patch import Amendment, entries_of, patched
 from emit.publish.formats.sections import REST, Sections
 from logpipe.errors import Failure
 from logpipe.files import move_into_place, sync_folder, write_draft
@@ -61,18 +60,6 @@ class Publisher:
             limits = replace(limits, entries=min(limits.entries, _MAX_NEWS_ENTRIES))
         for number, lines in divide(entries, self._folder.ranges(kind, section), limits):
             self._stage_part(kind, section, number, lines)
-
-    def amend(self, section: str, amendments: Iterable[Amendment]) -> None:
-        """Write drafts of the section's pages parts that differ by these, sorted by URL."""
-        kind, changed = PartKind.PAGES, set()
-        ranges, parts = self._folder.ranges(kind, section), self._folder.series(kind, section)
-        for number, its in groupby(amendments, lambda one: ranges.around(one[0])[0]):
-            old = [] if number is None else entries_of(parts[number].read())
-            if (lines := patched(old, its)) != old:
-                changed.add(number)
-                for its_number, its_lines in fit(number, lines, self._limits):
-                    self._stage_part(kind, section, its_number, its_lines)
-        self.keep(kind, section, but=changed)
 
     def _stage_part(
         self, kind: PartKind, section: str, number: int | None, lines: list[bytes]

@@ -7,7 +7,7 @@ from typing import NamedTuple
 from emit.core.columns import LISTED, Column, Schema
 from emit.core.sql import literal
 from emit.core.workspace import Relation, Workspace
-from emit.store.catalog import Catalog
+from emit.store.catalog import Catalog, Table
 from emit.traffic.crawls import LoggedCrawls, site_crawls
 from logpipe.collect.screen import OK_STATUSES
 from logpipe.reasons import Reason
@@ -134,7 +134,7 @@ def survey_crawls(
 def save_crawls(work: Workspace, catalog: Catalog, crawls: Crawls) -> None:
     """Keep each URL's crawls for `explain`, which has no time to read the ring."""
     rows = BY_URL.to_store(f"FROM {crawls.by_url} WHERE url IS NOT NULL")
-    catalog.save_table(work.parquet(rows), catalog.crawls)
+    catalog.save(Table.CRAWLS, work.parquet(rows))
 
 
 def _named(name: str) -> CrawlerFigures:

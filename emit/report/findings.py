@@ -29,7 +29,8 @@ from emit.report.urls import (
 )
 from emit.report.week import week_sheet
 from emit.store.catalog import Catalog, catalog_to_read
-from emit.store.history import Entry, read_history
+from emit.store.history import Entry
+from emit.store.state import History
 from emit.traffic.overview import Lines, Overview
 from logpipe.errors import Failure
 from logpipe.settings.schema import Site
@@ -73,11 +74,7 @@ def survey_site(
     """`visits` is the whole ring."""
     run.progress.stage(f"Reporting on {site.key}")
     catalog = catalog_to_read(work, run.data.catalog(site.key))
-    history: list[Entry] = []
-    try:
-        history = read_history(catalog)
-    except Failure as error:
-        run.progress.warn(f"The report shows no history. {error}")
+    history = catalog.get(History).generations
     urls = catalog.latest_rows(work)
     reasons = Counter(dict(work.rows(f"SELECT reason, count(*) FROM {urls} GROUP BY reason")))
     size, listed = reasons.total(), reasons.pop(None, 0)
@@ -89,7 +86,7 @@ def survey_site(
     has_log = result.newest_visit_at is not None
     crawlers = crawled.crawlers_of(crawls) if has_log else []
     sections = find_sections(work, site, urls, listed=listed, ignore_case=catalog.state.ignore_case)
-    lists = [*page_lists(site, now), missing_files(catalog.read_facts() or SiteFacts())]
+    lists = [*page_lists(site, now), missing_files(catalog.get(SiteFacts))]
     lists += crawled.crawler_lists(crawls, crawlers)
     lists += review_lists(work, catalog, site, urls)
     others = [*origin_gaps(site), week := week_sheet(work, catalog, history, now)]

@@ -1,13 +1,13 @@
-"""The URLs that the last week added, edited or withdrew: changes.parquet, and its lists."""
+"""The URLs that the last week added, edited or withdrew: their table, and its lists."""
 
 from collections.abc import Sequence
 
-from emit.core.columns import URL, Column, Schema
+from emit.core.columns import URL, URLS, Column, Schema
 from emit.core.workspace import Relation, Workspace
 from emit.decide.changes import Change, Changes, compare
 from emit.job import SiteRun
 from emit.report.lists import Field, Group, Kind, Listing, Sheet, file_for, unchecked
-from emit.store.catalog import Catalog, read_rows
+from emit.store.catalog import Catalog, Table
 from emit.store.damage import READ_ERRORS, is_readable
 from emit.store.history import Entry
 from logpipe.files import set_aside
@@ -40,27 +40,25 @@ _FIELDS = (
 
 def record_changes(job: SiteRun, changes: Changes, urls: Relation) -> None:
     """Add a generation's changes, and forget the oldest. `urls` are its decisions."""
-    work, path, now = job.work, job.catalog.changes, job.now
+    work, path, now = job.work, job.catalog.file(Table.CHANGES), job.now
     if not is_readable(work, path, thorough=True, schema=CHANGES):
-        aside = set_aside(path, now)
-        job.run.progress.warn(
-            f"{path} was damaged, and is now {aside.name}. The report lacks the week's URLs so far."
-        )
+        done = job.catalog.set_aside(Table.CHANGES, now)
+        job.run.progress.warn(f"{done} The report lacks the week's URLs so far.")
     rows = _stored(job.catalog, now)
     if any(changes.counts[kind] for kind in _KINDS):
         rows += f" UNION ALL {_noted(changes, urls, now)}"
-    elif not path.exists():
+    elif not job.catalog.file(Table.CHANGES):
         return
     latest = f"FROM ({rows}) ORDER BY noted_at DESC, visits DESC, url LIMIT {MAX_ROWS}"
-    job.catalog.save_table(work.parquet(CHANGES.to_store(latest)), path)
+    job.catalog.save(Table.CHANGES, work.parquet(CHANGES.to_store(latest)))
 
 
 def week_sheet(work: Workspace, catalog: Catalog, history: Sequence[Entry], now: int) -> Sheet:
     title = "The week's changes"
     rows = _stored(catalog, now)
-    if catalog.recent.exists():
+    if catalog.file(Table.RECENT):
         rows += f" UNION ALL {_since_generation(work, catalog, now)}"
-    elif len(history) < 2 and not catalog.changes.exists():
+    elif len(history) < 2 and not catalog.file(Table.CHANGES):
         return unchecked("week", Group.WEEK, title, "They show from the second generation on.")
     try:
         week = work.table(
@@ -70,7 +68,7 @@ def week_sheet(work: Workspace, catalog: Catalog, history: Sequence[Entry], now:
             FROM ({rows}) GROUP BY url, change""",
         )
     except READ_ERRORS:
-        remedy = f"{catalog.changes} cannot be read. The next generation starts it anew."
+        remedy = f"{catalog.file(Table.CHANGES)} cannot be read. The next generation starts it anew."
         return unchecked("week", Group.WEEK, title, remedy)
     kept = dict(work.rows(f"SELECT change, sum(times) FROM {week} GROUP BY change"))
     lists = []
@@ -96,7 +94,7 @@ def week_sheet(work: Workspace, catalog: Catalog, history: Sequence[Entry], now:
 
 def _stored(catalog: Catalog, now: int) -> str:
     """A time after `now` comes from a clock that was ahead."""
-    rows = CHANGES.read(catalog.changes) if catalog.changes.exists() else CHANGES.read()
+    rows = catalog.read(Table.CHANGES, CHANGES)
     return f"""SELECT * REPLACE (least(noted_at, {now}) AS noted_at) FROM ({rows})
         WHERE noted_at > {now - WEEK_SEC}"""
 
@@ -112,7 +110,7 @@ def _noted(changes: Changes, urls: Relation, now: int) -> str:
 
 def _since_generation(work: Workspace, catalog: Catalog, now: int) -> str:
     """What refreshes have published, which the next generation will record."""
-    recent = work.view("recent", read_rows(catalog.recent))
+    recent = work.view("recent", catalog.read(Table.RECENT, URLS))
     before = work.view(
         "before", f"FROM {catalog.generated_rows(work)} SEMI JOIN {recent} USING (url)"
     )

@@ -6,6 +6,7 @@ import time
 from contextlib import suppress
 from dataclasses import asdict, dataclass
 from pathlib import Path
+from typing import ClassVar
 
 from emit.job import Run, locked_workspace
 from emit.publish.bundle import published_files
@@ -14,8 +15,7 @@ from emit.publish.remote import mirror
 from emit.publish.remote.folder import open_remote
 from emit.publish.site import sitemap_folder
 from emit.report.results import Generation
-from emit.store.catalog import Catalog
-from emit.store.stored import from_stored
+from emit.store.opening import open_catalog
 from logpipe.errors import Failure, describe
 from logpipe.files import replace_file
 from logpipe.settings.schema import Site
@@ -27,6 +27,8 @@ _LONGEST_PAUSE_SEC = 1800
 @dataclass(frozen=True, slots=True)
 class UploadRecord:
     """The outcome of the last upload attempt."""
+
+    KEY: ClassVar[str] = "upload"
 
     arrived: str = ""  # a digest of UploadUrl and the files that are known to be there
     problem: str | None = None
@@ -64,9 +66,8 @@ def upload(run: Run, site: Site, now: int | None = None, *, thorough: bool = Fal
     if not (site.upload_url and site.publish):
         return Uploaded()
     clock = run.now if isinstance(run.now, int) else int(time.time())
-    with locked_workspace(run):
-        catalog = Catalog(run.data.catalog(site.key))
-        last, written = read_record(catalog), 0
+    with locked_workspace(run) as work, open_catalog(work, run.data.catalog(site.key)) as catalog:
+        last, written = catalog.get(UploadRecord), 0
         # Files that were found in wwwroot may be older than the remote ones.
         if not catalog.state.generated_at:
             return Uploaded()
@@ -80,23 +81,16 @@ def upload(run: Run, site: Site, now: int | None = None, *, thorough: bool = Fal
             digest = _digest(site, key, files)
             if thorough or digest != last.arrived:
                 run.progress.stage(f"Uploading {site.key}")
-                _save(catalog, UploadRecord("", last.problem, last.failures, last.failed_at))
+                catalog.put(UploadRecord("", last.problem, last.failures, last.failed_at))
                 written = _send(site, key, files)
-                _save(catalog, UploadRecord(digest))
+                catalog.put(UploadRecord(digest))
         except (Failure, OSError) as error:
             problem = f"The upload failed. {describe(error)}"
             run.progress.warn(problem)
-            with suppress(OSError):
-                _save(catalog, UploadRecord("", problem, last.failures + 1, clock))
+            with suppress(Failure):
+                catalog.put(UploadRecord("", problem, last.failures + 1, clock))
             return Uploaded(failed=True)
         return Uploaded(written, deliver(run, site, catalog, now or clock, is_uploaded=True))
-
-
-def read_record(catalog: Catalog) -> UploadRecord:
-    try:
-        return from_stored(UploadRecord, json.loads(catalog.upload.read_bytes()))
-    except (FileNotFoundError, ValueError, AttributeError):
-        return UploadRecord()  # It is only a cache.
 
 
 def _send(site: Site, key: str | None, files: list[Path]) -> int:
@@ -121,5 +115,3 @@ def _digest(site: Site, key: str | None, files: list[Path]) -> str:
     return hashlib.sha256(json.dumps(facts).encode()).hexdigest()
 
 
-def _save(catalog: Catalog, record: UploadRecord) -> None:
-    replace_file(catalog.upload, [json.dumps(asdict(record)).encode()])

@@ -20,6 +20,7 @@ from logpipe.rules.site import SiteRules
 from logpipe.settings.hosts import Hosts
 
 _MAX_PARTS_SHOWN = 5
+_TABLE_PREFIX = "source-"
 
 
 @dataclass(slots=True)
@@ -42,25 +43,25 @@ def gather(job: SiteRun, rules: SiteRules, sources: Iterable[Source]) -> Gathere
     """Read each source. One that fails becomes a problem, and its last good list stands in."""
     gathered, catalog, in_use = Gathered(), job.catalog, set()
     for source in sources:
-        stored = catalog.source_list(digest_of(ascii([source.kind, source.place]).encode()))
+        stored = _TABLE_PREFIX + digest_of(ascii([source.kind, source.place]).encode())
         in_use.add(stored)
         job.run.progress.stage(f"Reading {printable(source.place, 60)}")
-        if not is_usable(job.work, stored):
+        if not is_usable(job.work, catalog.file(stored)):
             gathered.problems.append(
-                f"{stored}: damaged, so it was set aside as {set_aside(stored, job.now).name} "
-                f"and {source.place} is read anew. Check the disk."
+                f"{catalog.set_aside(stored, job.now)} {source.place} is read anew. Check the disk."
             )
         try:
             _read(job, rules, source, stored, gathered)
         except (Failure, OSError) as error:
-            outcome = "Its last good list stands." if stored.exists() else "It adds no URL for now."
+            outcome = "Its last good list stands." if catalog.file(stored) else "It adds no URL for now."
             gathered.problems.append(f"{describe(error)} {outcome}")
-        if stored.exists():
-            gathered.traffic.append(as_traffic(job.work, stored, _latest_date(job)))
+        if file := catalog.file(stored):
+            gathered.traffic.append(as_traffic(job.work, file, _latest_date(job)))
     # A source without a list may be a mistyped setting, whose old list is wanted again.
-    if all(file.exists() for file in in_use):
-        for file in set(catalog.folder.glob(catalog.source_list("*").name)) - in_use:
-            file.unlink()
+    if in_use <= (tables := catalog.files().keys()):
+        for table in tables - in_use:
+            if table.startswith(_TABLE_PREFIX):
+                catalog.drop(table)
     return gathered
 
 
@@ -69,7 +70,7 @@ def _latest_date(job: SiteRun) -> int:
     return job.now if job.run.now else max(job.now, int(time.time()))
 
 
-def _read(job: SiteRun, rules: SiteRules, source: Source, stored: Path, gathered: Gathered) -> None:
+def _read(job: SiteRun, rules: SiteRules, source: Source, stored: str, gathered: Gathered) -> None:
     work, reading = job.work, _Reading()
     locator = Locator(rules.site, Hosts(work.settings))
     lines = _cleaned(source, locator, rules, reading, _latest_date(job))
@@ -86,7 +87,7 @@ def _read(job: SiteRun, rules: SiteRules, source: Source, stored: Path, gathered
         gathered.problems += [f"{problem}{used}{held}" for problem in failed[:_MAX_PARTS_SHOWN]]
         if (more := len(failed) - _MAX_PARTS_SHOWN) > 0:
             gathered.problems.append(
-                f"{source.place}: {more:,} more of its parts failed. Mend those above to see them."
+                f"{source.place}: {more:,} more of its parts failed. Fix those above to see them."
             )
     elif saved.held:
         gathered.problems.append(

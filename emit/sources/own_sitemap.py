@@ -15,7 +15,7 @@ from emit.inspect.rules import RulesInForce
 from emit.job import SiteRun
 from emit.sources.named import SourceKind
 from emit.sources.stored import is_usable, save_list
-from emit.store.catalog import Catalog
+from emit.store.catalog import Catalog, Table
 from logpipe.errors import Failure, describe
 from logpipe.reasons import Reason
 from logpipe.rules.site import SiteRules
@@ -31,16 +31,15 @@ _MAX_SEC = 120
 
 def own_sitemap(work: Workspace, catalog: Catalog) -> Relation:
     """Return the `url`s that it named when it was last read."""
-    file = catalog.own_sitemap
-    rows = SOURCE_LIST.read(file) if file.exists() else SOURCE_LIST.read()
+    rows = catalog.read(Table.OWN_SITEMAP, SOURCE_LIST)
     return work.view("own_sitemap", f"SELECT url FROM ({rows})")
 
 
 def read_own_sitemap(job: SiteRun, in_force: RulesInForce, origin: "Origin | None") -> None:
     """Read it from the origin, or without one from wwwhost. If that fails, the last list stands."""
-    work, site, file = job.work, job.site, job.catalog.own_sitemap
-    if not is_usable(work, file):
-        file.unlink()
+    work, site, catalog = job.work, job.site, job.catalog
+    if not is_usable(work, catalog.file(Table.OWN_SITEMAP)):
+        catalog.drop(Table.OWN_SITEMAP)
     if site.origin and not (origin and in_force.robots.is_known):
         return
     rules, locator = in_force.rules, Locator(site, Hosts(work.settings))
@@ -52,9 +51,9 @@ def read_own_sitemap(job: SiteRun, in_force: RulesInForce, origin: "Origin | Non
     lines = _lines(job, rules, origin, targets or [f"{site.base_path}sitemap.xml"], problems)
     found = work.load("found", "url VARCHAR, lastmod BIGINT", lines)
     has_urls = bool(work.count(found))
-    if has_urls or file.exists():
+    if has_urls or catalog.file(Table.OWN_SITEMAP):
         holds = bool(problems) and not job.run.force
-        save_list(job, SourceKind.SITEMAP, found, file, failed_parts=0, holds=holds)
+        save_list(job, SourceKind.SITEMAP, found, Table.OWN_SITEMAP, failed_parts=0, holds=holds)
     work.drop(found)
     if problems and site.origin and (targets or has_urls):
         job.run.progress.warn(

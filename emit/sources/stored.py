@@ -1,4 +1,4 @@
-"""A source's last good list, as a file in the catalog."""
+"""A source's last good list, as a table in the catalog."""
 
 from pathlib import Path
 from typing import NamedTuple
@@ -21,7 +21,7 @@ class Saved(NamedTuple):
     held: int  # those of them that the source did not give this time
 
 
-def is_usable(work: Workspace, file: Path) -> bool:
+def is_usable(work: Workspace, file: Path | None) -> bool:
     try:
         return is_readable(work, file, thorough=True, schema=_STORED, required=("url", "named_by"))
     except OSError:  # Unlike the catalog's tables, a list can be read anew from its source.
@@ -29,13 +29,13 @@ def is_usable(work: Workspace, file: Path) -> bool:
 
 
 def save_list(
-    job: SiteRun, kind: SourceKind, found: Relation, file: Path, *, failed_parts: int, holds: bool
+    job: SiteRun, kind: SourceKind, found: Relation, table: str, *, failed_parts: int, holds: bool
 ) -> Saved:
     """Replace the list by the URLs `found`. If it `holds`, missing ones stay a while."""
-    work, before = job.work, _STORED.read(file) if file.exists() else _STORED.read()
-    # What a mended part brings is no news: it was on the site all along.
+    work, before = job.work, job.catalog.read(table, _STORED)
+    # What a repaired part brings is no news: it was on the site all along.
     failed_before = work.value(f"SELECT coalesce(max(failed_parts), 0) FROM ({before})")
-    can_be_new = file.exists() and failed_parts >= failed_before
+    can_be_new = bool(job.catalog.file(table)) and failed_parts >= failed_before
     is_new = f"if(was IS NULL, {can_be_new}, {is_newly_named('was')})"
     rows = f"""SELECT url, {named_by(kind, is_new)} AS named_by, named_lastmod,
             NULL::BIGINT AS missing_since
@@ -55,9 +55,9 @@ def save_list(
     )
     if failed_parts and not saved.urls:  # That is no good list, and the next one is the first.
         draft.unlink()
-        file.unlink(missing_ok=True)
+        job.catalog.drop(table)
     else:
-        job.catalog.save_table(draft, file)
+        job.catalog.save(table, draft)
     return saved
 
 

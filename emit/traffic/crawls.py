@@ -3,7 +3,7 @@
 from collections.abc import Collection
 from dataclasses import dataclass
 
-from emit.core.sql import literal, url_key
+from emit.core.sql import literal, url_key, one_of
 from emit.core.workspace import Relation, Workspace
 from logpipe.reasons import Reason
 from logpipe.ring.rows import DAY_SEC
@@ -26,7 +26,7 @@ def site_crawls(
     work: Workspace, visits: Relation, urls: Relation, names: Collection[str], since: int
 ) -> LoggedCrawls:
     """`urls` are the catalog's rows, whose spelling the crawls take on IIS."""
-    of_site = f"site IN ({', '.join(map(literal, names)) or 'NULL'}) AND last_seen >= {since}"
+    of_site = f"{one_of('site', names)} AND last_seen >= {since}"
     is_unnamed = f"agent = '{Agent.SEARCH}' AND coalesce(crawler, '') = ''"
     first_at, unnamed, unnamed_at, is_iis, has_crawls = work.rows(f"""SELECT min(last_seen),
             coalesce(sum(hits) FILTER ({is_unnamed}), 0), max(last_seen) FILTER ({is_unnamed}),

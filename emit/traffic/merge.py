@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from emit.core.columns import KIND, LISTED_BUT_FOR_AGE, MERGED, TRAFFIC
 from emit.core.slices import choose_cuts, cut_up
-from emit.core.sql import INDEX_FILE, PATH, folded, literal
+from emit.core.sql import INDEX_FILE, PATH, folded, literal, one_of
 from emit.core.workspace import Relation, Workspace
 from logpipe.collect.screen import OK_STATUSES
 from logpipe.rules.agents import Agent
@@ -24,7 +24,7 @@ class SiteLog(NamedTuple):
 
     @property
     def where(self) -> str:
-        return f"status > 0 AND site IN ({', '.join(map(literal, self.names)) or 'NULL'})"
+        return f"status > 0 AND {one_of('site', self.names)}"
 
 
 def has_outside_visitors(work: Workspace, visits: Relation, log: SiteLog) -> bool | None:

@@ -11,6 +11,7 @@ from typing import Any, NamedTuple
 from emit.core.progress import Progress
 from emit.core.workspace import Relation, Workspace
 from emit.job import Now, SiteRun
+from emit.store.state import LogTraits
 from emit.traffic.merge import SiteLog, has_outside_visitors
 from emit.traffic.visits import Offsets, stage_visits
 from logpipe.datadir import DataDir
@@ -80,7 +81,7 @@ class Overview:
     def note_site(self, job: SiteRun, visits: Relation) -> None:
         """Store what the whole ring says of how the site's visits count."""
         is_public = has_outside_visitors(job.work, visits, self.log_of(job))
-        job.catalog.update(ignore_case=self.is_iis(job.site), has_outside_visitors=is_public)
+        job.catalog.put(LogTraits(self.is_iis(job.site), is_public))
 
     def newest_visit(self, *sites: Site) -> int | None:
         visited = (g for g in self._groups if g.owner in sites and not g.discarded_as)

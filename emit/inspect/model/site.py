@@ -1,4 +1,4 @@
-"""What has been learned of a site's template and its noise, and how that is stored."""
+"""What has been learned of a site's template and its noise."""
 
 from dataclasses import dataclass, field
 from itertools import accumulate, islice
@@ -13,7 +13,6 @@ from emit.inspect.parse.fingerprint import (
     measure_of,
     slot_of,
 )
-from emit.store.stored import from_stored
 from logpipe.ring.rows import DAY_SEC
 
 _MEMORY_SEC = 30 * DAY_SEC  # of noise, so that a slot that has come to rest counts again
@@ -40,7 +39,7 @@ class SiteModel:
     redesign_epoch: int = 0
     # By kind of page: on how many pages the main text came through it, and on how many it didn't.
     redesigned: dict[int, tuple[int, int]] = field(default_factory=dict)
-    has_changed: bool = field(default=False, init=False)  # since it was stored
+    has_changed: bool = False  # since it was stored
 
     def is_template(self, key: Key, value: int) -> bool:
         return key * VALUES + value in self.template
@@ -105,17 +104,3 @@ def _is_recent(at: int, now: int) -> bool:
     return abs(now - at) < _MEMORY_SEC  # A clock that was ahead may have set `at`.
 
 
-_TABLES = ("shifts", "upheavals", "noisy_since", "recounts", "redesigned")
-
-
-def model_to_json(model: SiteModel) -> dict[str, Any]:
-    scalars = ("epoch", "first_epoch", "redesign_epoch")
-    return {
-        **{name: getattr(model, name) for name in (*scalars, *_TABLES)},
-        "template": list(model.template),
-    }
-
-
-def model_from_json(stored: dict[str, Any]) -> SiteModel:
-    tables = {name: {int(k): v for k, v in stored.get(name, {}).items()} for name in _TABLES}
-    return from_stored(SiteModel, stored | tables | {"template": dict.fromkeys(stored["template"])})

@@ -1,4 +1,4 @@
-"""Queues what a run changed, and delivers what is queued. A failure here is only ever a warning."""
+"""Queues what a run changed, and delivers what is queued. A failed delivery is only a warning."""
 
 import secrets
 from collections.abc import Callable
@@ -13,7 +13,7 @@ from emit.inspect.rules import rules_in_force
 from emit.job import Run, SiteRun, warning_only
 from emit.publish.publisher import WORLD_READABLE
 from emit.store.catalog import Catalog
-from emit.store.outbox import RESEND_SEC, Target, backed_off, open_outbox
+from emit.store.outbox import RESEND_SEC, Target, backed_off, Outbox
 from logpipe.errors import Failure, describe
 from logpipe.files import replace_file
 from logpipe.reasons import Reason, Trait
@@ -30,8 +30,6 @@ _BY_RULE = (Reason.ROBOTS, Reason.DISALLOW, Reason.NOT_INCLUDED)
 _IS_BACK = f"""old_reason IN {_ANNOUNCED}
     OR old_reason IN {tuple(map(str, _WHILE_DOWN + _BY_RULE))}"""
 _NOT_NOTIFIED = "Search engines were not notified."
-# Not DuckDB's errors, which tell the job that the catalog needs mending.
-_OUTBOX_ERRORS = (Failure, OSError)
 
 
 def is_notifying(site: Site) -> bool:
@@ -43,10 +41,8 @@ def announce(job: SiteRun, decided: Relation, changes: Changes, *, sitemap_chang
     site, work = job.site, job.work
     if not is_notifying(site):
         return
-    with (
-        warning_only(job.run, _NOT_NOTIFIED, _OUTBOX_ERRORS),
-        open_outbox(job.catalog.outbox) as outbox,
-    ):
+    outbox = Outbox(job.catalog)
+    with job.catalog.transaction():
         if site.indexnow_endpoint:
             queued = work.load("queued", "url VARCHAR", (f"{url}\n" for url in outbox.queued()))
             hidden = f"""SELECT url FROM {queued} JOIN {decided} USING (url)
@@ -66,7 +62,7 @@ def deliver(run: Run, site: Site, catalog: Catalog, now: int, *, is_uploaded: bo
     """Send what is queued, and return how many URLs IndexNow took."""
     if site.upload_url and not is_uploaded:  # An engine would find old files, and no key.
         return 0
-    if not is_notifying(site) or not site.wwwroot or not catalog.outbox.exists():
+    if not is_notifying(site) or not site.wwwroot or not catalog.last.generated_at:
         return 0
     from emit.publish.notify import engines  # httpx is slow to import.
 
@@ -83,9 +79,9 @@ def deliver(run: Run, site: Site, catalog: Catalog, now: int, *, is_uploaded: bo
         run.progress.warn(f"{target.name} {problem} It will be tried again later.")
         return False
 
-    sent = 0
+    sent, outbox = 0, Outbox(catalog)
     index_url = f"{site.base_url}/{site.sitemap_name}.xml"
-    with warning_only(run, _NOT_NOTIFIED, _OUTBOX_ERRORS), open_outbox(catalog.outbox) as outbox:
+    with warning_only(run, _NOT_NOTIFIED, (Failure, OSError)):
         for target in map(outbox.target, _index_targets(site)):
             send = partial(engines.ping, target.name, index_url, now)
             if target.name == _SEARCH_CONSOLE and site.search_console_key_file:
@@ -111,12 +107,12 @@ def deliver(run: Run, site: Site, catalog: Catalog, now: int, *, is_uploaded: bo
 
 def next_delivery_at(site: Site, catalog: Catalog) -> int | None:
     """Return the time before which `deliver` sends nothing, or None if nothing is owed."""
-    if not is_notifying(site) or not catalog.outbox.exists():
+    if not is_notifying(site):
         return None
-    with open_outbox(catalog.outbox) as outbox:
-        owed = [one for one in map(outbox.target, _index_targets(site)) if one.is_owed]
-        if site.indexnow_endpoint and outbox.queued():
-            owed.append(outbox.target(INDEXNOW))
+    outbox = Outbox(catalog)
+    owed = [one for one in map(outbox.target, _index_targets(site)) if one.is_owed]
+    if site.indexnow_endpoint and outbox.queued():
+        owed.append(outbox.target(INDEXNOW))
     return min((target.retry_at for target in owed), default=None)
 
 

@@ -23,7 +23,7 @@ def push_site(run: Run, store: Store, site: Site, now: int) -> bool:
     # Until it has generated, a new merger has only a copy, which may be older than the store's.
     if not (files and catalog.state.generated_at):
         return False
-    robots = read_robots(site, catalog.robots)
+    robots = read_robots(site, catalog.robots.served)
     # If a robots.txt file exists, perhaps ours, the origin serves it and no script generates one.
     generated = robots.may_be_generated and not (folder.folder / "robots.txt").exists()
     is_named = any(_index_url(site) in text for text in robots.texts.values())
@@ -39,7 +39,7 @@ def pull_site(run: Run, work: Workspace, remote: Remote, site: Site) -> mirror.P
     pulled = mirror.pull(remote, sitemaps_of(site.key), MANIFEST, folder, work.require_room)
     if pulled and site.write_to_robots:
         # The merger may have no copy of the site, and so not see its scripts.
-        own = read_robots(replace(site, origin=None), Catalog(run.data.catalog(site.key)).robots)
+        own = read_robots(replace(site, origin=None), None)
         generated = own.may_be_generated or pulled.notes.get(_MAY_BE_GENERATED) is not False
         texts = {"the merger": _index_url(site)} if pulled.notes.get(_NAMES_INDEX) else {}
         name_in_robots(site, folder, Robots(texts, True, generated), run.progress)

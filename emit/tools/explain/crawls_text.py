@@ -7,7 +7,7 @@ from emit.core.workspace import Workspace
 from emit.report.crawls import BY_URL, CrawlerFigures, Crawls, Delays
 from emit.report.summary import counted
 from emit.report.text import duration, share
-from emit.store.catalog import Catalog
+from emit.store.catalog import Catalog, Table
 from emit.store.damage import is_readable
 from emit.tools.explain.looks import moment
 from logpipe.errors import printable
@@ -28,10 +28,10 @@ def crawl_lines(site: Site, crawls: Crawls) -> Iterator[str]:
 
 def describe_crawls(work: Workspace, catalog: Catalog, url: str) -> str:
     """Name the URL's crawlers, as of the last generation."""
-    if not (catalog.crawls.exists() and is_readable(work, catalog.crawls)):
+    if not ((file := catalog.file(Table.CRAWLS)) and is_readable(work, file)):
         return ""
     rows = work.rows(f"""SELECT crawler, crawls, last_at, last_status
-        FROM ({BY_URL.read(catalog.crawls)}) WHERE url = {literal(url)} ORDER BY crawls DESC, 1""")
+        FROM ({BY_URL.read(file)}) WHERE url = {literal(url)} ORDER BY crawls DESC, 1""")
     return "; ".join(
         f"{printable(name, 60)} {crawls:,}, last {status} at {moment(at)}"
         for name, crawls, at, status in rows

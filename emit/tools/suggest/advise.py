@@ -19,14 +19,13 @@ _EXAMPLE_CHARS = 90
 
 def advise(settings: Settings, data: DataDir, site: Site) -> Iterator[str]:
     catalog = Catalog(data.catalog(site.key))
-    if not (catalog.urls.exists() or catalog.refused.exists()):
+    if not catalog.has_rows:
         raise Failure(
             f"{data.root} has no generation of {site.url}, which suggestions come from. "
             "With the same settings, run: traffic-sitemap emit, or traffic-sitemap build LOG"
         )
     rules = rules_in_force(site, catalog).rules
     with side_workspace(settings) as work:
-        catalog = catalog_to_read(work, catalog.folder)
         urls = work.table("urls", f"FROM {catalog.latest_rows(work)}")
         inspected = work.table("inspected", f"FROM {read_inspected(work, catalog)}")
         spaces = suggest_spaces(work, rules, urls, inspected)
