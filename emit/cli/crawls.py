@@ -28,7 +28,7 @@ def crawls(
     from emit.core.workspace import side_workspace
     from emit.report.crawls import survey_crawls
     from emit.run.crawler_ranges import range_problems
-    from emit.store.catalog import catalog_to_read
+    from emit.store.opening import read_catalog
     from emit.tools.explain.crawls_text import crawl_lines
     from emit.traffic.overview import Overview
     from emit.traffic.visits import stage_visits
@@ -44,7 +44,7 @@ def crawls(
         visits = stage_visits(work, live_segments(data.ring), PlainProgress()).rows
         overview = Overview(work, visits)
         for site in settings.sites:
-            catalog = catalog_to_read(work, data.catalog(site.key))
+            catalog = read_catalog(data.catalog(site.key))
             warnings = []
             if not catalog.has_rows:
                 warnings.append(f"{site.base_url} has had no generation. Run traffic-sitemap emit.")

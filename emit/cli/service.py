@@ -22,7 +22,7 @@ from logpipe.settings.schema import Site
 
 if TYPE_CHECKING:
     from emit.report.results import Generation
-    from emit.run.refresh import Refreshed
+    from emit.run.news import Refreshed
 
 _REPEAT_SEC = 3600
 

@@ -106,9 +106,11 @@ class Workspace:
     def checkpoint(self) -> frozenset[str]:
         return frozenset(self._held)
 
+    def made_since(self, checkpoint: frozenset[str]) -> list[Relation]:
+        return list(map(Relation, self._held.keys() - checkpoint))
+
     def drop_since(self, checkpoint: frozenset[str], *, keep: Relation | None = None) -> None:
-        names = self._held.keys() - checkpoint - {keep and keep.name}
-        self.drop(*map(Relation, names))
+        self.drop(*self.made_since(checkpoint | {keep.name} if keep else checkpoint))
 
     @contextmanager
     def temporary(self) -> Iterator[None]:
@@ -197,7 +199,9 @@ def open_workspace(folder: Path, settings: Settings) -> Iterator[Workspace]:
 
 def as_failure(error: duckdb.Error, folder: Path, settings: Settings) -> Failure:
     if not isinstance(error, duckdb.OutOfMemoryException):
-        return Failure(f"{error}. Check the disk that holds DataDir; emit repairs a damaged catalog.")
+        return Failure(
+            f"{error}. Check the disk that holds DataDir; emit repairs a damaged catalog."
+        )
     if "max_temp_directory_size" in str(error):
         return low_disk(folder, settings)
     return Failure(

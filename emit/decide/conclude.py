@@ -2,10 +2,10 @@
 
 from emit.core.columns import LISTED, TRAFFIC
 from emit.core.reasons import reasons_with
+from emit.core.source_kinds import is_newly_named
 from emit.core.workspace import Relation, Workspace
 from emit.decide.proof import UNPROVEN
 from emit.decide.routing import Routed
-from emit.sources.named import is_newly_named
 from logpipe.reasons import Reason, Trait
 
 # A source's date stands until inspection sees a later change.

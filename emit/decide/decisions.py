@@ -63,7 +63,10 @@ def decide(
         resolved, wanted, waiting = sample_families(
             work, resolved, wanted, inspected, spot_checks=spot_checks
         )
-    routed, fetchable = replace(routed, resolved=resolved), _fetchable(work, inputs, resolved, wanted)
+    routed, fetchable = (
+        replace(routed, resolved=resolved),
+        _fetchable(work, inputs, resolved, wanted),
+    )
     return Decisions(inputs, inspected, routed, proofs, wanted, waiting, fetchable)
 
 

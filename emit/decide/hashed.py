@@ -1,6 +1,5 @@
 """Gives visits whose token the ring holds only as a hash to the URL that the site links to."""
 
-
 from emit.core.columns import TRAFFIC
 from emit.core.workspace import Relation, Workspace
 from emit.traffic.merge import merge_traffic

@@ -35,7 +35,13 @@ class Past:
 
 
 def hold_expiry(
-    work: Workspace, site: Site, past: Past, previous: Relation, urls: Relation, inspected: Relation, now: int
+    work: Workspace,
+    site: Site,
+    past: Past,
+    previous: Relation,
+    urls: Relation,
+    inspected: Relation,
+    now: int,
 ) -> Relation | None:
     """Return `urls` with the held pages put back, or None if there are none."""
     if site.max_loss_percent == 100 or not site.incident_hold_sec:
@@ -84,7 +90,9 @@ def _find_expired(
     )
 
 
-def _is_collapse(work: Workspace, site: Site, past: Past, expired: Relation, is_junk: str, gained: int) -> bool:
+def _is_collapse(
+    work: Workspace, site: Site, past: Past, expired: Relation, is_junk: str, gained: int
+) -> bool:
     """Whether expiry has taken more than MaxLossPercent since traffic last arrived."""
     current = past.current
     listed, junk = work.count(current, LISTED), work.count(expired, is_junk)

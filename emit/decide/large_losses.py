@@ -11,7 +11,9 @@ CONFIRM_SEC = 3600
 _MIN_PAGES, _MIN_SHARE, _ALWAYS_LARGE = 3, 0.05, 20  # within CONFIRM_SEC
 
 
-def delay_large_loss(work: Workspace, current: Relation, previous: Relation, urls: Relation, now: int) -> Relation | None:
+def delay_large_loss(
+    work: Workspace, current: Relation, previous: Relation, urls: Relation, now: int
+) -> Relation | None:
     """Return `urls` with the new losses waiting for a second fetch, or None if they are few."""
     if not work.count(urls, f"withdrawn_at = {now}"):
         return None

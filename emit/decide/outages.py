@@ -20,7 +20,9 @@ _CONTROL_PAGES = 6
 _TOGETHER_SEC = 3600
 
 
-def accepted_if_lasting(outage: Outage | None, site: Site, now: int, *, force: bool) -> Outage | None:
+def accepted_if_lasting(
+    outage: Outage | None, site: Site, now: int, *, force: bool
+) -> Outage | None:
     """Accept an outage that has lasted IncidentHoldSec, or at once if the owner says so."""
     if outage and outage.is_open and (force or now - outage.since >= site.incident_hold_sec):
         return replace(outage, accepted_at=now)
@@ -76,7 +78,9 @@ def outage_in_log(
     # Errors arrive one by one, so the first control pages may have been withdrawn already.
     pages = f"""SELECT url, page_visits + page_crawls AS hits FROM {current}
         WHERE {LISTED} OR withdrawn_at > {now - _TOGETHER_SEC}"""
-    controls = choose_control_pages(work, site, f"FROM ({pages}) ORDER BY hits DESC, url LIMIT 10000")
+    controls = choose_control_pages(
+        work, site, f"FROM ({pages}) ORDER BY hits DESC, url LIMIT 10000"
+    )
     columns = f"""url, ok_at, {WITHDRAWN} AS trouble,
         greatest({ERROR_AT}, if({STATUS.number} IN (302, 303, 307), {STATUS.at}, 0)) AS error_at"""
     known = f"""SELECT {columns} FROM {traffic} UNION ALL

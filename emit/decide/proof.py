@@ -9,10 +9,10 @@ from dataclasses import dataclass, replace
 from enum import StrEnum
 
 from emit.core.columns import LISTED
+from emit.core.source_kinds import SourceKind
 from emit.core.sql import literal, url_key
 from emit.core.workspace import Relation, Workspace
 from emit.decide.ids import RANDOM
-from emit.sources.named import SourceKind
 from logpipe.reasons import Reason
 from logpipe.rules.actions import names_action
 from logpipe.rules.secrets import HASHED
@@ -142,7 +142,7 @@ def _prove_by_crawls(work: Workspace, ids: Relation, *, has_links: bool) -> None
     _grant(work, ids, Proof.CRAWLS, where)
 
 
-def _link_hash(url: str, *, ignore_case: bool) -> str:
+def link_hash_sql(url: str, *, ignore_case: bool) -> str:
     """Return SQL for the hash that stands for a link to the URL, with or without a last slash."""
     return f"md5(rtrim({f'lower({url})' if ignore_case else url}, '/'))[:{LINK_HASH_DIGITS}]"
 
@@ -173,7 +173,7 @@ def _prove_by_links(
     if work.count(ids, "is_pooled"):  # These did not look like ids when the page was read.
         links += f""" UNION ALL SELECT url, needs, target FROM (
             SELECT url, needs, unnest(string_split(link_hashes, ' ')) AS link FROM {pages}
-        ) JOIN (SELECT {_link_hash("url", ignore_case=rules.ignore_case)} AS link,
+        ) JOIN (SELECT {link_hash_sql("url", ignore_case=rules.ignore_case)} AS link,
             {needs} AS target FROM {ids} WHERE is_pooled) USING (link)"""
     edges = work.table(
         "edges",

@@ -8,10 +8,10 @@ from dataclasses import dataclass, replace
 
 from emit.core.columns import KIND, STATUS, TRAFFIC
 from emit.core.slices import by_slice
+from emit.core.source_kinds import is_owners_choice
 from emit.core.sql import INDEX_FILE
 from emit.core.workspace import SMALL_ROWS, Relation, Workspace
 from emit.decide.rulings import apply_rules
-from emit.sources.named import is_owners_choice
 from logpipe.reasons import Reason
 from logpipe.rules.content import Kind
 from logpipe.rules.site import SiteRules

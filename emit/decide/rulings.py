@@ -4,11 +4,16 @@ import re
 from collections.abc import Iterable, Iterator
 
 from emit.core.columns import KIND
+from emit.core.source_kinds import IS_MEANT_WHOLE, IS_PUBLISHED
 from emit.core.sql import literal
 from emit.core.workspace import Relation, Workspace
-from emit.decide.ids import MAY_BE_COUNTED, MAY_BE_RANDOM, has_random_value, is_random
-from emit.decide.ids import family_of_url
-from emit.sources.named import IS_MEANT_WHOLE, IS_PUBLISHED
+from emit.decide.ids import (
+    MAY_BE_COUNTED,
+    MAY_BE_RANDOM,
+    family_of_url,
+    has_random_value,
+    is_random,
+)
 from logpipe.reasons import Reason
 from logpipe.rules import applications, paths, secrets
 from logpipe.rules.actions import ACTION_WORD, names_action

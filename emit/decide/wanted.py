@@ -7,9 +7,9 @@ one top folder that end in the same word, as a form under every product does.
 
 from dataclasses import replace
 
+from emit.core.source_kinds import IS_MEANT_WHOLE
 from emit.core.sql import PATH
 from emit.core.workspace import Relation, Workspace
-from emit.sources.named import IS_MEANT_WHOLE
 from logpipe.reasons import Reason
 
 _VARIANT_SAMPLES = 3
@@ -56,8 +56,8 @@ def choose_wanted(
             WHERE ruled.page IS NOT NULL AND (is_fetchable OR is_tried)
         ), sets AS (
             SELECT path, names, coalesce(bool_or(selects), false) AS selecting,
-                least({_VARIANT_SAMPLES} - count_if(is_good), {_MAX_SAMPLE_TRIES} - count_if(is_tried))
-                    AS owed
+                least({_VARIANT_SAMPLES} - count_if(is_good),
+                    {_MAX_SAMPLE_TRIES} - count_if(is_tried)) AS owed
             FROM members GROUP BY path, names
             QUALIFY selecting OR {_MAX_SETS_PER_PATH}
                 >= row_number() OVER (PARTITION BY path ORDER BY sum(hits) DESC, names)

@@ -1,6 +1,5 @@
 """Opens the connection to a site's origin, unless it is down or has asked for a pause."""
 
-import math
 import time
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
@@ -32,7 +31,7 @@ def connected(job: SiteRun, *, robots_max_age_sec: int) -> Iterator["Origin | No
     site, catalog, warn = job.site, job.catalog, job.run.progress.warn
     file_lost_at, lost_at = (
         min(job.now, at or job.now)
-        for at in (catalog.state.robots_file_lost_at, catalog.state.robots_lost_at)
+        for at in (catalog.robots.robots_file_lost_at, catalog.robots.robots_lost_at)
     )
 
     def may_hold(since: int) -> bool:
@@ -49,8 +48,8 @@ def connected(job: SiteRun, *, robots_max_age_sec: int) -> Iterator["Origin | No
     if site.origin is None:
         yield None
         return
-    if 0 < catalog.state.origin_paused_until - time.time() <= MAX_PAUSE_SEC:
-        until = time.strftime("%H:%M:%S UTC", time.gmtime(catalog.state.origin_paused_until))
+    if 0 < catalog.origin.origin_paused_until - time.time() <= MAX_PAUSE_SEC:
+        until = time.strftime("%H:%M:%S UTC", time.gmtime(catalog.origin.origin_paused_until))
         warn(f"{site.origin} asked to be left alone until {until}. What was known stands.")
         yield None
         return
@@ -62,7 +61,9 @@ def connected(job: SiteRun, *, robots_max_age_sec: int) -> Iterator["Origin | No
         try:
             if is_due:
                 holds = may_hold(lost_at)
-                served, is_held = fetch_robots(site, origin, served, job.run.progress, may_hold=holds)
+                served, is_held = fetch_robots(
+                    site, origin, served, job.run.progress, may_hold=holds
+                )
                 lost, asked_at = lost_at if is_held else None, int(time.time())
                 catalog.change(RobotsCopies, served=served, asked_at=asked_at, robots_lost_at=lost)
                 if is_held and not is_file_held:
@@ -74,9 +75,7 @@ def connected(job: SiteRun, *, robots_max_age_sec: int) -> Iterator["Origin | No
                 + ORIGIN_REMEDY
             )
         # Any other problem stands until a page has been answered.
-        is_over = is_due and _UNREACHABLE in str(
-            catalog.state.origin_problem
-        )
+        is_over = is_due and _UNREACHABLE in str(catalog.troubles.origin_problem)
         if problem or is_over:
             catalog.note(job.now, origin_problem=problem)
         yield None if problem else origin

@@ -7,9 +7,8 @@ from itertools import islice
 
 from emit.core.sql import literal
 from emit.core.workspace import Relation
-from emit.inspect.record import PageRecord
 from emit.job import SiteRun
-from emit.store.pages import find_records
+from emit.store.inspections import PageRecord, find_records
 
 _KEPT_RECORDS = 64
 _KEPT_URLS = 10_000

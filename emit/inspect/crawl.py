@@ -2,15 +2,14 @@
 
 from collections.abc import Iterator
 
+from emit.core.source_kinds import SourceKind, named_by
 from emit.core.sql import literal, url_key
 from emit.core.workspace import Relation
 from emit.decide.graph import ONWARD
 from emit.inspect.static import StaticFiles
 from emit.job import SiteRun
-from emit.sources.named import SourceKind, named_by
 from logpipe.reasons import Reason
 from logpipe.rules.site import SiteRules
-
 
 
 class Crawl:
@@ -19,7 +18,7 @@ class Crawl:
     def __init__(self, job: SiteRun, rules: SiteRules) -> None:
         site = job.site
         self._work, self._rules, self._progress = job.work, rules, job.run.progress
-        self._is_new = f"edited_at >= {job.catalog.state.backlog_until or 'NULL'}"
+        self._is_new = f"edited_at >= {job.catalog.last.backlog_until or 'NULL'}"
         self._steps_left, self._room = site.link_depth, site.max_linked_urls
         folder = None if site.origin else site.wwwhost
         self._files = StaticFiles(folder, base_path=site.base_path) if folder else None

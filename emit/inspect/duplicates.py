@@ -13,9 +13,8 @@ from typing import Any, NamedTuple
 from emit.core.columns import LISTED
 from emit.core.sql import PATH, literal
 from emit.core.workspace import Relation
-from emit.inspect.record import PageRecord
 from emit.job import SiteRun
-from emit.store.pages import INSPECTIONS
+from emit.store.inspections import INSPECTIONS, PageRecord
 from logpipe.reasons import Reason
 
 _MIN_SHARING_A_FRAME = 3

@@ -20,7 +20,8 @@ from emit.inspect.model.learn import (
 )
 from emit.inspect.model.site import SiteModel
 from emit.inspect.parse.fingerprint import DOCUMENT_SLOT, Measure, measure_of
-from emit.inspect.record import Look, PageRecord, Task, with_unsteady
+from emit.inspect.record import Look, Task, with_unsteady
+from emit.store.inspections import PageRecord
 
 # A layout's witnesses suffice once this many show no change, or this many have been heard.
 _UNCHANGED_WITNESSES = 3

@@ -12,8 +12,9 @@ from emit.inspect.parse.declared import parse_date
 from emit.inspect.parse.fingerprint import comparable_marks
 from emit.inspect.parse.page import Page, read_document, read_html
 from emit.inspect.parse.similarity import without_echo
-from emit.inspect.record import PageRecord, Sighting, with_unsteady
+from emit.inspect.record import Sighting, with_unsteady
 from emit.inspect.static import StaticFiles
+from emit.store.inspections import PageRecord
 from logpipe.files import MIB
 from logpipe.rules.content import INDEX_FILES, Kind, kind_of_type, says_nofollow, says_noindex
 from logpipe.rules.query import split_pairs

@@ -11,9 +11,8 @@ from emit.core.folders import folder_of, folder_sql
 from emit.core.sql import literal
 from emit.core.workspace import Relation
 from emit.decide.proof import NEEDS_LINK
-from emit.inspect.record import PageRecord
 from emit.job import SiteRun
-from emit.store.pages import INSPECTIONS
+from emit.store.inspections import INSPECTIONS, PageRecord
 from logpipe.ring.rows import DAY_SEC
 
 # Each of these that has changed too brings as many more. So a whole folder is found in a few

@@ -4,16 +4,13 @@ Each kind of hint has an allowance that refills with time. A false alarm spends 
 proves true costs nothing. So a bulk edit is followed at once, and a flood is not.
 """
 
-import json
 from collections.abc import Iterable, Sequence
-from contextlib import suppress
-from dataclasses import asdict, dataclass, field, replace
+from dataclasses import dataclass, field, replace
 from statistics import median
 from typing import ClassVar
 
 from emit.inspect.record import HINTS, Sign
-from emit.store.catalog import DAMAGE, Catalog
-from logpipe.files import replace_file
+from emit.store.catalog import Catalog
 
 MAX_WRITES = 200
 _BURST = 128

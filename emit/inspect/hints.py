@@ -4,7 +4,7 @@ from collections.abc import Collection
 
 from emit.core.columns import ERROR_AT, SIZE, STATUS, VALIDATOR
 from emit.core.outage import Outage
-from emit.core.sql import PATH, literal, one_of
+from emit.core.sql import PATH, one_of
 from emit.core.workspace import Relation, Workspace
 from emit.inspect.hint_budget import MAX_WRITES, HintMemory
 from emit.inspect.record import Sign
@@ -35,7 +35,7 @@ def latest_writes(
 ) -> list[tuple[str, int]]:
     """Return the path and time of the site's latest successful writes."""
     return work.rows(f"""SELECT DISTINCT url, last_seen FROM {visits}
-        WHERE writes > 0 AND {one_of('site', names)}
+        WHERE writes > 0 AND {one_of("site", names)}
         ORDER BY last_seen DESC, url LIMIT {MAX_WRITES}""")
 
 

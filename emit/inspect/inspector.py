@@ -3,18 +3,13 @@
 import math
 import time
 from collections.abc import Iterable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import partial
 from typing import TYPE_CHECKING
 
-from emit.core.columns import LISTED
 from emit.core.sql import literal
 from emit.core.workspace import Relation
 from emit.decide.decisions import Decisions, Inputs
-from emit.inspect.outage_check import OutageCheck
-from emit.decide.proof import UNPROVEN, Evidence, find_proofs, require_proofs
-from emit.decide.routing import Routed, route
-from emit.decide.rulings import apply_rules
 from emit.inspect import follow_up, plan
 from emit.inspect.connection import MAX_PAUSE_SEC
 from emit.inspect.control_pages import Witnesses
@@ -24,16 +19,16 @@ from emit.inspect.hints import find_hints, within_ration
 from emit.inspect.judge import Judge
 from emit.inspect.lastmod import Dater, method_stamp
 from emit.inspect.model.site import SiteModel
+from emit.inspect.model.storage import read_model, save_model
+from emit.inspect.outage_check import OutageCheck
 from emit.inspect.parse.content import reading_of
-from emit.inspect.record import PageRecord, Sign
+from emit.inspect.record import Sign
 from emit.inspect.retractions import retract_shared_edits
 from emit.inspect.rounds import Round, Tally
 from emit.inspect.static import StaticFiles
 from emit.job import SiteRun
-from emit.sources.own_sitemap import own_sitemap
-from emit.store.pages import read_inspected, save_records
-from emit.inspect.model.storage import read_model, save_model
-from logpipe.rules.site import SiteRules
+from emit.store.inspections import PageRecord, read_inspections, save_records
+from emit.store.state import OriginState
 from logpipe.settings.hosts import Hosts
 
 if TYPE_CHECKING:
@@ -75,7 +70,7 @@ class Inspector:
     @property
     def has_finished(self) -> bool:
         """Whether the origin was asked for all that was due."""
-        is_down = self._origin is None or self._job.catalog.state.open_outage
+        is_down = self._origin is None or self._job.catalog.origin.open_outage
         return not (is_down or self.is_out_of_time)
 
     @property
@@ -84,7 +79,7 @@ class Inspector:
         return _SPOT_CHECKS if self._budget.min_looks and not self.tally.looks else 0
 
     def inspect(self, found: Decisions) -> bool:
-        """Run one round. Return whether anything was stored, so that the URLs need deciding again."""
+        """Run one round. Return whether it stored anything, which calls for deciding again."""
         job, work, inputs = self._job, self._job.work, found.inputs
         if inputs is not self._inputs:
             is_same_rules = self._inputs and self._inputs.rules is inputs.rules
@@ -92,13 +87,13 @@ class Inspector:
             self._inputs, self._rounds = inputs, 0
         if job.site.origin:
             known = (inputs.traffic, found.inspected, self._memory)
-            self.hints = find_hints(work, *known, job.now, job.catalog.state.outage)
+            self.hints = find_hints(work, *known, job.now, job.catalog.origin.outage)
         self._deadline = min(self._deadline, time.monotonic() + self._budget.seconds)
         self.is_out_of_time = time.monotonic() >= self._deadline
         can_look = self._origin if job.site.origin else self._files
         if not can_look or self._rounds == _MAX_ROUNDS or self.is_out_of_time:
             return False
-        if self._origin and job.catalog.state.open_outage:
+        if self._origin and job.catalog.origin.open_outage:
             return self._has_outage_ended(found)
         is_first, self._rounds = not self._rounds, self._rounds + 1
         signs = self._signs(found)
@@ -113,25 +108,6 @@ class Inspector:
         self._ask_neighbours(found)
         self._charge_false_alarms(signs)
         return True
-
-    def warn_of_missed_edits(self) -> None:
-        site, tally, warn = self._job.site, self.tally, self._job.run.progress.warn
-        if 2 * tally.missing_selector > tally.pages:
-            warn(
-                f"ContentSelector matches nothing on {tally.missing_selector:,} of the {tally.pages:,} "
-                f"pages of {site.url} that were read, so it did not apply to them. Check it."
-            )
-        if 2 * tally.all_ignored > tally.pages:
-            warn(
-                f"IgnoreSelectors leaves nothing of {tally.all_ignored:,} of the {tally.pages:,} pages "
-                f"of {site.url} that were read, so their edits are missed. Name smaller parts."
-            )
-        if tally.partial:
-            warn(
-                f"{tally.partial:,} of the pages that were read, such as {site.url}"
-                f"{tally.partial_example}, are too large or too intricate to be measured whole, so an "
-                "edit or a noindex near their end is missed. Split them; explain tells which they are."
-            )
 
     def _signs(self, found: Decisions) -> Relation:
         """Return the pages that were asked for, and the hinted ones that the ration allows."""
@@ -148,7 +124,7 @@ class Inspector:
 
     def _plan(self, found: Decisions, signs: Relation, *, fills_up: bool) -> Relation:
         job, work, resolved = self._job, self._job.work, found.resolved
-        outage, details = job.catalog.state.outage, job.site.wanted_details
+        outage, details = job.catalog.origin.outage, job.site.wanted_details
         wanted = f"FROM {found.wanted}"
         if found.waiting:
             wanted += f" WHERE url NOT IN (SELECT url FROM {found.waiting})"
@@ -185,12 +161,12 @@ class Inspector:
         return bool(work.count(found.proofs, is_open))
 
     def _has_outage_ended(self, found: Decisions) -> bool:
-        job, outage = self._job, self._job.catalog.state.open_outage
+        job, outage = self._job, self._job.catalog.origin.open_outage
         is_asked_for = job.run.rechecks or self._budget.min_looks
         if outage and self._may_check_outage and (is_asked_for or outage.is_check_due(job.now)):
             self._look(found, None, 0)
         self._may_check_outage = False
-        return not job.catalog.state.open_outage
+        return not job.catalog.origin.open_outage
 
     def _look(self, found: Decisions, tasks: Relation | None, count: int) -> None:
         """Without `tasks`, only ask whether the open outage has ended."""
@@ -202,14 +178,16 @@ class Inspector:
         in_order = plan.in_order(work, tasks) if tasks else iter(())
         try:
             if origin := self._origin:
-                self._fetcher = self._fetcher or PageFetcher(origin, found.inputs.rules, self._files)
+                self._fetcher = self._fetcher or PageFetcher(
+                    origin, found.inputs.rules, self._files
+                )
                 this_round.on_origin(in_order, origin, self._fetcher, self._deadline)
             elif self._files:
                 this_round.on_files(in_order, count, self._files, self._deadline)
         except OriginStopped as stop:
             job.run.progress.warn(f"{job.site.origin} {stop}. What was known stands.")
             until = int(time.time()) + min(MAX_PAUSE_SEC, stop.retry_after_sec)
-            job.catalog.update(origin_paused_until=until)
+            job.catalog.change(OriginState, origin_paused_until=until)
             job.catalog.note(job.now, origin_problem=str(stop))
             self._origin = None
         else:
@@ -241,7 +219,7 @@ class Inspector:
             (urls, urls is tally.returned) for urls in (tally.failed, tally.returned) if urls
         ]
         if self._origin and changes:
-            inspected = read_inspected(job.work, job.catalog)
+            inspected = read_inspections(job.work, job.catalog)
             ask = partial(follow_up.neighbours, job, inspected, found.fetchable)
             self._bring_forward(inspected, (ask(urls, are_back=back) for urls, back in changes))
         tally.failed.clear()
@@ -268,12 +246,12 @@ class Inspector:
         job, work, model = self._job, self._job.work, self._model
         if not (has_edits or job.site.origin):
             return False
-        inspected = read_inspected(work, job.catalog)
+        inspected = read_inspections(work, job.catalog)
         if model and has_edits and (taken := retract_shared_edits(work, inspected, model, job.now)):
             with job.catalog.transaction():
                 save_model(job.catalog, model)
                 self._save(taken)
-            inspected = read_inspected(work, job.catalog)
+            inspected = read_inspections(work, job.catalog)
         if not job.site.origin:  # A file is its author's own choice, even as a copy.
             return False
         unproven: set[str] = set()

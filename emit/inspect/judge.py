@@ -9,8 +9,9 @@ from emit.inspect.locate import Locator
 from emit.inspect.model.compare import Comparison, replacement_of
 from emit.inspect.parse.login import is_login_url
 from emit.inspect.parse.page import Page
-from emit.inspect.record import Look, PageRecord, Sighting, Task, is_server_failure
+from emit.inspect.record import Look, Sighting, Task
 from emit.inspect.revisits import next_interval, retry_interval, with_log
+from emit.store.inspections import PageRecord, is_server_failure
 from logpipe.reasons import Reason
 from logpipe.rules.content import Kind
 from logpipe.rules.query import join_url, split_pairs

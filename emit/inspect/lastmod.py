@@ -17,7 +17,8 @@ from emit.inspect.parse.content import Reading
 from emit.inspect.parse.declared import parse_date
 from emit.inspect.parse.fingerprint import DATE_KEY, Outline, digest
 from emit.inspect.parse.page import Page
-from emit.inspect.record import PageRecord, Sighting
+from emit.inspect.record import Sighting
+from emit.store.inspections import PageRecord
 from logpipe.ring.rows import DAY_SEC
 
 DECLARED, PRINTED, FILE_TIME = "declared by the page", "printed on the page", "file time"

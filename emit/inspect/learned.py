@@ -1,12 +1,7 @@
 """A site's learned rules. They are kept apart from the owner's, which win."""
 
-import json
-from contextlib import suppress
-from dataclasses import asdict, dataclass, field
+from dataclasses import dataclass, field
 from typing import ClassVar
-
-from emit.store.catalog import DAMAGE, Catalog
-from logpipe.files import replace_file
 
 
 @dataclass(frozen=True, slots=True)
@@ -37,5 +32,3 @@ class Learned:
     actions: dict[str, str] = field(default_factory=dict)
     doubts: list[str] = field(default_factory=list)  # why the sitemap is probably wrong
     has_numbered_files: bool = False  # at its root, so that /404.html is one more of them
-
-

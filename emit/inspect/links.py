@@ -12,7 +12,6 @@ from logpipe.reasons import Reason
 from logpipe.rules.actions import names_action
 from logpipe.rules.content import Kind
 from logpipe.rules.query import join_url, split_pairs
-from logpipe.rules.secrets import with_token_hashed
 from logpipe.rules.site import SiteRules
 
 _MAX_ID_LINKS_CHARS = 400_000
@@ -63,5 +62,3 @@ class LinkReader:
         digests = (md5(form.rstrip("/").encode(), usedforsecurity=False) for form in spelled)
         hashes = tuple(digest.hexdigest()[:LINK_HASH_DIGITS] for digest in digests)
         return _Link(hashes, (*families.values(), *randoms))
-
-

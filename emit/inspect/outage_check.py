@@ -17,6 +17,7 @@ from emit.inspect.judge import Judge
 from emit.inspect.record import Look, Task
 from emit.job import SiteRun
 from emit.store.inspections import PageRecord, find_records
+from emit.store.state import OriginState
 from logpipe.reasons import Reason
 
 # A page that was never read can't show these, since there is nothing to compare it with.
@@ -48,19 +49,19 @@ class OutageCheck:
             if self._is_site_well(trouble, failing, since):
                 self._confirmed |= doubted
             else:
-                job.catalog.update(outage=Outage(job.now, trouble, checked_at=job.now))
+                job.catalog.change(OriginState, outage=Outage(job.now, trouble, checked_at=job.now))
                 looks.clear()
 
     def check_again(self, outage: Outage) -> None:
         """End the outage if a control page is well."""
         catalog, now = self._job.catalog, self._job.now
-        catalog.update(outage=(outage := replace(outage, checked_at=now)))
+        catalog.change(OriginState, outage=(outage := replace(outage, checked_at=now)))
         if self._is_site_well(outage.trouble, [], outage.since):
-            catalog.update(outage=replace(outage, ended_at=now))
+            catalog.change(OriginState, outage=replace(outage, ended_at=now))
 
     def _counts(self, look: Look) -> bool:
         """Whether the answer counts, whatever the control pages say."""
-        job, outage = self._job, self._job.catalog.state.outage
+        job, outage = self._job, self._job.catalog.origin.outage
         accepted_at = outage.accepted_at if outage else None
         is_off = job.run.force or not job.site.incident_hold_sec
         return is_off or look.task.previous.checked_at < (accepted_at or 0)

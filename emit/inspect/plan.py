@@ -3,13 +3,13 @@
 from collections.abc import Iterator
 
 from emit.core.columns import ERROR_AT, LISTED, STATUS, VALIDATOR
-from emit.core.sql import PATH, literal
+from emit.core.sql import literal
 from emit.core.workspace import Relation, Workspace
 from emit.decide.routing import LACKS_LINKS
 from emit.inspect.hints import logged_size
-from emit.inspect.record import PageRecord, Sign, Task
+from emit.inspect.record import Sign, Task
 from emit.inspect.static import StaticFiles
-from emit.store.pages import pieces_to_sort
+from emit.store.inspections import PageRecord, pieces_to_sort
 from logpipe.reasons import Reason
 
 _RECORD = ", ".join(f"inspected.{name}" for name in PageRecord._fields[1:])

@@ -9,7 +9,6 @@ from emit.store.inspections import PageRecord
 from logpipe.rules.content import Kind
 
 
-
 class Sighting(NamedTuple):
     status: int
     at: int  # by this machine's clock

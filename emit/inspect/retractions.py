@@ -9,8 +9,7 @@ from emit.core.workspace import Relation, Workspace
 from emit.inspect.lastmod import UNDO_SEC, without_last_edit
 from emit.inspect.model.learn import learn_shared_edit
 from emit.inspect.model.site import SiteModel
-from emit.inspect.record import PageRecord
-from emit.store.pages import INSPECTIONS
+from emit.store.inspections import INSPECTIONS, PageRecord
 
 
 def retract_shared_edits(

@@ -1,7 +1,8 @@
 """When a page is looked at again: by its schedule, or on something new in the log. Pure."""
 
 from emit.decide.large_losses import CONFIRM_SEC
-from emit.inspect.record import HINTS, PageRecord, Sighting, Task
+from emit.inspect.record import HINTS, Sighting, Task
+from emit.store.inspections import PageRecord
 from logpipe.ring.rows import DAY_SEC
 
 _MIN_INTERVAL_SEC = 900

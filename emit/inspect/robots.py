@@ -4,12 +4,11 @@ For a site below a path only the origin's counts, since wwwroot is not the host'
 """
 
 import re
-from codecs import BOM_UTF8
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
 from emit.core.progress import Progress
-from logpipe.files import read_typed_file, replace_file
+from logpipe.files import read_typed_file
 from logpipe.rules.agents import OWN_NAME
 from logpipe.rules.content import INDEX_FILES, SCRIPT_EXTENSIONS, extension
 from logpipe.settings.schema import Site

@@ -6,20 +6,21 @@ from dataclasses import dataclass, field
 from itertools import chain, groupby, islice
 from typing import TYPE_CHECKING, NamedTuple
 
-from emit.decide.outages import OutageCheck
 from emit.inspect.control_pages import Witnesses
 from emit.inspect.examiner import Examiner, Looker
 from emit.inspect.file_workers import from_files
 from emit.inspect.judge import Judge, is_news
 from emit.inspect.memory import batch_bytes, kept_bytes, most_workers, within
 from emit.inspect.model.site import SiteModel
-from emit.inspect.record import HINTS, Look, PageRecord, Task
+from emit.inspect.model.storage import save_model
+from emit.inspect.outage_check import OutageCheck
+from emit.inspect.record import HINTS, Look, Task
 from emit.inspect.static import StaticFiles
 from emit.job import SiteRun
-from emit.store.pages import save_records
-from emit.inspect.model.storage import read_model, save_model
+from emit.store.inspections import PageRecord, save_records
 from logpipe.files import MIB
 from logpipe.rules.content import Kind
+from logpipe.settings.schema import Site
 from logpipe.sources.parallel import worker_count
 
 if TYPE_CHECKING:
@@ -55,6 +56,27 @@ class Tally:
     # In the last round: the pages that were well and have failed, and the other way round.
     failed: list[str] = field(default_factory=list)
     returned: list[str] = field(default_factory=list)
+
+    def warnings(self, site: Site) -> Iterator[str]:
+        """Yield the reasons why edits are probably missed."""
+        read = f"of the {self.pages:,} pages of {site.url} that were read"
+        if 2 * self.missing_selector > self.pages:
+            yield (
+                f"ContentSelector matches nothing on {self.missing_selector:,} {read}, "
+                "so it did not apply to them. Check it."
+            )
+        if 2 * self.all_ignored > self.pages:
+            yield (
+                f"IgnoreSelectors leaves nothing of {self.all_ignored:,} {read}, "
+                "so their edits are missed. Name smaller parts."
+            )
+        if self.partial:
+            yield (
+                f"{self.partial:,} of the pages that were read, such as {site.url}"
+                f"{self.partial_example}, are too large or too intricate to be measured whole, so "
+                "an edit or a noindex near their end is missed. Split them; explain tells which "
+                "they are."
+            )
 
 
 class Round:
@@ -95,11 +117,11 @@ class Round:
                 room -= kept_bytes(one.seen.page)
                 yield one
 
-        if self._outage_check and (outage := self._job.catalog.state.open_outage):
+        if self._outage_check and (outage := self._job.catalog.origin.open_outage):
             self._outage_check(lambda some: self._counted(look(some))).check_again(outage)
             return
         waiting: list[Task] = []
-        while time.monotonic() < deadline and not self._job.catalog.state.open_outage:
+        while time.monotonic() < deadline and not self._job.catalog.origin.open_outage:
             waiting = list(islice(filter(self._is_open, chain(waiting, tasks)), _ORIGIN_BATCH))
             if not waiting:
                 break
@@ -128,9 +150,7 @@ class Round:
             return False
         return True
 
-    def _settle(
-        self, batch: Iterable[Look], look: Looker
-    ) -> None:
+    def _settle(self, batch: Iterable[Look], look: Looker) -> None:
         """If the origin stops answering, all is saved but the edits that were not examined."""
         job, judge = self._job, self._judge
 

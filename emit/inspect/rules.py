@@ -4,7 +4,7 @@ import os
 from dataclasses import dataclass, fields
 from pathlib import Path
 
-from emit.inspect.learned import Verdict, read_learned
+from emit.inspect.learned import Learned, Verdict
 from emit.inspect.parse.fingerprint import digest as digest_of
 from emit.inspect.robots import Robots, read_robots
 from emit.store.catalog import Catalog
@@ -42,8 +42,8 @@ def decide_differently(stored: str, digest: str) -> bool:
 
 def rules_in_force(site: Site, catalog: Catalog) -> RulesInForce:
     robots = read_robots(site, catalog.robots.served, catalog.robots.file)
-    rules = load_rules(site, robots.texts, ignore_case=catalog.state.ignore_case)
-    learned = read_learned(catalog)
+    rules = load_rules(site, robots.texts, ignore_case=catalog.log.ignore_case)
+    learned = catalog.get(Learned)
     selecting = (one for one in learned.parameters if one.selects and not one.is_guess)
     rules.query.learned, rules.action_folders = (
         tuple(_rule(one, site) for one in selecting),

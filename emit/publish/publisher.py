@@ -5,13 +5,13 @@ from collections import defaultdict
 from collections.abc import Callable, Container, Iterable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field, replace
-from itertools import count, groupby
+from itertools import count
 from pathlib import Path
 
 from emit.publish import bundle
 from emit.publish.folder import PartKind, SitemapFolder
 from emit.publish.formats import stylesheet, xml
-from emit.publish.formats.parts import Limits, divide, fit
+from emit.publish.formats.parts import Limits, divide
 from emit.publish.formats.sections import REST, Sections
 from logpipe.errors import Failure
 from logpipe.files import move_into_place, sync_folder, write_draft

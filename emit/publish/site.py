@@ -19,6 +19,7 @@ from emit.publish.formats.sections import Sections
 from emit.publish.manifest import ROBOTS, has_robots_line, note_published
 from emit.publish.publisher import Entry, Published, Publisher, publishing
 from emit.publish.robots_line import write_sitemap_line
+from emit.store.state import Manifest
 from logpipe.datadir import DataDir
 from logpipe.errors import Failure
 from logpipe.rules.site import SiteRules
@@ -92,16 +93,16 @@ def publish(
 
 def unpublish(job: SiteRun, folder: SitemapFolder) -> None:
     """Remove the sitemaps, the index first. The protocol has no empty ones."""
-    job.catalog.update(files={}, is_closed=True)
+    job.catalog.change(Manifest, files={}, is_closed=True)
     for path in reversed(published_files(folder)):
         path.unlink(missing_ok=True)
 
 
 def keep_in_robots(job: SiteRun, folder: SitemapFolder, robots: Robots) -> None:
     """Like `name_in_robots`, and remember whether the line is there."""
-    was_a_file = job.catalog.state.has_robots_line
+    was_a_file = job.catalog.manifest.has_robots_line
     name_in_robots(job.site, folder, robots, job.run.progress, was_a_file=was_a_file)
-    job.catalog.update(has_robots_line=has_robots_line(job.site, folder.folder))
+    job.catalog.change(Manifest, has_robots_line=has_robots_line(job.site, folder.folder))
 
 
 def name_in_robots(

@@ -9,7 +9,7 @@ from itertools import count, groupby, pairwise
 from typing import NamedTuple
 
 from emit.report.crawls import Day
-from emit.store.history import Entry
+from emit.store.state import HistoryEntry
 
 _HOUR, _DAY = 3600, 86400
 _STEPS_SEC = (60, 600, _HOUR, 6 * _HOUR, _DAY, 7 * _DAY, 30 * _DAY, 365 * _DAY)
@@ -37,7 +37,7 @@ class Axis(NamedTuple):
 class Column(NamedTuple):
     """The generations of one step of time."""
 
-    entry: Entry
+    entry: HistoryEntry
     x: float
     added: Box
     changed: Box
@@ -59,7 +59,7 @@ def axis(low: int, high: int) -> Axis:
     return Axis(range(low // step * step, high + step, step))
 
 
-def timeline(history: Sequence[Entry]) -> Timeline | None:
+def timeline(history: Sequence[HistoryEntry]) -> Timeline | None:
     """None until there are two points to join."""
     entries = sorted(history, key=lambda entry: entry.at)
     span_sec = entries[-1].at - entries[0].at if entries else 0
@@ -73,7 +73,7 @@ def timeline(history: Sequence[Entry]) -> Timeline | None:
     width = min(_MAX_BAR_WIDTH, 0.7 * gap * scale)
     changes = axis(-max(e.removed for e in merged), max(e.added + e.changed for e in merged))
 
-    def column(entry: Entry, x: float) -> Column:
+    def column(entry: HistoryEntry, x: float) -> Column:
         def bar(low: int, high: int) -> Box:
             return Box(x - width / 2, changes.y(high), width, changes.y(low) - changes.y(high))
 
@@ -84,7 +84,7 @@ def timeline(history: Sequence[Entry]) -> Timeline | None:
     return Timeline(columns, axis(0, max(e.listed for e in merged)), changes, span_sec < 2 * _DAY)
 
 
-def _merged(entries: list[Entry]) -> Entry:
+def _merged(entries: list[HistoryEntry]) -> HistoryEntry:
     return entries[-1]._replace(
         added=sum(entry.added for entry in entries),
         removed=sum(entry.removed for entry in entries),

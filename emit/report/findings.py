@@ -28,11 +28,10 @@ from emit.report.urls import (
     with_real_reasons,
 )
 from emit.report.week import week_sheet
-from emit.store.catalog import Catalog, catalog_to_read
-from emit.store.history import Entry
-from emit.store.state import History
+from emit.store.catalog import Catalog
+from emit.store.opening import read_catalog
+from emit.store.state import History, HistoryEntry
 from emit.traffic.overview import Lines, Overview
-from logpipe.errors import Failure
 from logpipe.settings.schema import Site
 
 
@@ -41,7 +40,7 @@ class Findings:
     result: SiteResult
     catalog: Catalog
     lines: Lines
-    history: list[Entry]
+    history: list[HistoryEntry]
     crawls: Crawls
     crawlers: list[crawled.Crawler]  # empty without a log
     links: LinkMap | None
@@ -73,7 +72,7 @@ def survey_site(
 ) -> Findings:
     """`visits` is the whole ring."""
     run.progress.stage(f"Reporting on {site.key}")
-    catalog = catalog_to_read(work, run.data.catalog(site.key))
+    catalog = read_catalog(run.data.catalog(site.key))
     history = catalog.get(History).generations
     urls = catalog.latest_rows(work)
     reasons = Counter(dict(work.rows(f"SELECT reason, count(*) FROM {urls} GROUP BY reason")))
@@ -85,7 +84,7 @@ def survey_site(
     crawls = survey_crawls(work, site, urls, visits, overview.stored_names(site), now)
     has_log = result.newest_visit_at is not None
     crawlers = crawled.crawlers_of(crawls) if has_log else []
-    sections = find_sections(work, site, urls, listed=listed, ignore_case=catalog.state.ignore_case)
+    sections = find_sections(work, site, urls, listed=listed, ignore_case=catalog.log.ignore_case)
     lists = [*page_lists(site, now), missing_files(catalog.get(SiteFacts))]
     lists += crawled.crawler_lists(crawls, crawlers)
     lists += review_lists(work, catalog, site, urls)

@@ -7,12 +7,11 @@ from emit.core.columns import LISTED
 from emit.core.sql import literal
 from emit.core.workspace import Relation, Workspace
 from emit.decide.ids import MAY_BE_RANDOM, family_of, is_random
-from emit.decide.proof import IS_RANDOM, NEEDS_LINK
-from emit.inspect.links import link_hash_sql
+from emit.decide.proof import IS_RANDOM, NEEDS_LINK, link_hash_sql
 from emit.report.lists import Group, Kind, Listing, Sheet
 from emit.report.urls import OF_OTHERS, OF_PAGES
 from emit.store.catalog import Catalog
-from emit.store.pages import read_inspected
+from emit.store.inspections import read_inspections
 from logpipe.reasons import Reason
 from logpipe.settings.schema import Site
 
@@ -49,8 +48,8 @@ def review_lists(
 
 
 def _find_unlinked(work: Workspace, catalog: Catalog, site: Site, urls: Relation) -> Relation:
-    inspected, home = read_inspected(work, catalog), literal(site.base_path)
-    url_hash = link_hash_sql("url", ignore_case=catalog.state.ignore_case)
+    inspected, home = read_inspections(work, catalog), literal(site.base_path)
+    url_hash = link_hash_sql("url", ignore_case=catalog.log.ignore_case)
     links = work.table(
         "links",
         f"""SELECT DISTINCT unnest(string_split(link_hashes, ' ')) AS link FROM {inspected}

@@ -24,6 +24,7 @@ from emit.report.lists import Group
 from emit.report.spreadsheet import FORMULA_AFTER_SEMICOLON
 from emit.report.summary import counted, why_empty
 from emit.report.week import WEEK_SEC
+from emit.store.catalog import Table
 from logpipe import __version__
 from logpipe.errors import printable
 from logpipe.ring.rows import DAY_SEC
@@ -38,7 +39,7 @@ def render(
     result, catalog = found.result, found.catalog
     sections = sorted(found.group(Group.SECTIONS), key=lambda one: -one.total)
     nodes = choose_nodes(work, found.links) if found.links else []
-    is_refused = catalog.refused.exists()
+    is_refused = bool(catalog.file(Table.REFUSED))
     is_empty = not result.listed and (is_refused or not found.lines.total)
     seen_until = max(result.now, result.newest_visit_at or 0)
     days = found.crawls.by_day
@@ -48,7 +49,7 @@ def render(
         lists=found.lists,
         site=result.site,
         now=result.now,
-        generated_at=catalog.state.generated_at,
+        generated_at=catalog.last.generated_at,
         written_at=clock,
         stale_at=clock + int(2 * result.site.period_hours * 3600),
         # By the real clock, a silent log is one of the alerts.

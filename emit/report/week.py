@@ -9,8 +9,7 @@ from emit.job import SiteRun
 from emit.report.lists import Field, Group, Kind, Listing, Sheet, file_for, unchecked
 from emit.store.catalog import Catalog, Table
 from emit.store.damage import READ_ERRORS, is_readable
-from emit.store.history import Entry
-from logpipe.files import set_aside
+from emit.store.state import HistoryEntry
 from logpipe.ring.rows import DAY_SEC
 
 WEEK_SEC = 7 * DAY_SEC
@@ -53,7 +52,9 @@ def record_changes(job: SiteRun, changes: Changes, urls: Relation) -> None:
     job.catalog.save(Table.CHANGES, work.parquet(CHANGES.to_store(latest)))
 
 
-def week_sheet(work: Workspace, catalog: Catalog, history: Sequence[Entry], now: int) -> Sheet:
+def week_sheet(
+    work: Workspace, catalog: Catalog, history: Sequence[HistoryEntry], now: int
+) -> Sheet:
     title = "The week's changes"
     rows = _stored(catalog, now)
     if catalog.file(Table.RECENT):
@@ -68,7 +69,9 @@ def week_sheet(work: Workspace, catalog: Catalog, history: Sequence[Entry], now:
             FROM ({rows}) GROUP BY url, change""",
         )
     except READ_ERRORS:
-        remedy = f"{catalog.file(Table.CHANGES)} cannot be read. The next generation starts it anew."
+        remedy = (
+            f"{catalog.file(Table.CHANGES)} cannot be read. The next generation starts it anew."
+        )
         return unchecked("week", Group.WEEK, title, remedy)
     kept = dict(work.rows(f"SELECT change, sum(times) FROM {week} GROUP BY change"))
     lists = []

@@ -13,8 +13,9 @@ from emit.run.farm.health import farm_problems
 from emit.run.farm.record import read_record
 from emit.run.farm.roles import in_farm, only_ships
 from emit.run.holds import hold_alerts
-from emit.store.catalog import Catalog, catalog_to_read
+from emit.store.catalog import Catalog
 from emit.store.damage import is_readable
+from emit.store.opening import read_catalog
 from emit.store.outbox import open_outbox
 from emit.traffic.overview import Overview
 from logpipe.datadir import DataDir
@@ -59,7 +60,7 @@ def _machine_alerts(
         remedy = f"Check the web server; if that is meant, delete {', '.join(map(str, locks))}."
         yield Alert(since, "No consumer is running.", remedy)
     if (lock := data.lock("service")).exists() and not is_held(lock):
-        last_run_at = max(Catalog(data.catalog(s.key)).state.clock_at for s in settings.sites)
+        last_run_at = max(read_catalog(data.catalog(s.key)).clock.clock_at for s in settings.sites)
         remedy = f"Start it; if cron has taken over, delete {lock}."
         yield Alert(last_run_at or now, "The service has stopped.", remedy)
     if last_line_at is None:
@@ -93,8 +94,8 @@ def _unread_line_alerts(overview: Overview, now: int) -> Iterator[Alert]:
 
 
 def _site_alerts(work: Workspace, data: DataDir, site: Site, now: int) -> Iterator[Alert]:
-    catalog = catalog_to_read(work, data.catalog(site.key))
-    state, since = catalog.state, catalog.state.since
+    catalog = read_catalog(data.catalog(site.key))
+    state, since = catalog.state, catalog.troubles.since
     if damaged := damaged_files(work, catalog):
         remedy = "Run emit, or wait for the service: it is set aside and rebuilt."
         yield from (Alert(now, f"{path} is damaged.", remedy) for path in damaged)
@@ -120,7 +121,7 @@ def _site_alerts(work: Workspace, data: DataDir, site: Site, now: int) -> Iterat
 
 
 def _file_alerts(data: DataDir, site: Site, catalog: Catalog, now: int) -> Iterator[Alert]:
-    if not catalog.state.generated_at or (site.publish and not site.wwwroot):
+    if not catalog.last.generated_at or (site.publish and not site.wwwroot):
         return
     folder, remedy = sitemap_folder(data, site), "Run emit; the service does it within a minute."
     since = min(now, int(folder.folder.stat().st_mtime)) if folder.folder.exists() else now

@@ -1,8 +1,6 @@
 """`emit --dry-run`: a generation on a copy of the catalog, compared with the published files."""
 
-import shutil
 from collections.abc import Iterator
-from contextlib import ExitStack, suppress
 from dataclasses import dataclass
 
 from emit.core.workspace import Relation, Workspace, side_workspace
@@ -12,14 +10,14 @@ from emit.publish.folder import SitemapFolder
 from emit.publish.formats import xml
 from emit.publish.site import published_rows, sitemap_folder
 from emit.report.results import SiteResult
-from emit.run.deciding import decide_site
-from emit.run.recovery import mend
-from emit.store.catalog import Catalog
+from emit.run.all_urls import AllUrls
+from emit.run.recovery import repair_catalog
+from emit.run.update import update
+from emit.store.opening import copy_of_catalog
 from emit.traffic.overview import Lines, Overview
-from emit.traffic.visits import Visits, stage_visits
+from emit.traffic.visits import Visits, present_segments, stage_visits
 from logpipe.errors import Failure, describe
 from logpipe.ring.reader import live_segments
-from logpipe.settings.schema import Site
 
 _WORDS = {
     Change.ADDED: "added",
@@ -43,17 +41,22 @@ def differences(run: Run) -> Iterator[Difference]:
         overview = Overview(work, visits.rows)
         now = overview.time_for(run.now, *run.settings.sites)
         for site in run.settings.sites:
-            with ExitStack() as held, work.temporary():
-                job = SiteRun(run, work, site, copy_of_catalog(run, work, site, held), now)
-                result = SiteResult(site, now, overview.newest_visit(site))
-                mend(job)
-                decisions = decide_site(job, visits, overview, result)
+            with (
+                work.temporary(),
+                copy_of_catalog(work, run.data.catalog(site.key), now) as catalog,
+            ):
+                job = SiteRun(run, work, site, catalog, now)
+                repair_catalog(job)
+                outcome = update(job, scope := AllUrls(job, visits, overview), commit=False)
+                assert outcome
+                scope.summarise(outcome)
+                result = scope.result
                 folder = sitemap_folder(run.data, site)
                 try:
                     folder.require_own_index()
                 except Failure as error:
                     result.problem = describe(error)
-                changes = compare(work, _published_rows(job, folder), decisions.urls)
+                changes = compare(work, _published_rows(job, folder), outcome.rows.urls)
                 counts = {word: changes.counts[change] for change, word in _WORDS.items()}
                 yield Difference(result, overview.lines(), counts, _lines(job, changes))
 
@@ -61,21 +64,10 @@ def differences(run: Run) -> Iterator[Difference]:
 def stage_unlocked(run: Run, work: Workspace) -> Visits:
     """With no lock, a compaction may take segments away while they are being read."""
     for _ in range(3):
-        visits = stage_visits(work, live_segments(run.data.ring), run.progress)
+        visits = stage_visits(work, present_segments(run), run.progress)
         if visits.offsets.keys() <= {segment.id for segment in live_segments(run.data.ring)}:
             return visits
     raise Failure("The ring keeps being compacted while it is read. Try again.")
-
-
-def copy_of_catalog(run: Run, work: Workspace, site: Site, held: ExitStack) -> Catalog:
-    """A table may share the original's bytes, which is safe as none is written in place."""
-    catalog, copy = Catalog(run.data.catalog(site.key)), work.new_file("")
-    catalog.snapshot_into(copy, held)
-    taken = {*catalog.tables, catalog.state_file, catalog.journal}
-    for file in set(catalog.folder.glob("[!.]*")) - taken:
-        with suppress(FileNotFoundError):
-            shutil.copy2(file, copy)
-    return Catalog(copy)
 
 
 def _published_rows(job: SiteRun, folder: SitemapFolder) -> Relation:

@@ -14,7 +14,7 @@ from logpipe.settings.schema import Site
 
 
 def hold_alerts(work: Workspace, catalog: Catalog, site: Site, urls: Relation) -> Iterator[Alert]:
-    if outage := catalog.state.open_outage:
+    if outage := catalog.origin.open_outage:
         cause = (
             f"The home page and the site's other main pages all fail ('{outage.trouble}'), so the "
             "sitemap stays as it was published."

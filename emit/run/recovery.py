@@ -1,60 +1,39 @@
-"""Sets a catalog's damaged files aside, and rebuilds them from the others and from wwwroot."""
-
-import sqlite3
-from contextlib import closing
-from pathlib import Path
+"""Sets a catalog's damaged tables aside, and rebuilds them from the others and from wwwroot."""
 
 from emit.core.columns import LISTED, URLS
-from emit.inspect.record import RECOVERED
 from emit.job import SiteRun
 from emit.publish.bundle import key_in
 from emit.publish.site import published_rows, sitemap_folder
-from emit.store.catalog import read_rows
-from emit.store.damage import is_readable
-from emit.store.history import is_history_damaged
-from emit.store.pages import INSPECTIONS, read_inspected
-from logpipe.files import set_aside
+from emit.store.catalog import Table
+from emit.store.damage import damaged_tables
+from emit.store.inspections import INSPECTIONS, RECOVERED, read_inspections
+from emit.store.state import Manifest
 
 
-def mend(job: SiteRun, *, thorough: bool = False) -> bool:
-    """Return whether anything was damaged. `thorough` reads every table to its end."""
+def repair_catalog(job: SiteRun, *, thorough: bool = False) -> bool:
+    """Return whether a table was damaged. `thorough` reads every table to its end."""
     work, catalog = job.work, job.catalog
-    damaged = [path for path in catalog.tables if not is_readable(work, path, thorough=thorough)]
-    damaged += [catalog.state_file] * catalog.is_state_damaged
-    damaged += [catalog.history] * is_history_damaged(catalog)
-    damaged += [catalog.outbox] * _is_database_damaged(catalog.outbox)
-    problems = [
-        f"{path} was damaged, and is now {set_aside(path, job.now).name}. "
-        "What it held is recovered as far as possible; check the disk."
-        for path in damaged
-    ]
-    if catalog.is_state_damaged:
-        catalog.is_state_damaged = False
-        catalog.update(indexnow_key=key_in(sitemap_folder(job.run.data, job.site)))
-    built_on = catalog.state.basis_tables if catalog.state.basis else []
-    lost = damaged + [p for p in catalog.tables if p.name in built_on and not p.exists()]
-    if lost or not catalog.urls.exists():
-        catalog.update(basis="")
-    if {catalog.recent, catalog.amended} & {*lost} or not catalog.urls.exists():
-        _recover_urls(job)
-    if catalog.inspections in damaged:
-        _recover_inspections(job)
+    damaged = damaged_tables(work, catalog, thorough=thorough)
+    # With neither the database nor its backup, there is no telling which files were the tables.
+    is_lost = bool(catalog.damage) and not catalog.last.generated_at
+    with catalog.transaction():
+        found = [*catalog.damage, *(catalog.set_aside(table, job.now) for table in damaged)]
+        catalog.damage = []
+        if is_lost:
+            catalog.change(Manifest, indexnow_key=key_in(sitemap_folder(job.run.data, job.site)))
+        if Table.RECENT in damaged or not catalog.file(Table.URLS):
+            _recover_urls(job)
+        if (is_lost or Table.INSPECTIONS in damaged) and not catalog.file(Table.INSPECTIONS):
+            _recover_inspections(job)
+        problems = [
+            f"{one} What it held is recovered as far as possible; check the disk." for one in found
+        ]
+        catalog.note(
+            job.now, damage=[*catalog.troubles.damage, *problems] if thorough else problems
+        )
     for problem in problems:
         job.run.progress.warn(problem)
-    catalog.note(job.now, damage=[*catalog.state.damage, *problems] if thorough else problems)
     return bool(damaged)
-
-
-def _is_database_damaged(path: Path) -> bool:
-    if not path.exists():
-        return False
-    try:
-        with closing(sqlite3.connect(path)) as db:
-            return bool(db.execute("PRAGMA quick_check").fetchone()[0] != "ok")
-    except sqlite3.OperationalError:  # Such as a lock or a full disk.
-        return False
-    except sqlite3.DatabaseError:
-        return True
 
 
 def _recover_urls(job: SiteRun) -> None:
@@ -62,12 +41,12 @@ def _recover_urls(job: SiteRun) -> None:
     work, catalog, folder = job.work, job.catalog, sitemap_folder(job.run.data, job.site)
     if folder.current:
         published = f"SELECT url, lastmod, priority FROM {published_rows(work, folder)}"
-        known = f"SELECT * EXCLUDE (lastmod, priority) FROM ({read_rows(catalog.urls)})"
-        edits = f"SELECT url, changed_at AS edited_at FROM {read_inspected(work, catalog)}"
+        known = f"SELECT * EXCLUDE (lastmod, priority) FROM {catalog.generated_rows(work)}"
+        edits = f"SELECT url, changed_at AS edited_at FROM {read_inspections(work, catalog)}"
         rows = f"""SELECT * REPLACE (NULL AS reason, coalesce(found_at, 0) AS found_at,
                 greatest(changed_at, edited_at) AS changed_at)
             FROM ({published}) LEFT JOIN ({known}) USING (url) LEFT JOIN ({edits}) USING (url)"""
-        catalog.save_table(work.parquet(URLS.to_store(rows)), catalog.urls)
+        catalog.save(Table.URLS, work.parquet(URLS.to_store(rows)))
 
 
 def _recover_inspections(job: SiteRun) -> None:
@@ -77,4 +56,4 @@ def _recover_inspections(job: SiteRun) -> None:
             0 AS interval_sec, 200 AS status, {by_origin} AS by_origin, 0 AS doubt,
             0 AS false_alarms, '{RECOVERED}' || hash(url) AS signature, {job.now} AS watched_from
         FROM {job.catalog.current_rows(work)} WHERE {LISTED}"""
-    job.catalog.save_table(work.parquet(INSPECTIONS.to_store(rows)), job.catalog.inspections)
+    job.catalog.save(Table.INSPECTIONS, work.parquet(INSPECTIONS.to_store(rows)))

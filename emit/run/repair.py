@@ -13,13 +13,13 @@ from emit.publish.site import (
     unpublish,
 )
 from emit.run.restored import may_be_restored
-from emit.store.pages import read_inspected
+from emit.store.inspections import read_inspections
 
 
 def repair_wwwroot(job: SiteRun) -> None:
     """This decides nothing and fetches nothing, so it works whatever else is wrong."""
     run, work, site, catalog = job.run, job.work, job.site, job.catalog
-    if catalog.state.is_closed:  # A rollback may have brought old sitemaps back.
+    if catalog.manifest.is_closed:  # A rollback may have brought old sitemaps back.
         unpublish(job, sitemap_folder(run.data, site))
     if not (disturbed := disturbed_files(catalog, site, sitemap_path(run.data, site))):
         return
@@ -28,7 +28,7 @@ def repair_wwwroot(job: SiteRun) -> None:
     urls = catalog.current_rows(work)
     if work.count(urls, LISTED):
         folder, in_force = sitemap_folder(run.data, site), rules_in_force(site, catalog)
-        publish(job, in_force.rules, urls, read_inspected(work, catalog), folder)
+        publish(job, in_force.rules, urls, read_inspections(work, catalog), folder)
         keep_in_robots(job, folder, in_force.robots)
         published_key(run, site, catalog)
         names = ", ".join(path.name for path in disturbed[:5])

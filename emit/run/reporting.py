@@ -14,6 +14,7 @@ from emit.report.write import (
     write_report,
 )
 from emit.run.alerts import find_alerts
+from emit.store.opening import open_catalog
 from emit.traffic.overview import Overview, survey_ring
 from emit.traffic.visits import present_segments, stage_visits
 from logpipe.settings.schema import Site
@@ -28,8 +29,11 @@ def update_report(
         alerts = find_alerts(work, run.data, overview, now, site)
         with verdict_in_any_case(folder, alerts, now):
             found = survey_site(run, work, overview, visits, site, now)
-            with warning_only(run, f"explain lacks the latest crawls of {site.url}."):
-                save_crawls(work, found.catalog, found.crawls)
+            with (
+                warning_only(run, f"explain lacks the latest crawls of {site.url}."),
+                open_catalog(work, run.data.catalog(site.key)) as catalog,
+            ):
+                save_crawls(work, catalog, found.crawls)
             write_report(run, work, found, folder, alerts)
 
 

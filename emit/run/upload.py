@@ -4,7 +4,7 @@ import hashlib
 import json
 import time
 from contextlib import suppress
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from pathlib import Path
 from typing import ClassVar
 
@@ -17,7 +17,6 @@ from emit.publish.site import sitemap_folder
 from emit.report.results import Generation
 from emit.store.opening import open_catalog
 from logpipe.errors import Failure, describe
-from logpipe.files import replace_file
 from logpipe.settings.schema import Site
 
 _FIRST_PAUSE_SEC = 30
@@ -69,7 +68,7 @@ def upload(run: Run, site: Site, now: int | None = None, *, thorough: bool = Fal
     with locked_workspace(run) as work, open_catalog(work, run.data.catalog(site.key)) as catalog:
         last, written = catalog.get(UploadRecord), 0
         # Files that were found in wwwroot may be older than the remote ones.
-        if not catalog.state.generated_at:
+        if not catalog.last.generated_at:
             return Uploaded()
         if last.is_backing_off(clock) and not thorough:
             return Uploaded(failed=True)
@@ -113,5 +112,3 @@ def _send(site: Site, key: str | None, files: list[Path]) -> int:
 def _digest(site: Site, key: str | None, files: list[Path]) -> str:
     facts = [str(site.upload_url), key, [(path.name, mirror.file_hash(path)) for path in files]]
     return hashlib.sha256(json.dumps(facts).encode()).hexdigest()
-
-

@@ -4,10 +4,11 @@ from collections.abc import Iterator
 from functools import partial
 from typing import TYPE_CHECKING
 
+from emit.core.source_kinds import SourceKind
 from emit.job import SiteRun
 from emit.sources.folder import read_folder
 from emit.sources.listing import read_list
-from emit.sources.named import Source, SourceKind, shown
+from emit.sources.named import Source, shown
 
 if TYPE_CHECKING:
     from emit.inspect.origin import Origin

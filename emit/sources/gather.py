@@ -4,17 +4,16 @@ import time
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
-from pathlib import Path
 
+from emit.core.source_kinds import SourceKind
 from emit.core.workspace import Relation
 from emit.inspect.lastmod import EARLIEST_CREDIBLE
 from emit.inspect.locate import Locator
 from emit.inspect.parse.fingerprint import digest as digest_of
 from emit.job import SiteRun
-from emit.sources.named import Named, PartsFailed, Source, SourceKind
+from emit.sources.named import Named, PartsFailed, Source
 from emit.sources.stored import as_traffic, is_usable, save_list
 from logpipe.errors import Failure, describe, printable
-from logpipe.files import set_aside
 from logpipe.reasons import Reason
 from logpipe.rules.site import SiteRules
 from logpipe.settings.hosts import Hosts
@@ -53,7 +52,9 @@ def gather(job: SiteRun, rules: SiteRules, sources: Iterable[Source]) -> Gathere
         try:
             _read(job, rules, source, stored, gathered)
         except (Failure, OSError) as error:
-            outcome = "Its last good list stands." if catalog.file(stored) else "It adds no URL for now."
+            outcome = (
+                "Its last good list stands." if catalog.file(stored) else "It adds no URL for now."
+            )
             gathered.problems.append(f"{describe(error)} {outcome}")
         if file := catalog.file(stored):
             gathered.traffic.append(as_traffic(job.work, file, _latest_date(job)))

@@ -1,7 +1,6 @@
 """What every source gives: the URLs that it names, or the parts of it that failed."""
 
 from collections.abc import Callable, Iterable
-from enum import IntEnum
 from pathlib import Path
 from typing import NamedTuple
 
@@ -31,5 +30,3 @@ class Source(NamedTuple):
 
 def shown(place: Path | str) -> str:
     return printable(without_password(str(place)))
-
-

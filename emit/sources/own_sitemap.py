@@ -9,11 +9,11 @@ from typing import TYPE_CHECKING
 from urllib.parse import unquote
 
 from emit.core.columns import SOURCE_LIST
+from emit.core.source_kinds import SourceKind
 from emit.core.workspace import Relation, Workspace
 from emit.inspect.locate import Locator
 from emit.inspect.rules import RulesInForce
 from emit.job import SiteRun
-from emit.sources.named import SourceKind
 from emit.sources.stored import is_usable, save_list
 from emit.store.catalog import Catalog, Table
 from logpipe.errors import Failure, describe

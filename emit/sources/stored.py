@@ -4,9 +4,9 @@ from pathlib import Path
 from typing import NamedTuple
 
 from emit.core.columns import SOURCE_LIST, Column, Schema
+from emit.core.source_kinds import SourceKind, is_newly_named, named_by
 from emit.core.workspace import Relation, Workspace
 from emit.job import SiteRun
-from emit.sources.named import SourceKind, is_newly_named, named_by
 from emit.store.damage import is_readable
 
 _STORED = Schema(

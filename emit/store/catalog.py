@@ -165,7 +165,9 @@ class Catalog:
 
     def files(self) -> dict[str, Path]:
         """Return the current file of each table that exists."""
-        return {name: self.folder / file for name, file in self.sql("SELECT name, file FROM tables")}
+        return {
+            name: self.folder / file for name, file in self.sql("SELECT name, file FROM tables")
+        }
 
     def file(self, table: str) -> Path | None:
         return self.files().get(table)
@@ -210,7 +212,7 @@ class Catalog:
         return work.view("generated", self.read(Table.URLS, URLS))
 
     def current_rows(self, work: Workspace, recent: Path | None = None) -> Relation:
-        """Return those rows with what refreshes have decided since, or with the rows in `recent`."""
+        """Return those rows with what refreshes have decided since, or else with `recent`."""
         rows = self.generated_rows(work)
         recent = recent or self.file(Table.RECENT)
         return overlaid(work, rows, recent) if recent else rows

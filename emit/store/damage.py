@@ -8,9 +8,14 @@ import duckdb
 from emit.core.columns import Schema
 from emit.core.sql import parquet
 from emit.core.workspace import Workspace
+from emit.store.catalog import MAIN_TABLES, Catalog
 
 # DuckDB's message may quote the bad bytes, and then can't be decoded.
 READ_ERRORS = (duckdb.Error, UnicodeDecodeError)
+
+
+def damaged_tables(work: Workspace, catalog: Catalog, *, thorough: bool = False) -> list[str]:
+    return [t for t in MAIN_TABLES if not is_readable(work, catalog.file(t), thorough=thorough)]
 
 
 def is_readable(

@@ -57,7 +57,9 @@ def read_catalog(folder: Path) -> Catalog:
 
 
 @contextmanager
-def open_catalog(work: Workspace, folder: Path, *, repair_at: int | None = None) -> Iterator[Catalog]:
+def open_catalog(
+    work: Workspace, folder: Path, *, repair_at: int | None = None
+) -> Iterator[Catalog]:
     """Open the catalog to change it. The caller holds the emitter's lock.
 
     A damaged one raises DamagedCatalog, unless `repair_at` gives the time for setting it aside.
@@ -65,7 +67,7 @@ def open_catalog(work: Workspace, folder: Path, *, repair_at: int | None = None)
     """
     make_subfolder(folder.parent)
     make_subfolder(folder)
-    version, damage = _version_of(folder), []
+    version, damage = require_known_version(folder), []
     db = None if version == 1 else _connect_if_sound(folder / DATABASE)
     if is_new := db is None:
         damage = _install_database(folder, repair_at)
@@ -100,7 +102,8 @@ def copy_of_catalog(work: Workspace, folder: Path, now: int) -> Iterator[Catalog
         yield catalog
 
 
-def _version_of(folder: Path) -> int | None:
+def require_known_version(folder: Path) -> int | None:
+    """Return the version of the catalog, or None if it has none. A later one raises NewerStore."""
     file = folder / _VERSION_FILE
     try:
         version = int(msgspec.json.decode(file.read_bytes())["version"])
@@ -147,7 +150,7 @@ def _load(folder: Path) -> tuple[sqlite3.Connection, list[str]]:
 
     It comes from the database, else from its backup, else from the files of version 1.
     """
-    db, version = sqlite3.connect("", check_same_thread=False), _version_of(folder)
+    db, version = sqlite3.connect("", check_same_thread=False), require_known_version(folder)
     damage: list[str] = []
     for file in () if version == 1 else (folder / DATABASE, folder / BACKUP):
         if stored := _connect_if_sound(file):

@@ -1,9 +1,6 @@
 """Stores pending notifications and each engine's back-off, so that they survive a restart."""
 
-import sqlite3
-from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
-from pathlib import Path
+from collections.abc import Iterable
 from typing import NamedTuple
 
 from emit.store.catalog import Catalog

@@ -14,7 +14,7 @@ import msgspec
 
 from emit.core.columns import URLS
 from emit.core.workspace import Workspace
-from emit.store.catalog import Catalog, Table, overlaid
+from emit.store.catalog import Catalog, Document, Table, overlaid
 from emit.store.damage import is_readable
 from emit.store.state import (
     ClockState,
@@ -28,6 +28,15 @@ from emit.store.state import (
 )
 
 _AMENDED = "amended"  # rows that stood in place of some in urls.parquet
+_STATE: list[type[Document]] = [
+    LastUpdate,
+    LogTraits,
+    OriginState,
+    RobotsCopies,
+    Manifest,
+    Troubles,
+    ClockState,
+]
 _ROBOTS_COPIES = {"robots.txt": "served", "robots-file.txt": "file"}
 
 
@@ -70,7 +79,7 @@ def _read_state(file: Path, catalog: Catalog) -> None:
     whole = (one for one in incidents if not (one["scope"] or one.get("believed_at")))
     stored["outage"] = stored.get("outage") or next(whole, None)
     stored["release"] = ""  # So that the next refresh asks for a generation.
-    for kind in (LastUpdate, LogTraits, OriginState, RobotsCopies, Manifest, Troubles, ClockState):
+    for kind in _STATE:
         catalog.put(msgspec.convert(stored, kind))
 
 

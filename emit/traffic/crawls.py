@@ -3,7 +3,7 @@
 from collections.abc import Collection
 from dataclasses import dataclass
 
-from emit.core.sql import literal, url_key, one_of
+from emit.core.sql import literal, one_of, url_key
 from emit.core.workspace import Relation, Workspace
 from logpipe.reasons import Reason
 from logpipe.ring.rows import DAY_SEC

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from emit.core.columns import KIND, LISTED_BUT_FOR_AGE, MERGED, TRAFFIC
 from emit.core.slices import choose_cuts, cut_up
-from emit.core.sql import INDEX_FILE, PATH, folded, literal, one_of
+from emit.core.sql import INDEX_FILE, PATH, folded, one_of
 from emit.core.workspace import Relation, Workspace
 from logpipe.collect.screen import OK_STATUSES
 from logpipe.rules.agents import Agent

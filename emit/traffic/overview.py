@@ -75,7 +75,7 @@ class Overview:
 
     def log_of(self, job: SiteRun) -> SiteLog:
         since = job.now - job.site.visit_timeout_sec
-        is_public = bool(job.catalog.state.has_outside_visitors)
+        is_public = bool(job.catalog.log.has_outside_visitors)
         return SiteLog(self.stored_names(job.site), since, is_public)
 
     def note_site(self, job: SiteRun, visits: Relation) -> None:

@@ -213,7 +213,7 @@ def test_an_edit_reaches_the_feed_indexnow_and_the_upload(tmp_path):
         site.deliver(after=3600)
     assert not engines.broken_rules
     assert engines.batches() == [["/project/a.html", "/project/new"]]
-    key = site.catalog().state.indexnow_key
+    key = site.catalog().manifest.indexnow_key
     assert json.loads(engines.requests[-1].body)["keyLocation"] == f"{BASE}/{key}.txt"
     feed = (tmp_path / f"host/project/{NAME}-delta.atom").read_text()
     assert f"<id>{BASE}/{NAME}-delta.atom</id>" in feed

@@ -7,7 +7,7 @@ import duckdb
 import pytest
 
 from emit.core.columns import URLS
-from emit.inspect.record import PageRecord
+from emit.store.inspections import PageRecord
 from logpipe.ring import frames
 from logpipe.ring.rows import DAY_SEC, Lane, Row
 from logpipe.ring.segments import State, new_path

@@ -12,7 +12,7 @@ from emit.publish.remote.folder import RemoteError, open_remote
 from emit.run import upload
 from emit.run.farm.record import FarmRecord, read_record
 from emit.run.farm.store import Heartbeat, Store
-from emit.store.catalog import Catalog
+from emit.store.opening import read_catalog
 from emit.store.outbox import Target, open_outbox
 from logpipe.errors import Failure
 from tests.support.farm import Machine
@@ -113,7 +113,7 @@ def test_the_farm_record_survives_unknown_and_missing_keys(store, merger):
     ("stored", "failures"), [('{"failures": 3, "later": 1}', 3), ("[]", 0), ("{", 0)]
 )
 def test_the_upload_record_is_reset_only_by_damage(tmp_path, stored, failures):
-    catalog = Catalog(tmp_path)
+    catalog = read_catalog(tmp_path)
     catalog.upload.write_text(stored)
     assert upload.read_record(catalog) == upload.UploadRecord(failures=failures)
 

@@ -185,7 +185,7 @@ def test_on_iis_a_version_is_named_in_the_case_that_is_listed(tmp_path):
 
 
 def test_long_records_are_sorted_in_pieces_and_each_is_read_again_once(tmp_path, monkeypatch):
-    monkeypatch.setattr("emit.store.pages._MAX_SORTED_DETAIL_BYTES", 50)
+    monkeypatch.setattr("emit.store.inspections._MAX_SORTED_DETAIL_BYTES", 50)
     pages = {f"/{n}": page(f"<img src=/{n}.jpg>Photo {n}") for n in range(7)}
     with Origin(pages) as origin:
         site = Inspected(tmp_path, origin, Extensions="image")

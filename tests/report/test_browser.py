@@ -7,6 +7,7 @@ import duckdb
 import pytest
 
 from emit.report import export, fill
+from emit.store.state import Troubles
 from tests.support import linked
 from tests.support.browser import chromium, opened
 from tests.support.clocked import ClockedSite
@@ -234,7 +235,7 @@ def test_markup_stays_text_even_if_it_reached_the_catalog_unencoded(browser, tmp
     with duckdb.connect() as db:
         query = "SELECT * REPLACE (? AS url) FROM read_parquet(?)"
         db.sql(query, params=[MARKUP, str(catalog.urls)]).to_parquet(str(catalog.refused))
-    catalog.update(problem=f"\x1b[2J{MARKUP}")
+    catalog.change(Troubles, problem=f"\x1b[2J{MARKUP}")
     run(site.config, "report")
     assert "\x1b" not in Report(site).text
     with shown(browser, site) as page:

@@ -5,7 +5,7 @@ from hypothesis import strategies as st
 from pytest import approx
 
 from emit.report.charts import timeline, treemap
-from emit.store.history import Entry
+from emit.store.state import HistoryEntry
 from tests.support.logs import DAY
 
 COUNTS = st.integers(0, 10**7)
@@ -24,10 +24,10 @@ def test_treemap_areas_are_in_proportion_and_never_overlap(sizes):
         assert b.x >= a.x + a.width - 1e-9 or b.y >= a.y + a.height - 1e-9
 
 
-@given(st.lists(st.builds(Entry, st.integers(0, 999 * DAY), *[COUNTS] * 5), max_size=12))
+@given(st.lists(st.builds(HistoryEntry, st.integers(0, 999 * DAY), *[COUNTS] * 5), max_size=12))
 def test_bars_fit_the_chart_and_lose_no_change(history):
-    history += [Entry(0, 0, 0, 0, 0, 0), Entry(DAY, 0, 0, 0, 0, 0)]
-    history += [Entry(history[0].at + 40 * DAY, 0, 0, 0, 0, 0)]
+    history += [HistoryEntry(0, 0, 0, 0, 0, 0), HistoryEntry(DAY, 0, 0, 0, 0, 0)]
+    history += [HistoryEntry(history[0].at + 40 * DAY, 0, 0, 0, 0, 0)]
     chart = timeline(history)
     assert sum(c.entry.removed for c in chart.columns) == sum(e.removed for e in history)
     for column in chart.columns:
@@ -36,6 +36,6 @@ def test_bars_fit_the_chart_and_lose_no_change(history):
 
 
 def test_frequent_generations_are_summed_by_day():
-    chart = timeline([Entry(hour * 3600, hour, 1, 0, 0, 0) for hour in range(960)])
+    chart = timeline([HistoryEntry(hour * 3600, hour, 1, 0, 0, 0) for hour in range(960)])
     expected = [(24 * day + 23, 24) for day in range(40)]
     assert [(c.entry.listed, c.entry.added) for c in chart.columns] == expected

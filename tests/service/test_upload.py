@@ -265,7 +265,7 @@ def test_the_service_tells_engines_only_of_what_has_arrived(tmp_path, ftp, host,
     site.write("/a.html", "First")
     site.visit("/a.html")
     serve_one_step()
-    key = site.catalog().state.indexnow_key
+    key = site.catalog().manifest.indexnow_key
     assert (host / f"{key}.txt").read_text() == key
     assert key not in (host / MANIFEST).read_text()
 

@@ -7,6 +7,7 @@ from emit.run.generation import generate
 from emit.run.recheck import recheck
 from emit.run.refresh import refresh
 from emit.store.catalog import Catalog
+from emit.store.opening import read_catalog
 from logpipe.files import MIB
 from logpipe.ring.room import Room
 from logpipe.settings.load import Options, load_settings, require_data_dir
@@ -83,7 +84,7 @@ class ClockedSite(Project):
         return recheck(run, run.settings.sites[0], urls)
 
     def catalog(self) -> Catalog:
-        return Catalog(self.context().data.catalog(HOST))
+        return read_catalog(self.context().data.catalog(HOST))
 
     def deliver(self, *, after=1):
         """Only the last step of a generation or a refresh."""

@@ -1,7 +1,7 @@
 """Tables to hand to a SQL stage, and the rows that come out."""
 
 from emit.core.columns import TRAFFIC, URL, Schema
-from emit.store.pages import INSPECTIONS
+from emit.store.inspections import INSPECTIONS
 from tests.support.logs import NOON
 
 TRAFFIC_ROWS = Schema(URL, *TRAFFIC.columns)

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
 from emit.core.workspace import Relation
-from emit.inspect.learned import Learned, Verdict, read_learned, save_learned
+from emit.inspect.learned import Learned, Verdict
 from emit.inspect.learning.actions import find_actions
 from emit.inspect.learning.uses import Use, find_uses, judge_by_traffic
 from emit.job import SiteRun
@@ -30,7 +30,7 @@ def learn_rules(
     unproven: Relation | None,
 ) -> None:
     uses = find_uses(job.work, rules, traffic, job.now - job.site.visit_timeout_sec, unproven)
-    known = {(one.scope, one.name): one for one in read_learned(job.catalog).parameters}
+    known = {(one.scope, one.name): one for one in job.catalog.get(Learned).parameters}
     # What selects content stays so. If it stops, its URLs are found to be duplicates.
     verdicts = {key: one for key, one in known.items() if one.selects and not one.is_guess}
     unknown = [use for use in uses if (use.scope, use.name) not in verdicts]
@@ -38,7 +38,7 @@ def learn_rules(
         found = [known[key] for use in unknown if (key := (use.scope, use.name)) in known]
         found = [one for one in found if not one.is_guess]
         due = [use for use in unknown if _is_due(use, known.get((use.scope, use.name)), job.now)]
-        if origin and due and not job.catalog.state.open_outage:
+        if origin and due and not job.catalog.origin.open_outage:
             found += _try_all(job, rules, origin, due)
     else:
         found = list(filter(None, map(judge_by_traffic, unknown)))
@@ -48,7 +48,7 @@ def learn_rules(
     numbered = r"regexp_matches(url, '^/[0-9]+\.html$')"
     has_numbered = job.work.count(traffic, f"ends_with(url, 'html') AND {numbered}") > _ERROR_FILES
     doubts = list(_doubts(job, parameters))
-    save_learned(job.catalog, Learned(parameters, actions, doubts, has_numbered))
+    job.catalog.put(Learned(parameters, actions, doubts, has_numbered))
 
 
 def _is_due(use: Use, last: Verdict | None, now: int) -> bool:

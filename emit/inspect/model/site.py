@@ -102,5 +102,3 @@ class SiteModel:
 
 def _is_recent(at: int, now: int) -> bool:
     return abs(now - at) < _MEMORY_SEC  # A clock that was ahead may have set `at`.
-
-

@@ -13,7 +13,8 @@ from emit.inspect.rules import rules_in_force
 from emit.job import Run, SiteRun, warning_only
 from emit.publish.publisher import WORLD_READABLE
 from emit.store.catalog import Catalog
-from emit.store.outbox import RESEND_SEC, Target, backed_off, Outbox
+from emit.store.outbox import RESEND_SEC, Outbox, Target, backed_off
+from emit.store.state import Manifest
 from logpipe.errors import Failure, describe
 from logpipe.files import replace_file
 from logpipe.reasons import Reason, Trait
@@ -118,7 +119,7 @@ def next_delivery_at(site: Site, catalog: Catalog) -> int | None:
 
 def _has_unapplied_rules(site: Site, catalog: Catalog) -> bool:
     """New rules may hide a queued URL, so the queue waits for a generation to apply them."""
-    return rules_in_force(site, catalog).digest != catalog.state.rules_digest
+    return rules_in_force(site, catalog).digest != catalog.last.rules_digest
 
 
 def _index_targets(site: Site) -> list[str]:
@@ -130,8 +131,8 @@ def published_key(run: Run, site: Site, catalog: Catalog) -> str | None:
     # Without a lasting DataDir nothing ever counts as changed, and each run would add a key.
     if not (is_notifying(site) and site.indexnow_endpoint and wwwroot and run.settings.data_dir):
         return None
-    key = catalog.state.indexnow_key or secrets.token_hex(16)
-    catalog.update(indexnow_key=key)
+    key = catalog.manifest.indexnow_key or secrets.token_hex(16)
+    catalog.change(Manifest, indexnow_key=key)
     if wwwroot.is_dir() and not (wwwroot / f"{key}.txt").exists():
         replace_file(wwwroot / f"{key}.txt", [key.encode()], mode=WORLD_READABLE)
     return key

@@ -9,7 +9,7 @@ from emit.core.workspace import Relation, Workspace
 from emit.decide.graph import LinkGraph, link_graph
 from emit.inspect.static import StaticFiles
 from emit.store.catalog import Catalog
-from emit.store.pages import read_inspected
+from emit.store.inspections import read_inspections
 from logpipe.collect.screen import GONE_STATUSES
 from logpipe.reasons import Reason
 from logpipe.settings.schema import Site
@@ -30,9 +30,9 @@ class LinkMap(NamedTuple):
 
 
 def map_site(work: Workspace, catalog: Catalog, site: Site, urls: Relation) -> LinkMap:
-    inspected = read_inspected(work, catalog)
+    inspected = read_inspections(work, catalog)
     graph = link_graph(
-        work, urls, inspected, ignore_case=catalog.state.ignore_case, base_path=site.base_path
+        work, urls, inspected, ignore_case=catalog.log.ignore_case, base_path=site.base_path
     )
     unproven = work.table(
         "unproven",

@@ -10,7 +10,7 @@ from emit.publish.remote import mirror
 from emit.publish.remote.folder import Remote
 from emit.publish.site import name_in_robots, sitemap_folder
 from emit.run.farm.store import MANIFEST, Store, sitemaps_of
-from emit.store.catalog import Catalog
+from emit.store.opening import read_catalog
 from logpipe.settings.schema import Site
 
 _MAY_BE_GENERATED, _NAMES_INDEX = "robots_may_be_generated", "robots_names_index"
@@ -18,10 +18,10 @@ _MAY_BE_GENERATED, _NAMES_INDEX = "robots_may_be_generated", "robots_names_index
 
 def push_site(run: Run, store: Store, site: Site, now: int) -> bool:
     """Copy the site's sitemaps to the store. Return False if there are none to copy yet."""
-    catalog, folder = Catalog(run.data.catalog(site.key)), sitemap_folder(run.data, site)
-    files = published_files(folder, catalog.state.indexnow_key)
+    catalog, folder = read_catalog(run.data.catalog(site.key)), sitemap_folder(run.data, site)
+    files = published_files(folder, catalog.manifest.indexnow_key)
     # Until it has generated, a new merger has only a copy, which may be older than the store's.
-    if not (files and catalog.state.generated_at):
+    if not (files and catalog.last.generated_at):
         return False
     robots = read_robots(site, catalog.robots.served)
     # If a robots.txt file exists, perhaps ours, the origin serves it and no script generates one.

@@ -12,7 +12,7 @@ from emit.run.crawler_ranges import update_ranges
 from emit.run.farm.roles import in_farm, only_ships
 from emit.run.farm.rounds import Farm, Round
 from emit.run.generation import check_sites
-from emit.run.refresh import Refreshed
+from emit.run.news import Refreshed
 from emit.run.reporting import follow_alerts
 from emit.run.service.edits import Edits
 from emit.run.service.schedule import REFRESH_SEC, Step, round_pause_sec

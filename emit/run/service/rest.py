@@ -15,8 +15,8 @@ from emit.publish.notify.announce import next_delivery_at
 from emit.publish.site import sitemap_folder
 from emit.run import upload
 from emit.run.clock import follow_clock
-from emit.store.catalog import Catalog
-from emit.store.pages import read_inspected
+from emit.store.catalog import DATABASE, MAIN_TABLES, Catalog
+from emit.store.inspections import read_inspections
 from logpipe.sources.process import file_stamp
 
 _CLOCK_STEP_SEC = 60
@@ -41,15 +41,15 @@ class Rest:
 
 def plan_rest(job: SiteRun) -> Rest | None:
     """Return None while the site needs every refresh. `job.now` is when the last one began."""
-    site, catalog, state = job.site, job.catalog, job.catalog.state
+    site, catalog, state = job.site, job.catalog, job.catalog.manifest
     folder = sitemap_folder(job.run.data, site)
     names = [*state.files, *([f"{state.indexnow_key}.txt"] if state.indexnow_key else [])]
     files = [folder.index, *(folder.folder / name for name in names)]
-    files += [catalog.state_file, catalog.outbox, *catalog.tables]
+    files += [catalog.folder / DATABASE, *filter(None, map(catalog.file, MAIN_TABLES))]
     # Stamped first, so that a change during the checks below is not missed.
     stamps = {path: file_stamp(path) for path in files}
     if (
-        state.open_outage
+        catalog.origin.open_outage
         or not folder.has_index
         or disturbed_files(catalog, site, folder.folder)
         or _owes_upload(job)
@@ -60,38 +60,42 @@ def plan_rest(job: SiteRun) -> Rest | None:
 
 def rest_until_visited(catalog: Catalog) -> Rest | None:
     """For a site with neither visits nor sources. Return None if it has ever published."""
-    if catalog.state.generated_at or catalog.state.files:
+    if catalog.last.generated_at or catalog.manifest.files:
         return None
-    stamps = {catalog.state_file: file_stamp(catalog.state_file)}
-    return Rest(math.inf, math.inf, stamps, time.time() - time.monotonic())
+    return Rest(math.inf, math.inf, _database_stamp(catalog), time.time() - time.monotonic())
 
 
 def check_on(job: SiteRun, rest: Rest) -> Rest | None:
     """Record the time and ask for robots.txt, with no SQL. Return None if that ends the rest."""
-    catalog, problem = job.catalog, job.catalog.state.origin_problem
+    catalog, problem = job.catalog, job.catalog.troubles.origin_problem
     if not rest.lasts(time.time(), time.monotonic()):
         return None
     follow_clock(job)
     with connected(job, robots_max_age_sec=ROBOTS_MAX_AGE_SEC):
         digest = rules_in_force(job.site, catalog).digest
-    if (digest, problem) != (catalog.state.rules_digest, catalog.state.origin_problem):
+    if (digest, problem) != (catalog.last.rules_digest, catalog.troubles.origin_problem):
         return None
-    stamps = rest.stamps | {catalog.state_file: file_stamp(catalog.state_file)}
+    stamps = rest.stamps | _database_stamp(catalog)
     return replace(rest, check_at=_next_check_at(job), stamps=stamps)
+
+
+def _database_stamp(catalog: Catalog) -> dict[Path, object]:
+    return {catalog.folder / DATABASE: file_stamp(catalog.folder / DATABASE)}
 
 
 def _owes_upload(job: SiteRun) -> bool:
     return bool(
-        job.site.upload_url and job.site.publish and not upload.read_record(job.catalog).arrived
+        job.site.upload_url
+        and job.site.publish
+        and not job.catalog.get(upload.UploadRecord).arrived
     )
 
 
 def _next_check_at(job: SiteRun) -> float:
     if not job.site.origin:
         return job.now + ROBOTS_MAX_AGE_SEC
-    cache, now = job.catalog.robots, time.time()
-    asked_at = min(now, cache.stat().st_mtime) if cache.exists() else 0
-    return max(now, asked_at + ROBOTS_MAX_AGE_SEC)
+    now = time.time()
+    return max(now, min(now, job.catalog.robots.asked_at) + ROBOTS_MAX_AGE_SEC)
 
 
 def _next_due_at(job: SiteRun) -> float:
@@ -104,5 +108,5 @@ def _next_due_at(job: SiteRun) -> float:
         next_delivery_at(site, catalog),
     ]
     if "news" in site.extensions:
-        times.append(next_news_change(work, read_inspected(work, catalog), job.now))
+        times.append(next_news_change(work, read_inspections(work, catalog), job.now))
     return min((at for at in times if at is not None), default=math.inf)

@@ -7,13 +7,14 @@ from dataclasses import dataclass, field, replace
 from emit.job import Run, SiteRun, locked_workspace
 from emit.report.results import Generation, SiteResult
 from emit.run.generation import generate
-from emit.run.refresh import Refreshed, refresh
+from emit.run.news import Refreshed
+from emit.run.refresh import refresh
 from emit.run.service.arrivals import Arrivals
 from emit.run.service.rest import Rest, check_on, plan_rest, rest_until_visited
 from emit.run.service.schedule import Schedule, Step, first_slice_sec
 from emit.run.service.sweep import Stamps, edited_urls, remember_stamps
 from emit.run.upload import upload, upload_generation
-from emit.store.catalog import Catalog
+from emit.store.opening import open_catalog, read_catalog
 from emit.traffic.visits import present_segments
 from logpipe.settings.schema import Site
 
@@ -47,7 +48,7 @@ class Sites:
 
     def resume(self, site: Site) -> float:
         """Return the seconds to the site's next generation. A restart is no reason for one."""
-        last = Catalog(self._run.data.catalog(site.key)).state.generated_at or 0
+        last = read_catalog(self._run.data.catalog(site.key)).last.generated_at or 0
         left_sec = max(0, site.period_hours * 3600 - max(0, time.time() - last))
         self._served[site.key].schedule.generate_at = self._clock() + left_sec
         return left_sec
@@ -100,7 +101,10 @@ class Sites:
         """Whether a generation needs no retry. A site that was never visited rests until it is."""
         site, one = result.site, self._served[result.site.key]
         if not (result.published or result.problem or result.newest_visit_at or site.has_sources):
-            one.rest, one.stamps = rest_until_visited(Catalog(self._run.data.catalog(site.key))), []
+            one.rest, one.stamps = (
+                rest_until_visited(read_catalog(self._run.data.catalog(site.key))),
+                [],
+            )
         if (is_done := bool(result.published or one.rest)) and not result.problem:
             self._arrivals.taken(site)
         return is_done
@@ -109,7 +113,7 @@ class Sites:
         """If so, refreshes do the most of it. But they follow no links."""
         return bool(site.origin and not site.link_depth) and (
             self._served[site.key].schedule.is_inspecting
-            or not Catalog(self._run.data.catalog(site.key)).state.generated_at
+            or not read_catalog(self._run.data.catalog(site.key)).last.generated_at
         )
 
     def refresh(
@@ -193,7 +197,7 @@ class Sites:
     def _plan_rest(self, one: _Served, began_at: int) -> None:
         run, site = self._run, one.site
         with locked_workspace(run) as work:
-            catalog = Catalog(run.data.catalog(site.key))
+            catalog = read_catalog(run.data.catalog(site.key))
             one.stamps = remember_stamps(work, site, catalog)
             one.rest = plan_rest(SiteRun(run, work, site, catalog, began_at))
 
@@ -212,9 +216,9 @@ class Sites:
                     if self._clock() > deadline:
                         break
                     one.rest = None  # If the check fails, a refresh follows.
-                    catalog = Catalog(run.data.catalog(one.site.key))
-                    job = SiteRun(run, work, one.site, catalog, int(time.time()))
-                    one.rest = check_on(job, rest)
+                    with open_catalog(work, run.data.catalog(one.site.key)) as catalog:
+                        job = SiteRun(run, work, one.site, catalog, int(time.time()))
+                        one.rest = check_on(job, rest)
                     if not one.rest:
                         one.schedule.refresh_at = self._clock()
         except Exception as error:

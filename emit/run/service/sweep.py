@@ -7,7 +7,8 @@ from emit.core.workspace import Workspace
 from emit.inspect.static import StaticFiles
 from emit.job import Run, locked_workspace
 from emit.store.catalog import Catalog
-from emit.store.pages import read_inspected
+from emit.store.inspections import read_inspections
+from emit.store.opening import read_catalog
 from logpipe.settings.schema import Site
 
 _MAX_REMEMBERED = 100_000  # of all sites together
@@ -34,10 +35,10 @@ def edited_urls(run: Run, site: Site, remembered: Stamps | None = None) -> list[
     if remembered is not None:
         return edited(remembered)
     with locked_workspace(run) as work:
-        return edited(_stored_stamps(work, Catalog(run.data.catalog(site.key))))
+        return edited(_stored_stamps(work, read_catalog(run.data.catalog(site.key))))
 
 
 def _stored_stamps(work: Workspace, catalog: Catalog) -> Iterator[tuple[str, str]]:
-    inspected, urls = read_inspected(work, catalog), catalog.current_rows(work)
+    inspected, urls = read_inspections(work, catalog), catalog.current_rows(work)
     return work.stream(f"""SELECT url, file_stamp FROM {inspected} JOIN {urls} USING (url)
         WHERE file_stamp IS NOT NULL AND reason IS NOT DISTINCT FROM finding""")

@@ -4,21 +4,23 @@ from dataclasses import dataclass
 
 from emit.core.columns import STATUS
 from emit.core.slices import by_slice
+from emit.core.source_kinds import SourceKind, named_by
 from emit.core.sql import url_key
-from emit.core.workspace import Relation
-from emit.decide.decisions import decide
+from emit.core.workspace import Relation, Workspace
 from emit.decide.routing import WITHDRAWN
 from emit.inspect.inspector import Budget
 from emit.inspect.origin import Origin
-from emit.inspect.rules import RulesInForce
 from emit.job import SiteRun
-from emit.run.clock import flow_of
-from emit.sources.named import SourceKind, named_by
-from emit.store.pages import read_inspected
-from emit.traffic.cluster import logged_traffic
-from emit.traffic.merge import remembered_traffic
+from emit.run.all_urls import AllUrls
+from emit.run.update import update
+from emit.sources.imports import Place
+from emit.sources.named import shown
+from emit.store.inspections import read_inspections, replace_inspections
+from emit.store.state import LogTraits
+from emit.tools.audit.entries import read_entries
 from emit.traffic.overview import Overview
 from emit.traffic.visits import Visits
+from logpipe.errors import printable
 from logpipe.reasons import Reason
 from logpipe.rules.site import SiteRules
 
@@ -28,60 +30,61 @@ class Evidence:
     pages: Relation  # for each URL: the decision, the log's last word and the last look
     rules: SiteRules
     is_out_of_time: bool
+    is_origin_down: bool
 
 
-def gather_evidence(
-    job: SiteRun,
-    in_force: RulesInForce,
-    origin: Origin | None,
-    entries: Relation,
-    visits: Visits,
-    overview: Overview,
-) -> Evidence:
-    """The job's catalog must be a copy."""
-    work, site, catalog = job.work, job.site, job.catalog
-    since, previous = job.now - site.visit_timeout_sec, catalog.current_rows(work)
-    key = url_key("url", ignore_case=in_force.rules.ignore_case)
-    own = work.view("own", f"SELECT url, key FROM {entries} WHERE fault IS NULL")
-    is_entry = f"{key} IN (SELECT key FROM {own})"
-    traffic = [
-        logged_traffic(work, visits, overview.log_of(job), job.run.progress),
-        remembered_traffic(work, previous, since),
-    ]
-    earlier = work.on_disk(
-        "earlier",
-        [
-            f"""SELECT url, checked_at AS was_checked_at, coalesce(edits, 0) AS had_edits
-            FROM {read_inspected(work, catalog)} WHERE signature IS NOT NULL"""
-        ],
+class AuditedUrls(AllUrls):
+    """The site's traffic, with the sitemap as its only source. The job's catalog must be a copy."""
+
+    def __init__(self, job: SiteRun, visits: Visits, overview: Overview, place: Place) -> None:
+        super().__init__(job, visits, overview)
+        self._place = place
+
+    def prepare(self, *, commit: bool) -> None:
+        """The log may be an old one, so its time says nothing of the clock or of wwwroot."""
+        catalog, ignored_case = self.job.catalog, self.job.catalog.log.ignore_case
+        self._read_ring()
+        catalog.change(LogTraits, ignore_case=ignored_case or catalog.log.ignore_case)
+
+    def _choose_budget(self) -> Budget:
+        return Budget(self.job.site.max_inspection_sec)
+
+    def _with_sources(self, logged: list[Relation], origin: Origin | None) -> list[Relation]:
+        job, work, rules = self.job, self.job.work, self.in_force.rules
+        job.run.progress.stage(f"Reading {printable(shown(self._place), 60)}")
+        self.entries, self.reading = read_entries(job, rules, origin, self._place)
+        self._key = url_key("url", ignore_case=rules.ignore_case)
+        own = work.view("own", f"SELECT url, key FROM {self.entries} WHERE fault IS NULL")
+        is_entry = f"{self._key} IN (SELECT key FROM {own})"
+        earlier = f"""SELECT url, checked_at AS was_checked_at, coalesce(edits, 0) AS had_edits
+            FROM {read_inspections(work, job.catalog)} WHERE signature IS NOT NULL"""
+        self._earlier = work.on_disk("earlier", [earlier])
+        if job.site.origin:
+            _make_due(job, is_entry)
+            logged = [_without_404s(work, part, is_entry) for part in logged]
+        # Their lastmods stay out, since those are what is to be judged.
+        source = f"{named_by(SourceKind.SITEMAP, 'false')} AS named_by, 0 AS visits, 0 AS crawls"
+        return [*logged, work.view("named", f"SELECT url, {source} FROM {own}")]
+
+    def gather_evidence(self) -> Evidence:
+        outcome, problem = (
+            update(self.job, self, commit=False),
+            self.job.catalog.troubles.origin_problem,
+        )
+        assert outcome
+        pages = _pages(self.job, outcome.rows.urls, outcome.inspected, self._earlier, self._key)
+        is_down = not (self._origin and self.in_force.robots.is_known) or bool(problem)
+        return Evidence(pages, self.in_force.rules, outcome.is_out_of_time, is_down)
+
+
+def _without_404s(work: Workspace, traffic: Relation, is_entry: str) -> Relation:
+    """A logged 404 would keep an entry from being fetched, though it may be older than the page."""
+    gone_at = f"if({is_entry}, NULL, gone_at) AS gone_at"
+    return work.view(
+        "doubted",
+        f"""FROM {traffic} WHERE gone_at IS NULL UNION ALL
+        SELECT * REPLACE ({gone_at}) FROM {traffic} WHERE gone_at IS NOT NULL""",
     )
-    if site.origin:
-        _make_due(job, is_entry)
-        # A logged 404 would keep an entry from being fetched, though it may be older than the page.
-        gone_at = f"if({is_entry}, NULL, gone_at) AS gone_at"
-        traffic = [
-            work.view(
-                "doubted",
-                f"""FROM {part} WHERE gone_at IS NULL UNION ALL
-                SELECT * REPLACE ({gone_at}) FROM {part} WHERE gone_at IS NOT NULL""",
-            )
-            for part in traffic
-        ]
-    # Their lastmods stay out, since those are what is to be judged.
-    source = f"{named_by(SourceKind.SITEMAP, 'false')} AS named_by, 0 AS visits, 0 AS crawls"
-    traffic.append(work.view("named", f"SELECT url, {source} FROM {own}"))
-    decisions = decide(
-        job,
-        in_force,
-        origin,
-        traffic,
-        previous=previous,
-        facts=None,
-        budget=Budget(site.max_inspection_sec),
-        flow=flow_of(job, overview.newest_visit(site)),
-    )
-    pages = _pages(job, decisions.urls, decisions.inspected, earlier, key)
-    return Evidence(pages, decisions.in_force.rules, decisions.is_out_of_time)
 
 
 def _make_due(job: SiteRun, is_entry: str) -> None:
@@ -90,9 +93,8 @@ def _make_due(job: SiteRun, is_entry: str) -> None:
     with work.temporary():
         rows = f"""SELECT * REPLACE (least(checked_at, {job.now - 1}) AS checked_at,
                 if(finding IS NULL OR {is_entry}, 0, due_at) AS due_at)
-            FROM {read_inspected(work, catalog)}"""
-        catalog.save_table(work.parquet(rows), catalog.inspections)
-    catalog.journal.unlink(missing_ok=True)
+            FROM {read_inspections(work, catalog)}"""
+        replace_inspections(work, catalog, rows)
 
 
 def _pages(

@@ -7,16 +7,15 @@ from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 from emit.core.workspace import Relation, side_workspace
-from emit.inspect.connection import connected
-from emit.inspect.rules import rules_in_force
 from emit.job import Run, SiteRun
 from emit.report.summary import counted
-from emit.run.dry_run import copy_of_catalog, stage_unlocked
-from emit.run.recovery import mend
+from emit.run.dry_run import stage_unlocked
+from emit.run.recovery import repair_catalog
 from emit.sources.imports import Place
 from emit.sources.named import shown
-from emit.tools.audit.entries import Reading, read_entries
-from emit.tools.audit.evidence import Evidence, gather_evidence
+from emit.store.opening import copy_of_catalog
+from emit.tools.audit.entries import Reading
+from emit.tools.audit.evidence import AuditedUrls, Evidence
 from emit.tools.audit.kinds import BY_ROBOTS, UNCHECKED, Fault, Finding
 from emit.tools.audit.lastmods import lastmod_findings
 from emit.tools.audit.verdicts import entry_findings, find_unlisted, judge_entries, missing_findings
@@ -83,19 +82,12 @@ def audited(run: Run, ring: DataDir, place: Place) -> Iterator[Audit]:
         visits = stage_unlocked(replace(run, data=ring), work)
         overview = Overview(work, visits.rows)
         now = overview.time_for(run.now, site)
-        job = SiteRun(run, work, site, copy_of_catalog(run, work, site, held), now)
-        mend(job)
-        ignores_case = job.catalog.state.ignore_case
-        overview.note_site(job, visits.rows)
-        job.catalog.update(ignore_case=ignores_case or job.catalog.state.ignore_case)
-        with connected(job, robots_max_age_sec=0) as origin:
-            in_force = rules_in_force(site, job.catalog)
-            run.progress.stage(f"Reading {printable(shown(place), 60)}")
-            entries, reading = read_entries(job, in_force.rules, origin, place)
-            evidence = gather_evidence(job, in_force, origin, entries, visits, overview)
-        is_down = not (origin and in_force.robots.is_known) or job.catalog.state.origin_problem
+        catalog = held.enter_context(copy_of_catalog(work, run.data.catalog(site.key), now))
+        repair_catalog(job := SiteRun(run, work, site, catalog, now))
+        scope = AuditedUrls(job, visits, overview, place)
+        evidence, entries, reading = scope.gather_evidence(), scope.entries, scope.reading
         limits = list(_limits(job, reading, overview.newest_visit(site), evidence.rules))
-        not_fetched = _why_not_fetched(site, evidence, is_down=bool(is_down))
+        not_fetched = _why_not_fetched(site, evidence)
         judged = judge_entries(work, site, entries, evidence.pages, not_fetched=not_fetched)
         yield _conclude(job, place, reading, judged, evidence, limits)
 
@@ -132,8 +124,8 @@ def _conclude(
     return Audit(job, rules, reading, rows, in_order, [*map(Unchecked._make, unchecked)], limits)
 
 
-def _why_not_fetched(site: Site, evidence: Evidence, *, is_down: bool) -> str:
-    if is_down:
+def _why_not_fetched(site: Site, evidence: Evidence) -> str:
+    if evidence.is_origin_down:
         return "the origin is down, or has asked for a pause"
     if evidence.is_out_of_time:
         return f"MaxInspectionSec={site.max_inspection_sec} ran out; raise it"

@@ -6,12 +6,13 @@ from collections.abc import Callable, Iterator
 from dataclasses import replace
 
 from emit.core.workspace import side_workspace
-from emit.inspect.learned import read_learned
+from emit.inspect.learned import Learned
 from emit.job import Now
 from emit.report.summary import counted, why_no_visits
 from emit.run.farm.roles import only_ships
 from emit.run.generation import check_sites
-from emit.store.catalog import Catalog, State, catalog_to_read
+from emit.store.catalog import State
+from emit.store.opening import read_catalog
 from emit.tools.doctor.check import Check, failure, ok, warning
 from emit.tools.doctor.farm import check_farm
 from emit.tools.doctor.machine import acting_as, check_data_dir, check_disk, check_wwwroot
@@ -114,14 +115,14 @@ def _from_visitors(lines: Lines) -> Lines:
 
 
 def _check_site(settings: Settings, data: DataDir, site: Site, now: Now) -> Iterator[Check]:
-    catalog = Catalog(data.catalog(site.key))
+    catalog = read_catalog(data.catalog(site.key))
     state = catalog.state
     clock = (state.generated_at if now == "latest" else now) or int(time.time())
     if not only_ships(settings):
         yield _generation(site, state, clock)
-    yield from (warning(f"{site.key} URLs", doubt) for doubt in read_learned(catalog).doubts)
+    yield from (warning(f"{site.key} URLs", doubt) for doubt in catalog.get(Learned).doubts)
     with side_workspace(settings) as work:
-        urls = catalog_to_read(work, catalog.folder).latest_rows(work)
+        urls = read_catalog(catalog.folder).latest_rows(work)
         visited = work.rows(f"""SELECT url FROM {urls} WHERE ok_at IS NOT NULL
             ORDER BY reason IS NULL DESC, visits DESC, url LIMIT {_SAMPLE_URLS}""")
     yield from check_served(site, data, catalog, [url for (url,) in visited])

@@ -1,8 +1,6 @@
 """Checks of what is served: the home page, the sitemaps, robots.txt and the IndexNow key."""
 
 import gzip
-import shutil
-import tempfile
 from collections.abc import Iterator, Sequence
 from contextlib import closing, suppress
 from pathlib import Path
@@ -156,20 +154,16 @@ def _robots(
     visited: Sequence[str],
 ) -> Iterator[Check]:
     subject, heard = f"{site.key} robots.txt", _Heard()
-    with tempfile.TemporaryDirectory(prefix="traffic-sitemap-") as scratch:
-        cache = Path(scratch) / "robots.txt"
-        if catalog.robots.exists():
-            shutil.copyfile(catalog.robots, cache)
-        if origin:
-            fetch_robots(site, origin, cache, heard)
-        texts = read_robots(site, cache).texts
-        is_current = origin is not None and not heard.warnings
-        served = [cache.read_text("utf-8-sig", "replace")] if is_current else [*texts.values()]
+    answer = catalog.robots.served
+    if origin:
+        answer, _ = fetch_robots(site, origin, answer, heard)
+    texts = read_robots(site, answer).texts
+    served = [answer or ""] if origin and not heard.warnings else [*texts.values()]
     for text in heard.warnings:
         yield warning(subject, text)
     yield from _below_a_path(subject, site)
 
-    index, ignore_case = site.base_path + folder.index.name, catalog.state.ignore_case
+    index, ignore_case = site.base_path + folder.index.name, catalog.log.ignore_case
     faults = (
         _blocking(subject, source, text, site.base_path, index, visited, ignore_case=ignore_case)
         for source, text in texts.items()
@@ -236,7 +230,7 @@ def _blocking(
 
 
 def _key(site: Site, catalog: Catalog, origin: Origin | None) -> Check:
-    subject, key = f"{site.key} IndexNow key", catalog.state.indexnow_key
+    subject, key = f"{site.key} IndexNow key", catalog.manifest.indexnow_key
     if not (is_notifying(site) and site.indexnow_endpoint and site.wwwroot):
         return ok(subject, "not needed, since IndexNow is off")
     path = site.wwwroot / f"{key}.txt"

@@ -12,7 +12,7 @@ from emit.run.alerts import damaged_files, find_alerts
 from emit.run.farm.health import FarmStatus, farm_status
 from emit.run.farm.record import read_record
 from emit.run.farm.roles import in_farm, only_ships
-from emit.store.catalog import catalog_to_read
+from emit.store.opening import read_catalog
 from emit.store.outbox import open_outbox
 from emit.traffic.overview import Overview, survey_ring
 from logpipe.datadir import DataDir
@@ -84,7 +84,7 @@ def read_status(settings: Settings, data: DataDir, clock: Now) -> Status:
 def _site_status(
     work: Workspace, data: DataDir, site: Site, overview: Overview, now: int
 ) -> SiteStatus:
-    catalog = catalog_to_read(work, data.catalog(site.key))
+    catalog = read_catalog(data.catalog(site.key))
     if only_ships(work.settings) or damaged_files(work, catalog):
         listed = sitemap_folder(data, site).count_pages()
         return SiteStatus(site.base_url, overview.newest_visit(site), listed, None, None, 0)

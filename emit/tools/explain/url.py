@@ -7,17 +7,17 @@ from urllib.parse import urlsplit
 from emit.core.columns import KIND, STATUS
 from emit.core.progress import Progress
 from emit.core.reasons import remedy
+from emit.core.source_kinds import DESCRIPTIONS, source_of
 from emit.core.sql import literal, url_key
 from emit.core.workspace import Relation, Workspace
-from emit.inspect.learned import read_learned
+from emit.inspect.learned import Learned
 from emit.inspect.parse.extras import Extras
 from emit.inspect.rules import decide_differently, rules_in_force
 from emit.publish.extras import ChosenExtras
 from emit.publish.folder import PartKind
 from emit.publish.site import sitemap_folder
-from emit.sources.named import DESCRIPTIONS, source_of
-from emit.store.catalog import catalog_to_read
-from emit.store.pages import read_inspected
+from emit.store.inspections import read_inspections
+from emit.store.opening import read_catalog
 from emit.tools.explain.crawls_text import describe_crawls
 from emit.tools.explain.looks import NOINDEX_AFTER_EDIT, Row, moment, next_look, why_lastmod
 from emit.tools.explain.places import action_place, dropped_parameters, parameter_places, rule_place
@@ -82,11 +82,11 @@ def _is_url(url: str, *, ignore_case: bool) -> str:
 class Explainer:
     def __init__(self, work: Workspace, data: DataDir, site: Site) -> None:
         self._work, self._data, self._site = work, data, site
-        self._catalog = catalog = catalog_to_read(work, data.catalog(site.key))
+        self._catalog = catalog = read_catalog(data.catalog(site.key))
         in_force = rules_in_force(site, catalog)
         self._rules, self._rules_digest = in_force.rules, in_force.digest
         self._folder = sitemap_folder(data, site)
-        self._urls, self._inspected = catalog.latest_rows(work), read_inspected(work, catalog)
+        self._urls, self._inspected = catalog.latest_rows(work), read_inspections(work, catalog)
 
     def spelling(self, target: str) -> str:
         """Return the URL as the catalog has it, or would have it."""
@@ -119,7 +119,7 @@ class Explainer:
             result.note("Rule", rule_place(result.reason, url, self._rules, config))
             result.facts.setdefault("To change", remedy(result.reason))
         result.note("Parameters kept by", ", ".join(parameter_places(url, self._rules)))
-        learned = read_learned(self._catalog)
+        learned = self._catalog.get(Learned)
         result.note("Parameters dropped", dropped_parameters(url, self._rules, learned))
         if result.reason == Reason.ACTION:
             result.note("Rule", action_place(url, learned))
@@ -252,7 +252,7 @@ class Explainer:
 
     def _unread_hits(self, url: str) -> int | None:
         """Count the URL's visits that the emitter has not read yet."""
-        segments, offsets = live_segments(self._data.ring), self._catalog.state.ring_offsets
+        segments, offsets = live_segments(self._data.ring), self._catalog.last.ring_offsets
         if all(segment.size <= offsets.get(segment.id, 0) + len(END_FRAME) for segment in segments):
             return None
         work = self._work

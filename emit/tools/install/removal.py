@@ -12,7 +12,7 @@ from emit.publish.robots_line import remove_sitemap_line
 from emit.publish.site import sitemap_folder
 from emit.report.write import report_folder
 from emit.run.farm.record import record_path
-from emit.store.catalog import Catalog
+from emit.store.opening import read_catalog
 from emit.tools.install import access, selinux
 from emit.tools.install.changes import Changes, call
 from emit.tools.install.receipt import (
@@ -111,7 +111,7 @@ def remove_published(data: DataDir, sites: Sequence[Site]) -> None:
             )
         files = [folder.index] if folder.has_index else []
         files += [*own_extras(folder), *(part.path for part in folder.ours)]
-        if (key := Catalog(data.catalog(site.key)).state.indexnow_key) and key.isalnum():
+        if (key := read_catalog(data.catalog(site.key)).manifest.indexnow_key) and key.isalnum():
             files.append(folder.folder / f"{key}.txt")
         for file in files:
             file.unlink(missing_ok=True)

@@ -3,10 +3,10 @@
 from collections.abc import Iterator, Sequence
 
 from emit.core.workspace import side_workspace
-from emit.inspect.learned import read_learned
+from emit.inspect.learned import Learned
 from emit.inspect.rules import rules_in_force
-from emit.store.catalog import Catalog, catalog_to_read
-from emit.store.pages import read_inspected
+from emit.store.inspections import read_inspections
+from emit.store.opening import read_catalog
 from emit.tools.suggest.parameters import suggest_parameters
 from emit.tools.suggest.spaces import suggest_spaces
 from emit.tools.suggest.suggestion import Suggestion
@@ -18,7 +18,7 @@ _EXAMPLE_CHARS = 90
 
 
 def advise(settings: Settings, data: DataDir, site: Site) -> Iterator[str]:
-    catalog = Catalog(data.catalog(site.key))
+    catalog = read_catalog(data.catalog(site.key))
     if not catalog.has_rows:
         raise Failure(
             f"{data.root} has no generation of {site.url}, which suggestions come from. "
@@ -27,9 +27,9 @@ def advise(settings: Settings, data: DataDir, site: Site) -> Iterator[str]:
     rules = rules_in_force(site, catalog).rules
     with side_workspace(settings) as work:
         urls = work.table("urls", f"FROM {catalog.latest_rows(work)}")
-        inspected = work.table("inspected", f"FROM {read_inspected(work, catalog)}")
+        inspected = work.table("inspected", f"FROM {read_inspections(work, catalog)}")
         spaces = suggest_spaces(work, rules, urls, inspected)
-    parameters = suggest_parameters(read_learned(catalog), rules)
+    parameters = suggest_parameters(catalog.get(Learned), rules)
     yield from _section(f"{site.normalization_file or 'normalization.txt'}", site, parameters)
     yield from _section(f"{site.disallow_file or 'disallow.txt'}", site, spaces)
 

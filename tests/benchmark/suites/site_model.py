@@ -6,7 +6,7 @@ from pathlib import Path
 
 import duckdb
 
-from emit.store.catalog import Catalog
+from emit.store.opening import read_catalog
 from tests.benchmark.measure import BenchmarkError, Case, run_with_workers
 from tests.benchmark.pages import write_site
 from tests.benchmark.suites.checks import expect, write_config
@@ -25,7 +25,7 @@ _NOTICE = '<main><div class="notice"><p>We are closed for the holidays.</p></div
 
 def stored_sizes(log, folder) -> dict[str, float]:
     """The outlines as text with model.json, and the files that inspection keeps, as they are."""
-    catalog = Catalog(folder / "data/catalog" / HOST)
+    catalog = read_catalog(folder / "data/catalog" / HOST)
     with duckdb.connect() as db:
         table = db.read_parquet(str(catalog.inspections))
         ((outlines, size),) = table.aggregate("count(outline), sum(strlen(outline))").fetchall()
@@ -79,7 +79,7 @@ def two_inspections(name, folder, logs, **shape) -> list[Case]:
         expect("pages in the delta", len(sitemaps.paths(folder / "www", "delta")), len(edited))
         stamps = (file.stat().st_mtime_ns for file in pages.rglob("*.html"))
         with duckdb.connect() as db:
-            table = db.read_parquet(str(Catalog(folder / "data/catalog" / HOST).inspections))
+            table = db.read_parquet(str(read_catalog(folder / "data/catalog" / HOST).inspections))
             read = table.select("split_part(file_stamp, ':', 1)::BIGINT").fetchall()
         if sorted(stamp for (stamp,) in read) != sorted(stamps):
             raise BenchmarkError("some of the changed files were not read again")
