@@ -21,8 +21,8 @@ from logpipe.rules.content import Kind, is_asset
 from logpipe.rules.query import QueryRules, join_url, split_pairs
 from logpipe.rules.secrets import secret_in_file_path, secret_in_path
 from logpipe.rules.site import MAX_LOC_CHARS, SiteRules
-from logpipe.rules.spelling import encode_text, is_malformed, simplify_path, spell_escapes
 from logpipe.settings import values
+from logpipe.spelling import encode_text, is_malformed, simplify_path, spell_escapes
 
 # Not the site's own: a name in normalization.txt vouches for pages, not for files or other hosts.
 _QUERY_RULES = QueryRules()

@@ -3,9 +3,9 @@
 from urllib.parse import urljoin, urlsplit
 
 from logpipe.reasons import Reason
-from logpipe.rules.spelling import encode_text, simplify_path, spell_escapes
 from logpipe.settings.hosts import Hosts
 from logpipe.settings.schema import Site
+from logpipe.spelling import encode_text, simplify_path, spell_escapes
 
 
 class Locator:

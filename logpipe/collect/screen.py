@@ -15,9 +15,9 @@ from logpipe.rules.content import Kind, is_document, kind_of_type, says_noindex
 from logpipe.rules.ranges import CrawlerRanges
 from logpipe.rules.shortcut import recognise
 from logpipe.rules.site import SiteRules, load_cleaning_rules
-from logpipe.rules.spelling import undo_log_escapes
 from logpipe.settings.hosts import Hosts
 from logpipe.settings.schema import Settings, Site
+from logpipe.spelling import undo_log_escapes
 
 OK_STATUSES = (200, 206, 304)
 GONE_STATUSES = (404, 410)

@@ -8,9 +8,9 @@ from urllib.parse import urlsplit
 
 from logpipe.errors import UsageError, printable
 from logpipe.rules.query import in_stored_order, join_url, split_pairs
-from logpipe.rules.spelling import encode_text, spell_escapes
 from logpipe.settings.schema import Site
 from logpipe.settings.values import split_host
+from logpipe.spelling import encode_text, spell_escapes
 
 FREQUENCIES = ("always", "hourly", "daily", "weekly", "monthly", "yearly", "never")
 _MAX_PATTERNS = 1000

@@ -10,7 +10,7 @@ from logpipe.memo import Memo
 from logpipe.reasons import Reason
 from logpipe.rules import lists
 from logpipe.rules.secrets import secret_in_value
-from logpipe.rules.spelling import encode_text, spell_escapes
+from logpipe.spelling import encode_text, spell_escapes
 
 _TEXTS = lists.load("parameters")
 _LISTS = {name: lists.NameList(text) for name, text in _TEXTS.items()}

@@ -13,8 +13,8 @@ from logpipe.rules.patterns import PriorityRule, parse_includes, parse_prioritie
 from logpipe.rules.query import ParameterRule, QueryRules, join_url, parse_normalization
 from logpipe.rules.robots import DisallowFile, RobotsRules, parse_disallow
 from logpipe.rules.secrets import HASHED, secret_in_path, with_token_hashed
-from logpipe.rules.spelling import is_malformed, simplify_path, spell_escapes, spell_path
 from logpipe.settings.schema import Site
+from logpipe.spelling import is_malformed, simplify_path, spell_escapes, spell_path
 
 MAX_LOC_CHARS = 2047
 # Cleaning can shorten a request, but one this long is not worth the time.

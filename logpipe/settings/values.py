@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from urllib.parse import urlsplit
 
-from logpipe.rules import spelling
+from logpipe import spelling
 
 _DEFAULT_PORTS = {"http": 80, "https": 443}
 _RESERVED = re.compile(r"(?:^|\.)(?:example\.(?:com|net|org)|example|test|invalid)$")

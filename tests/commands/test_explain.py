@@ -9,8 +9,8 @@ import pytest
 from emit.core.workspace import side_workspace
 from emit.tools.explain.url import Explainer
 from logpipe.datadir import DataDir
-from logpipe.rules.spelling import undo_log_escapes
 from logpipe.settings.load import Options, load_settings
+from logpipe.spelling import undo_log_escapes
 from tests.support import sitemaps
 from tests.support.in_process import QuickProject, run
 from tests.support.logs import DAY, GOOGLEBOT, NOON, SITE, line

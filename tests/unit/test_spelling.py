@@ -6,7 +6,7 @@ from urllib.parse import unquote_to_bytes
 from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
-from logpipe.rules.spelling import simplify_path, spell_escapes, spell_path
+from logpipe.spelling import simplify_path, spell_escapes, spell_path
 
 FRAGMENTS = [*"/.%;()aF2 \\\xe9\0", "..", "%2e", "%2f", "%25", "%41", "%c3", ";sid=1", "/(S(a))"]
 PIECES = st.sampled_from(FRAGMENTS) | st.characters(max_codepoint=255, exclude_characters="?")

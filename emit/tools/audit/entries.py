@@ -21,10 +21,10 @@ from emit.tools.audit.kinds import BY_ROBOTS, UNCHECKED, Fault
 from logpipe.errors import Failure, UsageError, printable
 from logpipe.reasons import Reason
 from logpipe.rules.site import MAX_LOC_CHARS, SiteRules
-from logpipe.rules.spelling import encode_text
 from logpipe.settings import values
 from logpipe.settings.hosts import Hosts
 from logpipe.settings.schema import Site
+from logpipe.spelling import encode_text
 
 _COLUMNS = """url VARCHAR, written VARCHAR, fault VARCHAR, detail VARCHAR,
     file INTEGER, repeats BOOLEAN, is_ours BOOLEAN, claimed BIGINT, odd_date VARCHAR"""

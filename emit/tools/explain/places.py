@@ -14,10 +14,10 @@ from logpipe.rules.paths import excluded_by_path
 from logpipe.rules.query import QueryRules, name_of, split_pairs
 from logpipe.rules.robots import RobotsRules, parse_disallow
 from logpipe.rules.site import SiteRules
-from logpipe.rules.spelling import spell_escapes
 from logpipe.settings.ini import read_sections
 from logpipe.settings.load import is_section_of
 from logpipe.settings.schema import Site
+from logpipe.spelling import spell_escapes
 
 _DISALLOW = re.compile(r"\s*dis+al+[oa]w", re.IGNORECASE)
 

@@ -30,9 +30,9 @@ from logpipe.reasons import Reason
 from logpipe.ring.frames import END_FRAME
 from logpipe.ring.reader import live_segments
 from logpipe.rules.content import Kind
-from logpipe.rules.spelling import encode_text
 from logpipe.settings.hosts import Hosts
 from logpipe.settings.schema import Settings, Site
+from logpipe.spelling import encode_text
 
 NEVER_SEEN = "never seen"
 WAITING = "not decided yet"
