@@ -136,11 +136,8 @@ def redate_future_segments(run: Run, work: Workspace, now: int, last_day: int) -
 
 
 def _write_merged(work: Workspace, batch: list[Segment], visits: Visits) -> Path:
-    # A consumer of the first release may still be running, and stops at a segment of version 2.
-    version = 1 if visits.columns <= set(frames.V1_COLUMNS) else frames.VERSION
-    columns = Row._fields if version > 1 else frames.V1_COLUMNS
-    combined = ", ".join(_COMBINED[name] for name in columns if name in _COMBINED)
-    day, lane, packer = batch[0].day, batch[0].lane, Packer(version=version)
+    combined = ", ".join(_COMBINED[name] for name in Row._fields if name in _COMBINED)
+    day, lane, packer = batch[0].day, batch[0].lane, Packer()
     rows = work.stream(f"""SELECT head, url, {combined}
         FROM (SELECT *, {_HEAD} AS head FROM ({_with_moments(visits.rows)}))
         GROUP BY head, url, moment ORDER BY ALL""")
@@ -149,7 +146,7 @@ def _write_merged(work: Workspace, batch: list[Segment], visits: Visits) -> Path
             packer.add(day, lane, row_head(*head), chunk)
     replaces = frames.frame(frames.REPLACES, " ".join(segment.id for segment in batch).encode())
     body = (parcel.frame for parcel in packer.finish())
-    content = [frames.segment_header(version), replaces, *body, frames.END_FRAME]
+    content = [frames.segment_header(), replaces, *body, frames.END_FRAME]
     return write_draft(work.new_file(".seg"), content)
 
 

@@ -9,7 +9,7 @@ from isal import isal_zlib
 
 VERSION = 2
 # A frame of rows names its columns, except in version 1, where they were always these.
-V1_COLUMNS = (
+_V1_COLUMNS = (
     "site",
     "status",
     "kind",
@@ -48,8 +48,8 @@ def frame(kind: bytes, payload: bytes) -> bytes:
     return _FRAME_MAGIC + struct.pack("<I", zlib.crc32(covered)) + covered
 
 
-def compress(text: str, columns: Sequence[str] | None = None) -> bytes:
-    """Make a payload of rows: a line that names any `columns`, then one gzip member.
+def compress(text: str, columns: Sequence[str]) -> bytes:
+    """Make a payload of rows: a line that names the `columns`, then one gzip member.
 
     The emitter joins such members into one file, which DuckDB reads as it is.
     """
@@ -59,7 +59,7 @@ def compress(text: str, columns: Sequence[str] | None = None) -> bytes:
 def split_payload(payload: bytes) -> tuple[tuple[str, ...], bytes]:
     """Return the names of a payload's columns, and its gzip member."""
     if not payload.startswith(b"#"):
-        return V1_COLUMNS, payload
+        return _V1_COLUMNS, payload
     names, _, member = payload.partition(b"\n")
     return tuple(names[1:].decode("latin-1").split("\t")), member
 
@@ -70,8 +70,8 @@ def decompress(payload: bytes) -> str:
     return _naming(columns) + zlib.decompress(member, _GZIP).decode("ascii")
 
 
-def _naming(columns: Sequence[str] | None) -> str:
-    return "#" + "\t".join(columns) + "\n" if columns else ""
+def _naming(columns: Sequence[str]) -> str:
+    return "#" + "\t".join(columns) + "\n"
 
 
 END_FRAME = frame(END, b"")

@@ -39,6 +39,7 @@ class Row(NamedTuple):
 
 TEXT_COLUMNS = [name for name, kind in Row.__annotations__.items() if kind is str]
 RowTail = tuple[str, int, *tuple[int, ...]]  # the columns from `url` on
+_TAIL_COLUMNS = len(Row._fields) - Row._fields.index("url")
 
 
 class Lane(StrEnum):
@@ -93,11 +94,7 @@ class _Pending:
 class Packer:
     """Sorts rows into frames of one day and lane."""
 
-    def __init__(self, *, version: int = frames.VERSION) -> None:
-        self._names = Row._fields if version > 1 else None
-        names = self._names or frames.V1_COLUMNS
-        self._head_columns = names.index("url")
-        self._tail_columns = len(names) - self._head_columns
+    def __init__(self) -> None:
         self._pending: dict[tuple[int, Lane], _Pending] = defaultdict(_Pending)
         self._parcels: list[Parcel] = []
 
@@ -116,9 +113,8 @@ class Packer:
     ) -> None:
         """Like `add`, column by column. A number may be given as digits, and None is all zeros."""
         columns = (urls, hits, *numbers)
-        if len(columns) != self._tail_columns:
-            raise ValueError(f"{len(columns)} columns from url on, not {self._tail_columns}")
-        head = "\t".join(head.split("\t")[: self._head_columns])
+        if len(columns) != _TAIL_COLUMNS:
+            raise ValueError(f"{len(columns)} columns from url on, not {_TAIL_COLUMNS}")
         given = [column for column in columns if column is not None]
         values: list[object] = [None] * (len(given) * len(urls))
         for place, column in enumerate(given):
@@ -139,5 +135,5 @@ class Packer:
 
     def _close(self, key: tuple[int, Lane]) -> None:
         pending = self._pending.pop(key)
-        payload = frames.compress("".join(pending.lines), self._names)
+        payload = frames.compress("".join(pending.lines), Row._fields)
         self._parcels.append(Parcel(*key, frames.frame(frames.ROWS, payload), pending.hits))

@@ -29,7 +29,7 @@ CREATE TABLE logs (
 CREATE INDEX logs_by_head ON logs (head);
 CREATE TABLE segments (name TEXT PRIMARY KEY, size INTEGER NOT NULL);
 """
-# Made when it is missing. It only spares downloads, so a release that lacks it may ignore it.
+# Made when it is missing, since a ledger of an earlier release lacks it.
 _OBJECTS = """
 CREATE TABLE IF NOT EXISTS objects (
     url TEXT PRIMARY KEY, version TEXT NOT NULL, seen_at INTEGER NOT NULL,

@@ -45,14 +45,18 @@ def test_a_ring_that_mixes_versions_counts_every_visit_before_and_after_compacti
     assert "/about/" in project.paths()
 
 
-def test_compacting_only_version_1_keeps_that_version_for_a_consumer_that_still_runs(project):
+def test_segments_of_version_1_are_compacted_into_the_current_version(project):
     shutil.copytree(SAMPLES / "ring-v1", project.data)
     for number, path in enumerate(list(project.data.glob("ring/*"))):
         shutil.copy(path, path.with_name(f"{path.name[:14]}{number:024}.seg"))
     before = project.visits()
     project.run("emit", "--now=2025-03-12T00:00:00Z")
-    assert (len(list(project.data.glob("ring/*"))), versions(project)) == (2, {1})
+    assert (len(list(project.data.glob("ring/*"))), versions(project)) == (2, {frames.VERSION})
     assert project.visits() == before
+    published = project.paths()
+    project.run("emit", "--now=2025-03-12T00:00:00Z")
+    assert "/about/" in published
+    assert project.paths() == published
 
 
 def test_a_later_releases_columns_are_ignored_and_never_compacted_away(project):

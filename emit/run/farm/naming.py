@@ -8,7 +8,7 @@ from logpipe.errors import Failure
 def is_anothers(beat: Heartbeat, *, serial: int, token: str | None) -> bool:
     """Whether a heartbeat was written by another machine than the one with this serial and token.
 
-    A lower serial may be our own, after a failed write. If it is a twin's, the twin sees ours.
+    A lower serial may be our own, after a failed write. If it is a clone's, the clone sees ours.
     """
     return beat.serial > serial or (beat.serial == serial and beat.token != token)
 

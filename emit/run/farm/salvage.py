@@ -8,7 +8,7 @@ from logpipe.ring import frames
 
 def intact_part(content: bytes) -> bytes:
     """Return a damaged segment without the frames that fail their checksums."""
-    return _segment(content, (frame for frame in _frames(content) if frame.kind != frames.END))
+    return _segment(frame for frame in _frames(content) if frame.kind != frames.END)
 
 
 def unseen_part(content: bytes, others: Iterable[bytes]) -> bytes | None:
@@ -25,13 +25,13 @@ def unseen_part(content: bytes, others: Iterable[bytes]) -> bytes | None:
             seen[frame.payload] -= 1
         elif frame.kind == frames.ROWS:
             unseen.append(frame)
-    return _segment(content, unseen) if unseen else None
+    return _segment(unseen) if unseen else None
 
 
 def _frames(content: bytes) -> list[frames.Frame]:
     return [item for item in frames.scan(content) if isinstance(item, frames.Frame)]
 
 
-def _segment(original: bytes, kept: Iterable[frames.Frame]) -> bytes:
-    header = frames.segment_header(frames.header_version(original) or frames.VERSION)
-    return b"".join([header, *(frames.frame(f.kind, f.payload) for f in kept), frames.END_FRAME])
+def _segment(kept: Iterable[frames.Frame]) -> bytes:
+    body = (frames.frame(frame.kind, frame.payload) for frame in kept)
+    return b"".join([frames.segment_header(), *body, frames.END_FRAME])
