@@ -1,4 +1,4 @@
-"""Entries with their extensions, of which only a few megabytes are in memory at a time."""
+"""Adds images, videos and other extensions to sitemap entries, a few megabytes at a time."""
 
 from collections.abc import Collection, Iterable, Iterator
 

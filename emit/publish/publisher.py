@@ -1,4 +1,9 @@
-"""Replaces a site's sitemaps so that a reader always finds a valid index with all of its parts."""
+"""Replaces a site's sitemaps so that the index leads to every page at every moment.
+
+Files can only be replaced one at a time. That is safe while each page stays in its part. If pages
+may move between parts, an interim index first points to temporary copies of the changed parts.
+Those parts are then replaced while no index names them, and the final index points back to them.
+"""
 
 import os
 from collections import defaultdict
@@ -35,6 +40,8 @@ class Published:
 
 
 class Publisher:
+    """Collects drafts of a site's sitemap files, and moves them into place on `commit`."""
+
     def __init__(
         self,
         site: Site,
@@ -51,7 +58,8 @@ class Publisher:
         self._old_extras = bundle.own_extras(folder)
         self._extras: set[Path] = set()
         self._parts: dict[tuple[PartKind, str], dict[int, Path]] = defaultdict(dict)
-        self._drafts: dict[Path, Path] = {}
+        self._drafts: dict[Path, Path] = {}  # by the file that each will replace
+        self._interim_drafts: dict[Path, Path] = {}  # the temporary copies, then their index
         self._result = Published(folder.index)
 
     def stage(self, kind: PartKind, entries: Iterable[Entry], section: str = REST) -> None:
@@ -90,7 +98,7 @@ class Publisher:
         )
         self._draft(target, data)
         if kind is PartKind.PAGES and site.text_sitemap:
-            self.attach(bundle.twin_of(target), bundle.twin_text(target.name, data))
+            self.attach(bundle.text_copy_of(target), bundle.text_copy_content(target.name, data))
 
     def keep(self, kind: PartKind, section: str = REST, but: Container[int | None] = ()) -> None:
         """Keep the published parts of this kind unchanged, except those numbered in `but`."""
@@ -99,10 +107,10 @@ class Publisher:
                 self._parts[kind, section][part.number] = part.path
                 self._result.unchanged += 1
                 if kind is PartKind.PAGES and self._site.text_sitemap:
-                    self._keep_twin(part.path)
+                    self._keep_text_copy(part.path)
 
     def attach(self, target: Path, data: bytes) -> None:
-        """Write a draft of an extra: a file that the index doesn't list, and can do without."""
+        """Write a draft of an extra: a file that the index doesn't list, such as the feed."""
         if target in self._old_extras or not os.path.lexists(target):
             self._extras.add(target)
             self._draft(target, data)
@@ -115,14 +123,16 @@ class Publisher:
         if self._site.stylesheet:
             self.attach(self._folder.stylesheet, stylesheet.CSS)
         self._draft(self._folder.index, index)
-        stand_ins = self._draft_stand_ins()
+        if copies := self._draft_temporary_copies():
+            self._draft_interim_index(self._index(debug, copies), final=index)
         stale = [path for path in self._old_extras if path not in self._extras]
-        bundle.remove_twins(p for p in self._old_extras if p in self._drafts or p in stale)
-        if stand_ins:
-            self._switch_to(stand_ins, debug)
-            self._drafts[self._folder.index] = self._write_draft(self._folder.index, index)
-        self._move(list(self._drafts))
-        for path in stand_ins.values():
+        bundle.remove_text_copies(p for p in self._old_extras if p in self._drafts or p in stale)
+        if copies:
+            waiting = {self._folder.index, *copies, *map(bundle.text_copy_of, copies)}
+            self._move(self._drafts, but=waiting)
+            self._move(self._interim_drafts)
+        self._move(self._drafts)
+        for path in copies.values():
             with suppress(PermissionError):
                 path.unlink()
         kept = set(self._paths(*PartKind))
@@ -138,64 +148,63 @@ class Publisher:
         return self._result
 
     def discard_drafts(self) -> None:
-        for draft in self._drafts.values():
+        for draft in (*self._drafts.values(), *self._interim_drafts.values()):
             draft.unlink(missing_ok=True)
 
     def _paths(self, *kinds: PartKind) -> list[Path]:
         series = ((kind, section) for kind in kinds for section in self._sections.names)
         return [path for key in series for _, path in sorted(self._parts.get(key, {}).items())]
 
-    def _index(self, debug: str, stand_ins: Mapping[Path, Path]) -> bytes:
+    def _index(self, debug: str, copies: Mapping[Path, Path]) -> bytes:
         listed = self._paths(PartKind.PAGES, PartKind.DELTA, PartKind.NEWS)
         if len(listed) > _MAX_PARTS:
             raise Failure(f"An index holds {_MAX_PARTS} parts at most. Raise MaxUrlsPerSitemap.")
         return xml.index(
-            (self._loc(stand_ins.get(path, path)) for path in listed),
-            map(self._loc, self._paths(PartKind.GONE)),
+            (self._loc(copies.get(path, path)) for path in listed),
+            (self._loc(copies.get(path, path)) for path in self._paths(PartKind.GONE)),
             debug=debug if self._site.help_ssp else None,
             stylesheet=self._site.stylesheet_name,
             sections_digest=self._sections.digest,
         )
 
-    def _draft_stand_ins(self) -> dict[Path, Path]:
-        """Copy each changed pages part to a free number, if the sections have changed.
+    def _draft_temporary_copies(self) -> dict[Path, Path]:
+        """Copy to a free number each changed part that pages may move into or out of.
 
-        Pages then move between parts, and replacing those one by one would lose or repeat some.
+        Return the name of each part's copy.
         """
-        if self._sections.digest == self._folder.sections_digest:
-            return {}
-        stand_ins = {}
-        for section in self._sections.names:
-            series = PartKind.PAGES, section
-            published = (part.path for part in self._folder.series(*series).values())
-            changed = [path for path in published if path in self._drafts]
-            for path, number in zip(changed, self._free_numbers(*series), strict=False):
-                copy = stand_ins[path] = self._path(*series, number)
-                self._drafts[copy] = self._write_draft(copy, self._drafts[path].read_bytes())
-        return stand_ins
+        copies = {}
+        for (kind, section), parts in self._parts.items():
+            published = [part.path for part in self._folder.series(kind, section).values()]
+            # A page stays in the part that owns its range, unless one of these has happened.
+            has_new_part = not set(parts.values()).issubset(published)
+            if has_new_part or self._sections.digest != self._folder.sections_digest:
+                changed = [path for path in published if path in self._drafts]
+                for path, number in zip(changed, self._free_numbers(kind, section), strict=False):
+                    copy = copies[path] = self._path(kind, section, number)
+                    data = self._drafts[path].read_bytes()
+                    self._interim_drafts[copy] = self._write_draft(copy, data)
+        return copies
 
-    def _switch_to(self, stand_ins: Mapping[Path, Path], debug: str) -> None:
-        """Publish an index that names the stand-ins, so that nobody is sent to the parts."""
+    def _draft_interim_index(self, interim: bytes, *, final: bytes) -> None:
         index = self._folder.index
-        self._drafts[index].unlink()
-        self._drafts[index] = self._write_draft(index, self._index(debug, stand_ins))
-        waiting = {index, *stand_ins, *map(bundle.twin_of, stand_ins)}
-        self._move([*(target for target in self._drafts if target not in waiting), index])
+        self._interim_drafts[index] = self._write_draft(index, interim)
+        if index not in self._drafts:  # It is as published, but now has to be put back.
+            self._drafts[index] = self._write_draft(index, final)
 
-    def _move(self, targets: Iterable[Path]) -> None:
-        for target in targets:
+    def _move(self, drafts: dict[Path, Path], but: Container[Path] = ()) -> None:
+        for target in [target for target in drafts if target not in but]:
             if target == self._folder.index:
                 sync_folder(self._folder.folder)
-            move_into_place(self._drafts.pop(target), target)
+            move_into_place(drafts.pop(target), target)
         sync_folder(self._folder.folder)
 
-    def _keep_twin(self, part: Path) -> None:
-        twin = bundle.twin_of(part)
-        if twin in self._old_extras:
-            self._extras.add(twin)
+    def _keep_text_copy(self, part: Path) -> None:
+        text_copy = bundle.text_copy_of(part)
+        if text_copy in self._old_extras:
+            self._extras.add(text_copy)
             self._result.unchanged += 1
-        elif not os.path.lexists(twin):
-            self.attach(twin, bundle.twin_text(part.name, part.read_bytes()))
+        elif not os.path.lexists(text_copy):
+            self.attach(text_copy, bundle.text_copy_content(part.name, part.read_bytes()))
 
     def _draft(self, target: Path, data: bytes) -> None:
         if _has_content(target, data):

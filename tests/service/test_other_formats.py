@@ -1,4 +1,4 @@
-"""Text twins, the Atom feed and the stylesheet."""
+"""Text copies, the Atom feed and the stylesheet."""
 
 import os
 import shutil
@@ -29,7 +29,7 @@ from tests.support.project import snapshot
 from tests.support.sitemaps import INDEX, NAME
 
 ALL = {"TextSitemap": 1, "AtomFeed": 1, "Stylesheet": 1}
-TWIN, FEED, CSS = f"{NAME}-pages-0001.txt", f"{NAME}-delta.atom", f"{NAME}.css"
+TEXT_COPY, FEED, CSS = f"{NAME}-pages-0001.txt", f"{NAME}-delta.atom", f"{NAME}.css"
 EXTENDED = (
     "<url><loc>https://www.example.com/a</loc><lastmod>2025-03-10T12:00:00+00:00</lastmod>"
     "<priority>0.50</priority>"
@@ -68,7 +68,7 @@ def test_the_formats_are_published_left_untouched_and_switched_off(tmp_path, com
     site = ClockedSite(tmp_path, CompressSitemaps=compress, **ALL)
     site.visit("/a&b's", "/z")
     site.generate()
-    assert (site.www / TWIN).read_text() == f"{SITE}/a&b's\n{SITE}/z\n"
+    assert (site.www / TEXT_COPY).read_text() == f"{SITE}/a&b's\n{SITE}/z\n"
     assert feed_of(site) == []
     (part,) = sitemaps.parts(site.www)
     assert sitemaps.index_locs(site.www) == [f"{SITE}/{part.name}"]
@@ -86,7 +86,7 @@ def test_the_formats_are_published_left_untouched_and_switched_off(tmp_path, com
     assert sitemaps.parse(part).getprevious().target == "generator"
 
 
-def test_refreshes_keep_the_feed_and_the_twins_current(tmp_path, monkeypatch):
+def test_refreshes_keep_the_feed_and_the_text_copies_current(tmp_path, monkeypatch):
     monkeypatch.setattr(atom, "_MAX_ENTRIES", 2)
     site = ClockedSite(tmp_path, now=int(time.time()), **ALL)
     site.start("/a.html", "/b.html")
@@ -102,14 +102,14 @@ def test_refreshes_keep_the_feed_and_the_twins_current(tmp_path, monkeypatch):
     site.visit("/e", status=403)
     site.refresh()
     assert [path for path, _ in feed_of(site)] == ["/c&d", "/a.html"]
-    assert (site.www / TWIN).read_text().split() == list(sitemaps.entries(site.www))
+    assert (site.www / TEXT_COPY).read_text().split() == list(sitemaps.entries(site.www))
     site.refresh(after=2 * 86400)
     assert feed_of(site) == []
 
 
 def test_files_of_others_outlast_publishing_and_purging_and_ours_do_not(tmp_path):
     site = ClockedSite(tmp_path, MaxUrlsPerSitemap=1, **ALL)
-    theirs = dict.fromkeys((TWIN, FEED, CSS), b"https://www.example.com/theirs\n")
+    theirs = dict.fromkeys((TEXT_COPY, FEED, CSS), b"https://www.example.com/theirs\n")
     for name, content in theirs.items():
         (site.www / name).write_bytes(content)
     site.visit("/a", "/b")
@@ -130,7 +130,7 @@ def test_files_of_others_outlast_publishing_and_purging_and_ours_do_not(tmp_path
 
 @pytest.mark.parametrize("way", ["publish", "pull", "upload"])
 @pytest.mark.parametrize("change", [{}, {"compress": True}, {"text_sitemap": False}], ids=str)
-def test_no_crash_disowns_a_twin(tmp_path, monkeypatch, way, change):
+def test_no_crash_disowns_a_text_copy(tmp_path, monkeypatch, way, change):
     source, store, www = tmp_path / "source", tmp_path / "store", tmp_path / "www"
     left = [-1]
 
@@ -166,8 +166,8 @@ def test_no_crash_disowns_a_twin(tmp_path, monkeypatch, way, change):
             bring(["/a", "/aa"], **change)
         has_crashed, left[0] = left[0] < 0, -1
         bring(["/a"])
-        assert contents(www).keys() == {INDEX, TWIN, f"{NAME}-pages-0001.xml"}
-        assert (www / TWIN).read_text() == f"{SITE}/a\n"
+        assert contents(www).keys() == {INDEX, TEXT_COPY, f"{NAME}-pages-0001.xml"}
+        assert (www / TEXT_COPY).read_text() == f"{SITE}/a\n"
         shutil.rmtree(www)
         if not has_crashed:
             break

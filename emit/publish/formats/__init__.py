@@ -1,1 +1,1 @@
-"""Listed URLs to the bytes of sitemap files. No I/O."""
+"""Turns listed URLs into the bytes of sitemap files. No I/O."""

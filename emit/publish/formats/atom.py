@@ -1,4 +1,4 @@
-"""The delta as an Atom feed."""
+"""Writes the delta as an Atom feed."""
 
 from collections.abc import Sequence
 
@@ -11,14 +11,17 @@ _NEVER = "1970-01-01T00:00:00+00:00"
 
 
 def entries_sql(rows: str) -> str:
-    """Atom demands a time: without a true lastmod, it is when the page entered the delta."""
+    """Return SQL for the feed's entries, the newest first.
+
+    Atom demands a time, so a page without a lastmod gets the time at which it entered the delta.
+    """
     updated = xml.timestamp_sql("coalesce(lastmod, changed_at)")
     return f"""SELECT url, {updated} AS updated FROM ({rows})
         ORDER BY updated DESC, url LIMIT {_MAX_ENTRIES}"""
 
 
 def feed(site: Address, name: str, entries: Sequence[tuple[str, str]]) -> bytes:
-    """`entries` are URLs with their times, the newest first."""
+    """Return the feed's XML. `entries` are URLs with their times, the newest first."""
     base = with_path(site)
     own, host = xml.escaped(f"{base}/{name}"), xml.escaped(base.partition("://")[2])
     lines = [

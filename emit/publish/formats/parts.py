@@ -17,7 +17,7 @@ class Limits:
 
 
 class Ranges:
-    """Which part owns a URL: the one with the greatest first URL not after it."""
+    """Finds the part that owns a URL. A range runs from its first URL to the next part's."""
 
     def __init__(self, first_urls: Mapping[int, str]) -> None:
         self._starts: SortedDict[str, int] = SortedDict({u: n for n, u in first_urls.items()})

@@ -1,4 +1,4 @@
-"""Which section a URL is in, and what that section's parts are called. Pure."""
+"""Assigns URLs to sections, and names each section's parts. Pure."""
 
 import re
 import unicodedata
@@ -15,14 +15,14 @@ _MAX_NAME_CHARS = 60
 
 
 class Sections:
-    """A section is a folder with its own page, be that /blog/, /blog or /blog?page=2."""
+    """A site's sections. The section /blog/ holds all below it, and /blog and /blog?page=2."""
 
     def __init__(self, site: Site, *, ignore_case: bool) -> None:
         self._ignore_case = ignore_case
         paths = sorted(set(map(self._folded, site.sections)), key=lambda path: (-len(path), path))
-        # By name. The longest is first, since it wins.
+        # By name, the longest path first: a URL belongs to the longest that matches.
         self.paths = {_name(path[len(site.base_path) : -1]): path for path in paths}
-        # Changes when a page may belong elsewhere. Unlike a list, it gives no empty folder away.
+        # Shows that the setting has changed. The index is public, so it must not list the paths.
         self.digest = _checksum(f"{ignore_case} {' '.join(paths)}") if paths else ""
 
     @property
@@ -50,9 +50,10 @@ class Sections:
 
 
 def _name(folder: str) -> str:
-    """It depends on no other section, so adding one renames nothing.
+    """Return the name that stands for a section's folder in file names.
 
-    It has no dot, since Apache would take what follows for a file type.
+    It depends on no other section, so adding one renames nothing. It has no dot, since Apache
+    would take what follows for a file type.
     """
     if _PLAIN.fullmatch(folder) and len(folder) <= _MAX_NAME_CHARS:
         return folder.replace("/", "--")

@@ -1,4 +1,4 @@
-"""The XML of sitemaps and of their index."""
+"""Writes the XML of sitemaps and of their index."""
 
 import gzip
 import re
@@ -21,7 +21,7 @@ _EXTENSIONS = {
     "news": ("news", "http://www.google.com/schemas/sitemap-news/0.9"),
     "hreflang": ("xhtml", "http://www.w3.org/1999/xhtml"),
 }
-# Not xml.sax.saxutils, which takes long to import and has no twin in SQL.
+# Not xml.sax.saxutils, which takes long to import and has no equivalent in SQL.
 _ENTITIES = {"&": "&amp;", "<": "&lt;", ">": "&gt;", "'": "&apos;", '"': "&quot;"}
 _TIMESTAMP = "%Y-%m-%dT%H:%M:%S+00:00"
 _PRIORITIES = [f"<priority>{hundredths / 100:.2f}</priority>" for hundredths in range(101)]
@@ -57,7 +57,7 @@ def prolog(stylesheet: str = "") -> str:
 
 
 def room(max_mb: float, extensions: Collection[str], stylesheet: str = "") -> int:
-    """The bytes that a part has for its entries."""
+    """Return how many bytes of a part are left for its entries."""
     max_mb = min(max_mb, _MAX_EXTENDED_MB) if extensions else max_mb
     optional = _declarations(extensions) + _styling(stylesheet)
     return int(max_mb * MIB) - ENVELOPE_BYTES - len(optional)

@@ -1,4 +1,4 @@
-"""What OpenSSH's known_hosts files say of one server.
+"""Looks up a server's keys in OpenSSH's known_hosts files.
 
 paramiko's own reader gives up on a file that has a marker line, and knows no wildcards.
 """
@@ -20,7 +20,7 @@ class KnownHost(NamedTuple):
 
 
 def look_up(name: str, files: Iterable[Path]) -> KnownHost:
-    """`name` is "host", or "[host]:port". A line that cannot be read is skipped, as by ssh."""
+    """Look up `name`, which is "host" or "[host]:port". Skip unreadable lines, as ssh does."""
     keys: list[PKey] = []
     revoked: list[PKey] = []
     has_authority = False

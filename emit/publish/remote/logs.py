@@ -19,7 +19,7 @@ _COLLECT_EVERY = 100
 
 @contextmanager
 def logs_in_bucket(url: str) -> Iterator[list[LogObject]]:
-    """The object that a URL names, and those below it. They can be downloaded inside the block."""
+    """List the objects at or below a URL. They can be downloaded until the `with` block ends."""
     if not url.lower().startswith("s3://"):
         raise UsageError(
             f"Logs are not read from {printable(url.partition(':')[0], 20)}:// URLs. "

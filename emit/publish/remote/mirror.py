@@ -94,12 +94,12 @@ def push(
         remote.write(manifest, _Manifest({**old.files, **changing}, old.notes).encode())
     elif _Manifest(hashes, notes).encode() == old.encode():
         return 0
-    for name in filter(bundle.is_twin, to_remove):  # Before their parts: see bundle.py.
+    for name in filter(bundle.is_text_copy, to_remove):  # Before their parts: see bundle.py.
         remote.remove(posixpath.join(folder, name))
     outdated = present.intersection(path.name for path in changed)
     for path in changed:
-        if (twin := bundle.twin_name(path.name)) in outdated:
-            remote.remove(posixpath.join(folder, twin))
+        if (text_copy := bundle.text_copy_name(path.name)) in outdated:
+            remote.remove(posixpath.join(folder, text_copy))
         data = path.read_bytes()
         hashes[path.name] = _hash(data)
         remote.write(posixpath.join(folder, path.name), data)
@@ -148,7 +148,7 @@ def pull(
                 raise RemoteError(_not_ours(remote.place(source)))
             require_room(len(data), target.folder)
             drafts[path] = write_draft(path, [data], mode=WORLD_READABLE)
-        bundle.remove_twins([*drafts, *stale])
+        bundle.remove_text_copies([*drafts, *stale])
         for path, draft in drafts.items():
             if path == target.index:
                 sync_folder(target.folder)

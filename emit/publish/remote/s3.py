@@ -82,7 +82,7 @@ class Bucket(Backend):
                 yield data
 
     def is_down(self, error: Exception) -> bool:
-        """Whether any other request would fail as well."""
+        """Whether the error concerns the whole bucket, so that other requests would fail too."""
         return isinstance(error, NoConnection | HTTPClientError | NoCredentialsError | TimeoutError)
 
     def store(self, name: str, data: bytes) -> None:
