@@ -69,6 +69,8 @@ class Dater:
     def comparison(self, known: PageRecord, page: Page) -> Comparison | None:
         if not self.can_compare(known):
             return None
+        if not marks.have_same_extent(known.signature or "", page.signature):
+            return None
         before = marks.unpack(known.outline or "")
         return compare(before, page.outline, known.epoch or 0, self._model)
 

@@ -15,7 +15,7 @@ from typing import NamedTuple
 import httpx
 
 from emit.inspect.parse.declared import parse_date
-from emit.inspect.parse.pieces import MAX_PAGE_BYTES
+from emit.inspect.parse.page import MAX_PAGE_BYTES
 from logpipe import __version__
 from logpipe.rules.agents import OWN_NAME
 from logpipe.settings.schema import Site

@@ -8,8 +8,7 @@ from pathlib import Path
 from urllib.parse import quote, unquote_to_bytes
 
 from emit.inspect.parse.content import Reading
-from emit.inspect.parse.page import read_document, read_html
-from emit.inspect.parse.pieces import MAX_PAGE_BYTES
+from emit.inspect.parse.page import MAX_PAGE_BYTES, read_document, read_html
 from emit.inspect.record import Sighting
 from logpipe.rules.content import INDEX_FILES, Kind, extension, is_document
 

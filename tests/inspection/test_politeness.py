@@ -9,7 +9,7 @@ from contextlib import closing
 import pytest
 
 from emit.inspect.origin import Origin as Client
-from emit.inspect.parse.pieces import MAX_PAGE_BYTES
+from emit.inspect.parse.page import MAX_PAGE_BYTES
 from logpipe.settings.load import Options, load_settings
 from tests.support.inspected import Inspected
 from tests.support.logs import DAY, HOST, NOON, SITE, tagged

@@ -300,6 +300,37 @@ def test_a_page_that_is_read_only_in_part_is_warned_of(make_site):
     assert shown == [False, True]
 
 
+def heavy_table(rows):
+    return "<table>" + "".join(f"<tr><td>{prose(n, 3)}</td></tr>" for n in range(rows)) + "</table>"
+
+
+def heavy_listing(lines):
+    return "<pre>" + "".join(f"<span>{prose(n, 3)}</span>\n" for n in range(lines)) + "</pre>"
+
+
+@pytest.mark.parametrize("heavy", [heavy_table, heavy_listing])
+def test_a_cut_that_moves_is_no_edit(make_site, monkeypatch, heavy):
+    site = make_site(3)
+    url = site.urls[1]
+    site.pages[url]["extra"] = heavy(3000)
+    site.open()
+
+    def look_again():
+        site.origin.requests.clear()
+        site.read(*site.urls)
+        site.generate(after=8 * DAY)
+        assert url in [request.target for request in site.origin.requests]
+        return site.moved()
+
+    # The page was stored whole, and is now past the limit.
+    monkeypatch.setattr("emit.inspect.parse.limits.MAX_TREE_BYTES", 2_500_000)
+    assert look_again() == []
+    site.pages[url]["head"] = "<link rel=preload>" * 50
+    assert look_again() == []
+    site.pages[url]["body"] = site.pages[url]["body"].replace("e", "a")
+    assert look_again() == [url]
+
+
 def test_selectors_that_ignore_everything_are_warned_of(make_site):
     site = make_site(3, IgnoreSelectors="div").open()
     assert "IgnoreSelectors leaves nothing of 3 of the 3 pages" in site.heard.warnings[0]

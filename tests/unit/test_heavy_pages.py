@@ -1,10 +1,11 @@
-"""A heavy page is parsed in pieces, reads as if it were whole, and leaves little behind."""
+"""A heavy page is read up to a limit, says so, and leaves little behind."""
 
 import pytest
+from selectolax.lexbor import LexborHTMLParser
 
 from emit.inspect.file_workers import _CHUNK_BYTES, _look_at_light_files
 from emit.inspect.memory import kept_bytes
-from emit.inspect.parse import pieces
+from emit.inspect.parse import limits
 from emit.inspect.parse.content import Reading
 from emit.inspect.parse.page import read_html
 from emit.inspect.static import StaticFiles
@@ -20,42 +21,40 @@ ARTICLE = """<h1>Prices</h1><p>Some <b>bold <a href=/in>linked <i>words</i> here
 <video src=/film.mp4><source src=/a.webm><source src=/b.webm></video>
 <svg><title/><g><path/></g></svg><textarea><p>typed</textarea><p>Last modified: 2024-03-04"""
 HEAD = "<!doctype html><html lang=en><meta charset=latin-1><title>Shop</title>"
-PAGES = {
-    "body": f"{HEAD}<link rel=canonical href=/c><header>Site</header>{MENU}{ARTICLE}",
-    "late main": f"{HEAD}<p>Before{MENU}<main>{ARTICLE}</main><p>After<p>and after",
-    "late noindex": f"{HEAD}{ARTICLE}<meta name=robots content=noindex,nofollow>",
-    "login": f"{HEAD}{MENU}<form><input type=password></form>{MENU}",
-}
-
-
-@pytest.mark.parametrize("name", PAGES)
-def test_where_the_cuts_fall_changes_nothing(name, monkeypatch):
-    data = PAGES[name].encode("latin-1")
-    whole = read_html(data, "/a", None, SERVED)
-    for size in range(4000, 16_000, 250):
-        monkeypatch.setattr(pieces, "PIECE_BYTES", size)
-        assert len(list(pieces.parse_in_pieces(data))) > 1
-        assert read_html(data, "/a", None, SERVED) == whole
 
 
 @pytest.mark.parametrize("shape", SHAPES)
-def test_no_tree_is_larger_than_a_piece_may_be(shape, monkeypatch):
-    monkeypatch.setattr(pieces, "PIECE_BYTES", 500_000)
-    for piece in pieces.parse_in_pieces(body_of(shape, 30_000).encode()):
-        nodes = piece.tree.css("*")
-        assert len(nodes) + sum(len(node.attributes) for node in nodes) < 2500
+def test_no_tree_is_larger_than_the_limit(shape, monkeypatch):
+    monkeypatch.setattr(limits, "MAX_TREE_BYTES", 500_000)
+    nodes = LexborHTMLParser(limits.within_limits(body_of(shape, 30_000).encode())).css("*")
+    assert len(nodes) + sum(len(node.attributes) for node in nodes) < 2500
 
 
-def test_an_edit_at_the_end_of_a_heavy_table_is_seen_and_a_longer_token_is_not():
-    def read(token, last):
-        rows = "<tr><td>a</td><td>b</td></tr>" * 8000
-        html = f"<script nonce={token}></script><table>{rows}<tr><td>{last}"
-        return read_html(html.encode(), "/a", None, SERVED)
+def test_tags_in_a_script_or_a_comment_and_words_in_a_text_do_not_count():
+    tags = "<b>" * 400 + "<p>" * 50_000
+    html = f"<script>{tags}</script><!--{tags}--><p>{'word ' * 100_000}".encode()
+    assert limits.within_limits(html) == html
 
-    page, edited = read("x", "old"), read("x", "new")
-    assert read("x" * 999, "old") == page
-    assert edited.signature != page.signature
-    assert edited.likeness.text != page.likeness.text
+
+def test_a_page_is_cut_before_a_tag_with_endless_attributes():
+    attributes = " ".join(f"a{number}" for number in range(100_000))
+    assert limits.within_limits(f"<p>Tea<p {attributes}>".encode()) == b"<p>Tea"
+
+
+def test_deep_nesting_is_noticed_in_utf_16_too():
+    assert read_html(("<div>" * 6000).encode("utf-16"), "/a").is_partial
+
+
+def test_an_edit_at_the_start_of_a_heavy_table_is_seen_and_a_longer_menu_is_not():
+    def read(menu, first):
+        rows = "".join(f"<tr><td>part {number}</td><td>b</td></tr>" for number in range(8000))
+        html = f"{menu}<table><tr><td>{first}</tr>{rows}"
+        return read_html(html.encode(), "/a")
+
+    page = read("", "old")
+    assert page.is_partial
+    assert read(MENU, "old") == page
+    assert read("", "new").signature != page.signature
 
 
 @pytest.mark.parametrize("shape", ["links", "paragraphs", "classes"])
@@ -71,14 +70,13 @@ def test_what_is_kept_stops_growing_with_the_page(shape):
     ("limit", "value"),
     [
         ("emit.inspect.parse.page.MAX_PAGE_BYTES", 100),
-        ("emit.inspect.parse.pieces._MAX_PIECES", 2),
+        ("emit.inspect.parse.limits.MAX_TREE_BYTES", 4000),
         ("emit.inspect.parse.measure._MAX_SLOTS", 3),
         ("emit.inspect.parse.measure._MAX_MARKS", 1),
     ],
 )
 def test_a_page_says_when_a_limit_has_hidden_some_of_it(limit, value, monkeypatch):
-    data = PAGES["body"].encode("latin-1")
-    monkeypatch.setattr(pieces, "PIECE_BYTES", 4000)
+    data = f"{HEAD}{MENU}{ARTICLE}".encode("latin-1")
     assert not read_html(data, "/a").is_partial
     monkeypatch.setattr(limit, value)
     assert read_html(data, "/a").is_partial

@@ -9,8 +9,7 @@ from hypothesis import strategies as st
 
 from emit.inspect.parse.content import Reading
 from emit.inspect.parse.declared import parse_date
-from emit.inspect.parse.page import read_html
-from emit.inspect.parse.pieces import MAX_PAGE_BYTES
+from emit.inspect.parse.page import MAX_PAGE_BYTES, read_html
 
 CANONICAL = '<link rel="canonical" href="/café">'
 WRITTEN_AT = 1_735_787_045  # 2025-01-02 03:04:05 UTC

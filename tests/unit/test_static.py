@@ -6,8 +6,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from emit.inspect.parse.page import read_html
-from emit.inspect.parse.pieces import MAX_PAGE_BYTES
+from emit.inspect.parse.page import MAX_PAGE_BYTES, read_html
 from emit.inspect.static import StaticFiles
 from logpipe.rules.content import Kind
 

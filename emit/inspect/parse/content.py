@@ -58,13 +58,10 @@ def _is_css(selectors: str) -> bool:
     return all(selectors.count(left) == selectors.count(right) for left, right in ("[]", "()"))
 
 
-BY_BODY, BY_LANDMARK, BY_SELECTOR = range(3)
-
-
 class Content(NamedTuple):
     roots: list[LexborNode]
     skipped: set[int]  # the `mem_id` of each node that is no content, with all that is in it
-    found_by: int  # the higher, the surer
+    matches_selector: bool  # whether ContentSelector chose the roots
 
 
 def find_content(tree: LexborHTMLParser, reading: Reading) -> Content:
@@ -80,7 +77,7 @@ def find_content(tree: LexborHTMLParser, reading: Reading) -> Content:
         ignored = {node.mem_id for node in tree.css(reading.ignored)}
         roots = [root for root in roots if root.mem_id not in ignored]
         skipped |= ignored
-    return Content(roots, skipped, BY_SELECTOR if chosen else BY_LANDMARK if marked else BY_BODY)
+    return Content(roots, skipped, bool(chosen))
 
 
 def _outermost(nodes: list[LexborNode]) -> list[LexborNode]:

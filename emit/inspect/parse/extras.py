@@ -142,7 +142,7 @@ def _images(stated: Statements, content: LexborNode | None) -> Iterator[str]:
 
 
 def _sources(image: LexborNode) -> Iterator[str | None]:
-    """Best first: where loading is lazy, src is a stand-in."""
+    """Best first: where loading is lazy, src is a placeholder."""
     yield from map(image.attributes.get, (*_LAZY_SOURCES, "src"))
     picture = image.parent if image.parent and image.parent.tag == "picture" else None
     for node in (image, picture and picture.css_first("source")):

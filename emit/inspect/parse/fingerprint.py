@@ -92,8 +92,15 @@ def comparable_marks(outline: Outline) -> dict[Key, int]:
     return {key: value for key, value in outline.values.items() if key not in left_out}
 
 
-def sign(outline: Outline) -> str:
-    return digest(ascii(sorted(comparable_marks(outline).items())).encode())
+def sign(outline: Outline, extent: str = "") -> str:
+    """Return a page's signature. `extent` says how much was measured of a page that was cut."""
+    marks = digest(ascii(sorted(comparable_marks(outline).items())).encode())
+    return f"{marks}/{extent}" if extent else marks
+
+
+def have_same_extent(signature: str, other: str) -> bool:
+    """Whether as much was measured of both pages. If not, they differ even without an edit."""
+    return signature.partition("/")[2] == other.partition("/")[2]
 
 
 def differing_keys(one: Outline, other: Outline) -> frozenset[Key]:

@@ -1,6 +1,7 @@
 """Measures a parsed page: from its tree to its outline."""
 
 import re
+import sys
 from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable, Sequence
 from functools import lru_cache
@@ -28,7 +29,6 @@ from emit.inspect.parse.fingerprint import (
 )
 from emit.inspect.parse.languages import age_pattern
 from emit.inspect.parse.numbers import Number, split_numbers
-from emit.inspect.parse.pieces import Piece
 from emit.inspect.parse.wording import has_more_letters, single_spaced, words
 
 _INLINE = frozenset(
@@ -90,7 +90,8 @@ _Stack = list[tuple[LexborNode | None, _Block, int]]
 class Meter:
     """Adds up the blocks of one page."""
 
-    def __init__(self, url: str, language: str) -> None:
+    def __init__(self, url: str, language: str, max_blocks: int = sys.maxsize) -> None:
+        self.blocks_left = max_blocks
         # A catch-all page may echo the address that it was asked for.
         path = url.partition("?")[0]
         self._echoes = tuple(dict.fromkeys((path, unquote(path)))) if len(path) > 1 else ()
@@ -103,8 +104,6 @@ class Meter:
         self._blocks: list[tuple[int, str]] = []
         self._room_chars, self._unkept = _MAX_TEXTS_CHARS, 0  # the latter is a sum of hashes
         self._is_whole_body = self._has_dropped_numbers = False
-        # The block that the last piece ended in, and where its open link began.
-        self._cut: tuple[_Block, int] | None = None
 
     @property
     def chars(self) -> int:
@@ -116,29 +115,25 @@ class Meter:
         """Whether further slots or numbers would not be measured."""
         return len(self._parents) >= _MAX_SLOTS or self._has_dropped_numbers
 
-    def add(self, piece: Piece, roots: Sequence[LexborNode], skipped: Collection[int]) -> None:
+    def add(self, roots: Sequence[LexborNode], skipped: Collection[int]) -> None:
         """Measure the content under `roots`, without the nodes whose `mem_id` is in `skipped`."""
         prices = {node.mem_id for root in roots for node in root.css("[class*=price i]")}
         for root in roots:
             self._is_whole_body = self._is_whole_body or root.tag == "body"
-            self._walk(piece, root, skipped, prices)
+            self._walk(root, skipped, prices)
 
     def finish(self, title: str, declared_at: int | None) -> tuple[Outline, list[Text]]:
-        if self._cut:
-            self._finish(self._cut[0])
         self._add_title(title)
         outline = self._outline()
         if declared_at:
             outline.values[DATE_KEY] = declared_at % VALUES
         return outline, self._texts(outline)
 
-    def _walk(
-        self, piece: Piece, root: LexborNode, skipped: Collection[int], prices: Collection[int]
-    ) -> None:
+    def _walk(self, root: LexborNode, skipped: Collection[int], prices: Collection[int]) -> None:
         """Not recursive, since a page may nest deeper than Python can."""
         block, node = _Block(0, is_price=False), root.first_child
         stack: _Stack = []
-        while node is not None or stack:
+        while self.blocks_left and (node is not None or stack):
             if node is None:
                 node, outer, link_start = stack.pop()
                 if outer is not block:
@@ -153,15 +148,10 @@ class Meter:
                 block.pieces.append(node.text_content or "")
             elif tag == "br":
                 self._finish(block)
-            elif tag[0] == "-":
+            elif tag[0] == "-" or node.mem_id in skipped:
                 pass
-            elif node.mem_id in skipped or tag in _MEDIA:
-                if node.mem_id in piece.reopened:
-                    self._resume(block, stack)
-                elif node.mem_id not in skipped:
-                    self._add_media(node, tag, block.slot)
-                if node.mem_id in piece.left_open:
-                    self._suspend(block, stack)
+            elif tag in _MEDIA:
+                self._add_media(node, tag, block.slot)
             elif tag in _INLINE:
                 block.is_price = block.is_price or node.mem_id in prices
                 stack.append((following, block, len(block.pieces) if tag == "a" else -1))
@@ -174,21 +164,6 @@ class Meter:
                 following = node.first_child
             node = following
         self._finish(block)
-
-    def _suspend(self, block: _Block, stack: _Stack) -> None:
-        """Keep the open block for the next piece, so that it doesn't matter where a cut falls."""
-        kept = _Block(block.slot, is_price=block.is_price)
-        kept.pieces, kept.links, block.pieces, block.links = block.pieces, block.links, [], []
-        starts = (start for _, outer, start in stack if outer is block)
-        self._cut = kept, max(starts, default=-1)
-
-    def _resume(self, block: _Block, stack: _Stack) -> None:
-        if self._cut:
-            (kept, link_start), self._cut = self._cut, None
-            block.pieces, block.links, block.is_price = kept.pieces, kept.links, kept.is_price
-            for place, (following, outer, start) in enumerate(stack):
-                if outer is block and start >= 0:
-                    stack[place] = following, outer, link_start
 
     def _slot(self, parent: int, tag: str, name: str) -> int:
         # The cache would keep a long name.
@@ -225,6 +200,8 @@ class Meter:
     def _add_text(self, slot: int, text: str, *, is_price: bool) -> None:
         if "  " in text or not text.isprintable():  # Of all white space, only " " is printable.
             text = single_spaced(text)
+        if not self.blocks_left:
+            return
         self._keep(slot, text)
         wording, numbers = split_numbers(self._without_echo(text), self._ages, is_price=is_price)
         value = crc32(wording.encode(errors="replace").translate(None, b" "))
@@ -234,6 +211,7 @@ class Meter:
 
     def _keep(self, slot: int, text: str) -> None:
         """Of what there is no room for, keep enough to tell two pages apart."""
+        self.blocks_left -= 1
         if len(text) <= self._room_chars and len(self._blocks) < MAX_TEXTS:
             self._blocks.append((slot, text))
         else:

@@ -1,4 +1,4 @@
-"""What a page's bytes say about it. Pure."""
+"""Parses a page's bytes into its fingerprint, links and declarations. Pure."""
 
 import codecs
 import re
@@ -8,19 +8,24 @@ from typing import NamedTuple
 
 from selectolax.lexbor import LexborHTMLParser, LexborNode, preprocess_input  # type: ignore[attr-defined]
 
-from emit.inspect.parse.content import BY_SELECTOR, Reading, find_content, strip_to_article
+from emit.inspect.parse.content import Reading, find_content, strip_to_article
 from emit.inspect.parse.declared import Declared
 from emit.inspect.parse.extras import MAX_ALTERNATES, MAX_VIDEOS, Extras, read_extras
 from emit.inspect.parse.fingerprint import DATE_SLOT, TITLE_SLOT, Outline, digest, sign, slot_of
 from emit.inspect.parse.languages import language_of
+from emit.inspect.parse.limits import within_limits
 from emit.inspect.parse.login import LOGIN_LINK, LOGIN_WORDS, only_offers_login
 from emit.inspect.parse.measure import Meter, Text, outline_document
-from emit.inspect.parse.pieces import MAX_PAGE_BYTES, Piece, parse_in_pieces, until_too_deep
 from emit.inspect.parse.printed_date import printed_date
 from emit.inspect.parse.similarity import Likeness, measure_likeness
 from emit.inspect.parse.statements import Statements
 from emit.inspect.parse.wording import single_spaced
+from logpipe.files import MIB
 
+MAX_PAGE_BYTES = 5 * MIB
+# Where a page is cut depends on all its markup, so a longer menu would look like an edit at the
+# end. A fixed number of blocks of its content does not.
+MAX_BLOCKS_IF_CUT = 1000
 _LINKS = """a[href], area[href], frame[src], iframe[src],
 link[href]:is([rel~=next i], [rel~=prev i], [rel~=up i], [rel~=index i], [rel~=search i],
 [rel~=author i], [rel~=copyright i], [rel~=license i], [rel~=help i], [hreflang]):not([type])"""
@@ -69,150 +74,114 @@ def read_document(data: bytes) -> Page:
 def read_html(
     data: bytes, url: str, charset: str | None = None, reading: Reading = _BY_DEFAULT
 ) -> Page:
-    source: str | bytes
-    size = len(data)
-    source = data = until_too_deep(data)
-    is_cut = len(data) < size or size >= MAX_PAGE_BYTES
-    if charset and not data.startswith(_BYTE_ORDER_MARKS):  # A mark overrules the header.
-        with suppress(LookupError, ValueError):  # An unknown charset is as good as none.
-            source = data.decode(charset, "replace")
-    source = html = preprocess_input(source, encoding=True)[0]
-    reader = _Reader(url, reading)
-    for piece in parse_in_pieces(html):
-        reader.read(piece)
-        is_cut = is_cut or piece.omits_rest
-        del piece  # Or two trees would be in memory.
-    return reader.page(is_cut=is_cut)
+    tree, is_cut = _parse(data, charset)
+    declared = Declared()
+    declared.read(tree)
+    title = single_spaced(declared.title)[:_MAX_TITLE_CHARS]
+    language = language_of(tree.root.attributes.get("lang") if tree.root else None)
+    wants_links = ("links" in reading.details or reading.is_served) and not declared.nofollow
+    links = _first_distinct(_links(tree)) if wants_links else ()
+    stated = Statements(tree) if {*reading.details} - {"links"} else None
 
-
-class _Listed:
-    """The first distinct strings, as many as there is room for."""
-
-    def __init__(self) -> None:
-        self.found: dict[str, None] = {}
-        self._room_chars = _MAX_LISTED_CHARS
-
-    def add(self, strings: Iterable[str]) -> None:
-        for one in strings:
-            if len(self.found) == MAX_LISTED:
-                return
-            if one and one not in self.found and len(one) <= self._room_chars:
-                self.found[one] = None
-                self._room_chars -= len(one)
-
-
-class _Content:
-    """What is gathered from a page's content."""
-
-    def __init__(self, meter: Meter, found_by: int) -> None:
-        self.meter, self.found_by = meter, found_by
-        self.images = _Listed()
-        self.has_form = self.has_password = self.offers_login = False
-        self.article_chars = 0
-
-
-class _Reader:
-    """Gathers what the pieces of one page say, and keeps none of their trees."""
-
-    def __init__(self, url: str, reading: Reading) -> None:
-        self._url, self._reading, self._language = url, reading, ""
-        self._declared, self._links, self._fields = Declared(), _Listed(), _Listed()
-        self._content: _Content | None = None
-        self._stated: Statements | None = None
-        self._extras: Extras | None = None
-        self._printed: list[str] = []
-        self._has_script = self._has_app_root = False
-
-    def read(self, piece: Piece) -> None:
-        tree, reading = piece.tree, self._reading
-        self._declared.read(tree)
-        if ("links" in reading.details or reading.is_served) and not self._declared.nofollow:
-            self._links.add(_links(tree))
-        roots, skipped, found_by = find_content(tree, reading)
-        if self._content is None:
-            self._language = language_of(tree.root.attributes.get("lang") if tree.root else None)
-            self._stated = Statements(tree) if {*reading.details} - {"links"} else None
-        # A <main> in a later piece shows that all before it was no content.
-        if self._content is None or found_by > self._content.found_by:
-            self._content = _Content(Meter(self._url, self._language), found_by)
-        content = self._content
-        if is_content := found_by == content.found_by:
-            content.meter.add(piece, roots, skipped)
-        if reading.is_served:
-            self._read_served(tree, content, roots if is_content else [])
-        if self._stated:
-            self._stated.add_scripts(tree)
-        # From here on the tree is cut down, so what needs the scripts comes first.
-        tree.strip_tags(["script", "style"])
-        self._printed += [tree.body.text(separator=" ")] if tree.body else []
-        may_be_login = not piece.is_whole or tree.css_first(_PASSWORD) is not None
-        # A file is its author's own, but a program may show this in place of any page.
-        is_short = reading.is_served and content.meter.chars < _TITLED_FORM_CHARS
-        may_be_login = may_be_login or (is_short and tree.css_first(LOGIN_LINK) is not None)
-        is_wanted = self._stated or (may_be_login and content.article_chars < _TITLED_FORM_CHARS)
-        article = strip_to_article(tree, reading) if is_content and is_wanted else None
-        if article is not None and may_be_login:
-            content.has_password = content.has_password or article.css_first(_PASSWORD) is not None
-            content.offers_login = is_short and only_offers_login(article)
-            content.article_chars += len(single_spaced(article.text(separator=" ")))
-        if self._stated:
-            self._add_extras(read_extras(self._stated, article, reading.details), content)
-
-    def _read_served(
-        self, tree: LexborHTMLParser, content: _Content, roots: list[LexborNode]
-    ) -> None:
-        content.has_form = content.has_form or any(_has_form(root) for root in roots)
-        self._fields.add((node.attributes["name"] or "").lower() for node in tree.css(_CHOSEN))
-        self._has_script = self._has_script or tree.css_first("script") is not None
-        if self._has_script and not self._has_app_root and content.meter.chars <= _MAX_SHELL_CHARS:
-            self._has_app_root = tree.css_first(_APP_ROOT) is not None
-
-    def _add_extras(self, new: Extras, content: _Content) -> None:
-        content.images.add(new.images)
-        videos = dict.fromkeys((*self._extras.videos, *new.videos)) if self._extras else new.videos
-        # More than can be published, since some will be refused.
-        self._extras = new._replace(
-            alternates=new.alternates[: 10 * MAX_ALTERNATES],
-            videos=tuple(videos)[: 10 * MAX_VIDEOS],
-            images=tuple(content.images.found),
-        )
-
-    def page(self, *, is_cut: bool) -> Page:
-        declared, content, reading = self._declared, self._content, self._reading
-        assert content
-        printed_at = printed_date(" ".join(self._printed), self._language)
-        self._printed.clear()
-        outline, texts = content.meter.finish(declared.title, declared.modified_at)
-        title = single_spaced(declared.title)[:_MAX_TITLE_CHARS]
-        page = Page(
-            sign(outline),
-            outline,
-            tuple(declared.canonicals[:MAX_LISTED]),
-            declared.base,
-            declared.noindex,
-            declared.refresh and declared.refresh.strip(),
-            _is_login_wall(content, title),
-            declared.modified_at,
-            () if declared.nofollow else tuple(self._links.found),
-            self._extras,
-            printed_at,
-            bool(reading.content) and content.found_by != BY_SELECTOR,
-            bool(reading.ignored) and {*map(slot_of, outline.values)} <= {TITLE_SLOT, DATE_SLOT},
-            is_cut or content.meter.is_full,
-        )
-        if not reading.is_served:
-            return page
-        url, language = self._url, self._language
+    roots, skipped, matches_selector = find_content(tree, reading)
+    meter = Meter(url, language, MAX_BLOCKS_IF_CUT) if is_cut else Meter(url, language)
+    meter.add(roots, skipped)
+    outline, texts = meter.finish(declared.title, declared.modified_at)
+    slots = set(map(slot_of, outline.values))
+    page = Page(
+        sign(outline, _extent(meter) if is_cut else ""),
+        outline,
+        canonicals=tuple(declared.canonicals[:MAX_LISTED]),
+        base=declared.base,
+        noindex=declared.noindex,
+        refreshes_to=declared.refresh and declared.refresh.strip(),
+        declared_at=declared.modified_at,
+        links=links,
+        misses_selector=bool(reading.content) and not matches_selector,
+        is_all_ignored=bool(reading.ignored) and slots <= {TITLE_SLOT, DATE_SLOT},
+        is_partial=is_cut or meter.is_full,
+    )
+    if reading.is_served:
+        has_form = any(map(_has_form, roots))
         likeness = measure_likeness(
-            texts, outline, url=url, title=title, language=language, has_form=content.has_form
+            texts, outline, url=url, title=title, language=language, has_form=has_form
         )
-        is_bare = content.meter.chars <= _MAX_SHELL_CHARS and (not texts or self._has_app_root)
-        return page._replace(
-            likeness=likeness._replace(is_shell=self._has_script and is_bare),
+        is_shell = meter.chars <= _MAX_SHELL_CHARS and _is_shell(tree, has_text=bool(texts))
+        names = ((node.attributes["name"] or "").lower() for node in tree.css(_CHOSEN))
+        page = page._replace(
+            likeness=likeness._replace(is_shell=is_shell),
             title=title,
             texts=texts,
-            fields=frozenset(self._fields.found),
+            fields=frozenset(_first_distinct(names)),
         )
+
+    # From here on the tree is cut down, so what needs the scripts comes first.
+    tree.strip_tags(["script", "style"])
+    printed_at = printed_date(tree.body.text(separator=" ") if tree.body else "", language)
+    # A file is its author's own, but a program may show a login link in place of any page.
+    is_short = reading.is_served and meter.chars < _TITLED_FORM_CHARS
+    may_be_login = bool(tree.css_first(_PASSWORD) or (is_short and tree.css_first(LOGIN_LINK)))
+    article = strip_to_article(tree, reading) if stated or may_be_login else None
+    return page._replace(
+        printed_at=printed_at,
+        is_login_wall=may_be_login and _is_login_wall(article, title, is_short=is_short),
+        extras=_extras(stated, article, reading) if stated else None,
+    )
+
+
+def _parse(data: bytes, charset: str | None) -> tuple[LexborHTMLParser, bool]:
+    """Return the page's tree, and whether a limit has cut it short."""
+    html = _as_utf8(data, charset)
+    start = within_limits(html)
+    # As a browser does. Without scripting, a tracking pixel in <noscript> would end the head.
+    tree = LexborHTMLParser(start, scripting=True)
+    return tree, len(start) < len(html) or len(data) >= MAX_PAGE_BYTES
+
+
+def _as_utf8(data: bytes, charset: str | None) -> bytes:
+    """Decode by the byte order mark, or else the header's `charset`, or else <meta charset>."""
+    source: str | bytes = data
+    # By Python's codecs. A browser's differ, as for ISO-8859-1, and would change fingerprints.
+    if charset and not data.startswith(_BYTE_ORDER_MARKS):
+        with suppress(LookupError, ValueError):  # An unknown charset is as good as none.
+            source = data.decode(charset, "replace")
+    html: bytes = preprocess_input(source, encoding=True)[0]
+    return html
+
+
+def _extent(meter: Meter) -> str:
+    """Say how much was measured of a page that was cut: all blocks allowed, or up to the cut."""
+    return f"{meter.chars}c" if meter.blocks_left else f"{MAX_BLOCKS_IF_CUT}b"
+
+
+def _first_distinct(strings: Iterable[str]) -> tuple[str, ...]:
+    """Return the first distinct strings, as many as there is room for."""
+    found: dict[str, None] = {}
+    room_chars = _MAX_LISTED_CHARS
+    for one in strings:
+        if len(found) == MAX_LISTED:
+            break
+        if one and one not in found and len(one) <= room_chars:
+            found[one] = None
+            room_chars -= len(one)
+    return tuple(found)
+
+
+def _extras(stated: Statements, article: LexborNode | None, reading: Reading) -> Extras:
+    extras = read_extras(stated, article, reading.details)
+    # More than can be published, since some will be refused.
+    return extras._replace(
+        alternates=extras.alternates[: 10 * MAX_ALTERNATES],
+        videos=extras.videos[: 10 * MAX_VIDEOS],
+        images=_first_distinct(extras.images),
+    )
+
+
+def _is_shell(tree: LexborHTMLParser, *, has_text: bool) -> bool:
+    """Whether a page with little text is one that a script fills in."""
+    if tree.css_first("script") is None:
+        return False
+    return not has_text or tree.css_first(_APP_ROOT) is not None
 
 
 def _has_form(root: LexborNode) -> bool:
@@ -220,10 +189,15 @@ def _has_form(root: LexborNode) -> bool:
     return bool(root.css_first(f"textarea, {_PASSWORD}")) or len(root.css(_TYPED)) > 1
 
 
-def _is_login_wall(content: _Content, title: str) -> bool:
+def _is_login_wall(article: LexborNode | None, title: str, *, is_short: bool) -> bool:
+    """Whether the content is little more than a login form or, if `is_short`, a link to one."""
+    if article is None:
+        return False
+    has_password = article.css_first(_PASSWORD) is not None
+    offers_login = is_short and only_offers_login(article)
+    chars = len(single_spaced(article.text(separator=" ")))
     most_chars = _TITLED_FORM_CHARS if LOGIN_WORDS.search(title) else _BARE_FORM_CHARS
-    is_form = content.has_password and content.article_chars < most_chars
-    return is_form or (content.offers_login and content.article_chars < _LOGIN_NOTE_CHARS)
+    return (has_password and chars < most_chars) or (offers_login and chars < _LOGIN_NOTE_CHARS)
 
 
 def _links(tree: LexborHTMLParser) -> Iterable[str]:

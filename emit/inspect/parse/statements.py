@@ -18,7 +18,6 @@ _MAX_JSON_VALUES = 200_000  # Once parsed, each takes up to 200 bytes.
 
 class Statements:
     def __init__(self, tree: LexborHTMLParser) -> None:
-        """`tree` is the page's first piece. Pass each piece to `add_scripts`."""
         self._meta: dict[str, str] = {}
         for node in tree.css("head > meta[content]"):
             attributes = node.attributes
@@ -33,13 +32,11 @@ class Statements:
             (link.attributes["hreflang"] or "", link.attributes["href"] or "") for link in links
         ]
         self._things: list[Thing] = []
-        self._room = _MAX_JSON_VALUES
-
-    def add_scripts(self, tree: LexborHTMLParser) -> None:
+        room = _MAX_JSON_VALUES
         for script in tree.css('script[type*="ld+json" i]'):
             text = script.text()
-            if (values := sum(map(text.count, "{[,"))) <= self._room:
-                self._room -= values
+            if (values := sum(map(text.count, "{[,"))) <= room:
+                room -= values
                 with suppress(ValueError, RecursionError):
                     self._things += _things(json.loads(text, strict=False))
         del self._things[_MAX_THINGS:]

@@ -13,7 +13,7 @@ from protego import Protego
 from emit.core.progress import Progress
 from emit.inspect.connection import ORIGIN_REMEDY
 from emit.inspect.origin import Fetched, Origin, Unreachable
-from emit.inspect.parse.pieces import MAX_PAGE_BYTES
+from emit.inspect.parse.page import MAX_PAGE_BYTES
 from emit.inspect.robots import fetch_robots, read_robots
 from emit.publish.folder import PartKind, SitemapFolder
 from emit.publish.notify.announce import is_notifying
