@@ -14,12 +14,11 @@ from emit.run.farm.record import read_record
 from emit.run.farm.roles import in_farm, only_ships
 from emit.run.holds import hold_alerts
 from emit.store.catalog import Catalog
-from emit.store.damage import is_readable
+from emit.store.damage import damaged_tables
 from emit.store.opening import read_catalog
-from emit.store.outbox import open_outbox
+from emit.store.outbox import Outbox
 from emit.traffic.overview import Overview
 from logpipe.datadir import DataDir
-from logpipe.errors import Failure
 from logpipe.presence import consumer_locks, is_held
 from logpipe.reasons import Reason
 from logpipe.ring.room import spare_bytes
@@ -45,9 +44,7 @@ def find_alerts(
 
 
 def damaged_files(work: Workspace, catalog: Catalog) -> list[str]:
-    names = [path.name for path in catalog.tables if not is_readable(work, path)]
-    names += [catalog.state_file.name] * catalog.is_state_damaged
-    return [str(catalog.folder / name) for name in names]
+    return [*catalog.damage, *(str(catalog.file(t)) for t in damaged_tables(work, catalog))]
 
 
 def _machine_alerts(
@@ -95,7 +92,7 @@ def _unread_line_alerts(overview: Overview, now: int) -> Iterator[Alert]:
 
 def _site_alerts(work: Workspace, data: DataDir, site: Site, now: int) -> Iterator[Alert]:
     catalog = read_catalog(data.catalog(site.key))
-    state, since = catalog.state, catalog.troubles.since
+    state, since = catalog.troubles, catalog.troubles.since
     if damaged := damaged_files(work, catalog):
         remedy = "Run emit, or wait for the service: it is set aside and rebuilt."
         yield from (Alert(now, f"{path} is damaged.", remedy) for path in damaged)
@@ -103,20 +100,22 @@ def _site_alerts(work: Workspace, data: DataDir, site: Site, now: int) -> Iterat
     if state.problem:
         found = alert_from(state.problem, since.get("problem", now))
         yield replace(found, cause=f"The last generation published nothing. {found.cause}")
-    elif state.generated_at is None:
+    elif catalog.last.generated_at is None:
         yield Alert(now, "There has been no generation.", "Run emit, or start the service.")
-    elif now > (due_at := state.generated_at + int(2 * site.period_hours * 3600)) + _GRACE_SEC:
+    elif (
+        now > (due_at := catalog.last.generated_at + int(2 * site.period_hours * 3600)) + _GRACE_SEC
+    ):
         yield Alert(due_at, "Generations are overdue.", "Check the service or the cron job.")
     yield from hold_alerts(work, catalog, site, catalog.current_rows(work))
     yield from _file_alerts(data, site, catalog, now)
     for name in ("damage", "source_problems"):
         yield from (alert_from(text, since.get(name, now)) for text in getattr(state, name))
-    if site.upload_url and site.publish and (problem := upload.read_record(catalog).problem):
-        yield alert_from(problem, state.generated_at or now)
+    if site.upload_url and site.publish and (problem := catalog.get(upload.UploadRecord).problem):
+        yield alert_from(problem, catalog.last.generated_at or now)
     if site.origin and state.origin_problem:
         remedy = f"What was known stands. {ORIGIN_REMEDY}"
         yield Alert(since.get("origin_problem", now), f"The origin {state.origin_problem}.", remedy)
-    if site.ping and catalog.outbox.exists():
+    if site.ping:
         yield from _engine_alerts(catalog, now)
 
 
@@ -132,10 +131,6 @@ def _file_alerts(data: DataDir, site: Site, catalog: Catalog, now: int) -> Itera
 
 
 def _engine_alerts(catalog: Catalog, now: int) -> Iterator[Alert]:
-    try:
-        with open_outbox(catalog.outbox) as outbox:
-            for target in outbox.targets().values():
-                if target.failures >= _FAILURES_WORTH_TELLING:
-                    yield alert_from(f"{target.name} {target.problem}", target.failing_since or now)
-    except Failure as error:
-        yield alert_from(str(error), now)
+    for target in Outbox(catalog).targets().values():
+        if target.failures >= _FAILURES_WORTH_TELLING:
+            yield alert_from(f"{target.name} {target.problem}", target.failing_since or now)

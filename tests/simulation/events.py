@@ -8,6 +8,8 @@ import math
 import shutil
 from dataclasses import replace
 
+from emit.store.catalog import DATABASE, Table
+from emit.store.opening import read_catalog
 from tests.simulation import changes
 from tests.simulation.audit import Step
 from tests.simulation.limits import (
@@ -271,12 +273,12 @@ def restored_backup(world, random, meanwhile):
 
 
 def damage(world, random, meanwhile):
-    name = random.choice(("urls.parquet", "state.json", "inspections.parquet"))
-    world.note(f"{name} is {'emptied' if name == 'state.json' else 'cut'}")
-    content = (world.catalog / name).read_bytes()
-    kept = 0 if name == "state.json" else int(len(content) * random.uniform(0.1, 0.9))
-    (world.catalog / name).write_bytes(content[:kept])
-    world.audit.may_forget_dates = name == "inspections.parquet"
+    table = random.choice((Table.URLS, None, Table.INSPECTIONS))
+    file = read_catalog(world.catalog).file(table) if table else world.catalog / DATABASE
+    world.note(f"the table {table} is cut" if table else "the database is emptied")
+    content = file.read_bytes()
+    file.write_bytes(content[: int(len(content) * random.uniform(0.1, 0.9))] if table else b"")
+    world.audit.may_forget_dates = table is Table.INSPECTIONS
     meanwhile()
     world.wait(LIMIT_SEC["damage"])
     world.step()

@@ -24,23 +24,23 @@ def _no_pages(*arguments, **options):
 
 SWITCHES = {
     # When the control pages fail too, nothing is learned.
-    1: ("emit.decide.outages.OutageCheck._is_site_well", lambda *arguments: True),
+    1: ("emit.inspect.outage_check.OutageCheck._is_site_well", lambda *arguments: True),
     # The log hints, the origin decides.
     2: ("emit.decide.routing.judge_alone", _believe_the_log),
     # Withdrawn pages are watched.
     3: ("emit.inspect.follow_up.watched", _no_pages),
     # No guard is a trap.
-    4: ("emit.decide.decisions.accept_lasting_outage", lambda job: None),
+    4: ("emit.run.update.accepted_if_lasting", lambda outage, *when, force: outage),
     # wwwroot is repaired.
     5: ("emit.run.repair.disturbed_files", lambda *place: []),
     # Damage stays local.
-    6: ("emit.run.generation.mend", lambda job, thorough=False: False),
+    6: ("emit.run.generation.repair_catalog", lambda job, thorough=False: False),
     # Listing needs proof.
-    7: ("emit.inspect.inspector.require_proofs", _believe_a_200),
+    7: ("emit.decide.decisions.require_proofs", _believe_a_200),
     # A page that fails or returns has its neighbours asked.
     8: ("emit.inspect.follow_up.neighbours", _no_pages),
     # A large loss is announced only after a second fetch.
-    9: ("emit.decide.decisions.delay_large_loss", lambda *arguments: None),
+    9: ("emit.decide.rows.delay_large_loss", lambda *arguments: None),
     # A restored DataDir yields to the newer wwwroot.
     10: ("emit.run.restored.disturbed_files", lambda *place: []),
 }

@@ -1,13 +1,15 @@
 """A static site whose generations and refreshes run in this process, on a clock of its own."""
 
+from contextlib import contextmanager
+
 from emit.core.progress import Progress
-from emit.job import Run
+from emit.job import Run, locked_workspace
 from emit.publish.notify.announce import deliver
 from emit.run.generation import generate
 from emit.run.recheck import recheck
 from emit.run.refresh import refresh
 from emit.store.catalog import Catalog
-from emit.store.opening import read_catalog
+from emit.store.opening import open_catalog, read_catalog
 from logpipe.files import MIB
 from logpipe.ring.room import Room
 from logpipe.settings.load import Options, load_settings, require_data_dir
@@ -90,7 +92,15 @@ class ClockedSite(Project):
         """Only the last step of a generation or a refresh."""
         self.now += after
         run = self.context()
-        return deliver(run, run.settings.sites[0], self.catalog(), self.now)
+        with self.open_catalog() as catalog:
+            return deliver(run, run.settings.sites[0], catalog, self.now)
+
+    @contextmanager
+    def open_catalog(self):
+        """To change it, as the emitter does."""
+        run = self.context()
+        with locked_workspace(run) as work, open_catalog(work, run.data.catalog(HOST)) as catalog:
+            yield catalog
 
     def edit(self, url, *, after=1):
         self._edits += 1

@@ -5,6 +5,8 @@ import duckdb
 from emit.core.progress import Progress
 from emit.job import Run
 from emit.run.generation import generate
+from emit.store.catalog import Table
+from emit.store.opening import read_catalog
 from logpipe.ring.room import Room
 from logpipe.settings.load import Options, load_settings, require_data_dir
 from logpipe.sources.ingest import Ingest
@@ -48,7 +50,7 @@ class Inspected(Project):
     def column(self, name) -> dict:
         """One column of the catalog, by URL."""
         with duckdb.connect() as db:
-            table = db.read_parquet(str(self.catalog / "urls.parquet"))
+            table = db.read_parquet(str(read_catalog(self.catalog).file(Table.URLS)))
             return dict(table.select("url", name).fetchall())
 
     def lastmods(self) -> dict[str, str | None]:

@@ -158,7 +158,8 @@ def _robots(
     if origin:
         answer, _ = fetch_robots(site, origin, answer, heard)
     texts = read_robots(site, answer).texts
-    served = [answer or ""] if origin and not heard.warnings else [*texts.values()]
+    is_current = origin is not None and not heard.warnings
+    served = [answer or ""] if is_current else [*texts.values()]
     for text in heard.warnings:
         yield warning(subject, text)
     yield from _below_a_path(subject, site)

@@ -278,11 +278,11 @@ class Explainer:
             result.reason = None
 
     def _warn(self, result: Explanation) -> None:
-        state = self._catalog.state
+        state, problem = self._catalog.last, self._catalog.troubles.problem
         result.note("Last generation", state.generated_at and moment(state.generated_at))
-        if state.problem:
-            result.note("Warning", f"The last generation published nothing. {state.problem}")
-        elif state.open_outage:
+        if problem:
+            result.note("Warning", f"The last generation published nothing. {problem}")
+        elif self._catalog.origin.open_outage:
             result.note("Warning", "The whole site fails, so what was known stands. See status.")
         elif state.generated_at and decide_differently(state.rules_digest, self._rules_digest):
             result.note(
