@@ -1,13 +1,13 @@
-"""Works through tasks on the origin, politely."""
+"""Fetches pages from the origin a few at a time, and backs off when it fails."""
 
 import time
 from collections.abc import Iterator
 from multiprocessing.pool import ThreadPool
-from queue import Empty, SimpleQueue
+from queue import SimpleQueue
 
 from emit.inspect.fetcher import PageFetcher
 from emit.inspect.judge import Judge
-from emit.inspect.origin import CONCURRENCY, FETCH_SEC, Origin, Unreachable
+from emit.inspect.origin import CONCURRENCY, Origin, Unreachable
 from emit.inspect.record import Look, Sighting, Task
 
 _MAX_FAILURES_IN_A_ROW = 6
@@ -16,36 +16,38 @@ _FIRST_PAUSE_SEC = 0.1
 
 
 class OriginStopped(Exception):
+    """The origin is failing or has asked for a pause, so this run fetches no more."""
+
     def __init__(self, cause: str, retry_after_sec: int = 0) -> None:
         super().__init__(cause)
         self.retry_after_sec = retry_after_sec
 
 
 def from_origin(
-    tasks: Iterator[Task], origin: Origin, looks: PageFetcher, judge: Judge, deadline: float
+    tasks: Iterator[Task], origin: Origin, fetcher: PageFetcher, judge: Judge, deadline: float
 ) -> Iterator[Look]:
-    """Raises OriginStopped, after the looks under way, when the origin should be left alone."""
+    """Yield each task's result as it arrives. No task starts after `deadline`.
+
+    If the origin should be left alone, raise OriginStopped once the running fetches have ended.
+    """
     finished: SimpleQueue[Look | BaseException] = SimpleQueue()
 
-    def look(task: Task) -> Look:
-        return Look(task, looks.look(task.previous, conditional=task.is_conditional))
+    def fetch(task: Task) -> Look:
+        return Look(task, fetcher.look(task.previous, conditional=task.is_conditional))
 
     running = failures = 0
     stop: OriginStopped | None = None
-    # Its threads are daemons, so that a response that trickles for ever can be left behind.
+    # Its threads are daemons, so that a signal ends the run without waiting for a response.
     with ThreadPool(CONCURRENCY) as pool:
         while True:
             while not stop and running < (1 if failures else CONCURRENCY):
                 if time.monotonic() > deadline or (task := next(tasks, None)) is None:
                     break
-                pool.apply_async(look, (task,), {}, finished.put, finished.put)
+                pool.apply_async(fetch, (task,), {}, finished.put, finished.put)
                 running += 1
             if not running:
                 break
-            try:
-                result = finished.get(timeout=origin.longest_look_sec)
-            except Empty:
-                raise OriginStopped(f"takes over {FETCH_SEC} seconds to answer") from None
+            result = finished.get()
             running -= 1
             if isinstance(result, Unreachable):
                 stop = OriginStopped(f"cannot be reached ({result})")

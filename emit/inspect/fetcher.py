@@ -5,10 +5,10 @@ import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
 
+from emit.core.dates import parse_date, retry_after_sec
 from emit.inspect.memory import kept_bytes
-from emit.inspect.origin import Fetched, Origin, retry_after_sec
+from emit.inspect.origin import Fetched, Origin
 from emit.inspect.parse.content import reading_of
-from emit.inspect.parse.declared import parse_date
 from emit.inspect.parse.fingerprint import comparable_marks
 from emit.inspect.parse.page import Page, read_document, read_html
 from emit.inspect.parse.similarity import without_echo

@@ -1,5 +1,6 @@
 """Gives a page its lastmod: from evidence at first, and then when its own content changes. Pure."""
 
+from emit.core.dates import parse_date
 from emit.inspect.model.compare import (
     Comparison,
     compare,
@@ -14,7 +15,6 @@ from emit.inspect.model.learn import describe_edit
 from emit.inspect.model.site import SiteModel
 from emit.inspect.parse import fingerprint as marks
 from emit.inspect.parse.content import Reading
-from emit.inspect.parse.declared import parse_date
 from emit.inspect.parse.fingerprint import DATE_KEY, Outline, digest
 from emit.inspect.parse.page import Page
 from emit.inspect.record import PageRecord, Sighting

@@ -1,40 +1,40 @@
-"""Anonymous GETs to Origin, and to nowhere else."""
+"""Sends GET requests to a site's Origin, no faster than InspectionsPerSecond."""
 
 import ipaddress
-import multiprocessing
-import re
 import ssl
 import threading
 import time
 import zlib
-from collections.abc import Iterator, Mapping
-from contextlib import closing
-from multiprocessing.pool import ThreadPool
+from collections.abc import Mapping
+from contextlib import AbstractContextManager
 from typing import NamedTuple
 
 import httpx
 
-from emit.inspect.parse.declared import parse_date
+from emit.http import (
+    ConnectFailed,
+    Deadline,
+    HttpClient,
+    HttpResponse,
+    RequestError,
+    ResponseTimedOut,
+)
 from emit.inspect.parse.pieces import MAX_PAGE_BYTES
-from logpipe import __version__
-from logpipe.rules.agents import OWN_NAME
 from logpipe.settings.schema import Site
 from logpipe.settings.values import Address
 
-USER_AGENT = f"{OWN_NAME}/{__version__}"
 FETCH_SEC = 20
 CONCURRENCY = 4
-_TIMEOUT = httpx.Timeout(10, connect=5)
 _GZIP_OR_ZLIB = 47
 _KEPT_TARGETS = 20
 
 
 class Unreachable(Exception):
-    pass
+    """No connection to the origin can be made. The text is the cause."""
 
 
 class Fetched(NamedTuple):
-    status: int
+    status: int  # 0 if no complete response came
     headers: httpx.Headers
     body: bytes | None  # None if it is compressed, and we may not or cannot decompress it
     charset: str | None
@@ -42,17 +42,15 @@ class Fetched(NamedTuple):
 
 
 class Origin:
-    """Uses httpx's transport directly, which knows nothing of cookies, proxies or redirects."""
+    """A client for one origin. It sends no cookie, uses no proxy and follows no redirect."""
 
     def __init__(self, site: Site, address: Address) -> None:
         self.address = address
         self._site = site
         self._url = httpx.URL(str(address))
-        limits = httpx.Limits(max_connections=CONCURRENCY + 1)
-        self._transport = httpx.HTTPTransport(_verification(address), limits=limits)
+        self._client = HttpClient(_verification(address))
         self._headers = {
             "Host": site.url.authority,
-            "User-Agent": USER_AGENT,
             "Accept": "text/html,application/xhtml+xml,*/*;q=0.8",
             "Accept-Encoding": "gzip" if site.gzip and site.decompress else "identity",
             "X-Forwarded-Proto": site.url.scheme,
@@ -64,53 +62,47 @@ class Origin:
         self.first_targets: list[str] = []  # for a dry run to show
 
     def close(self) -> None:
-        self._transport.close()
-
-    @property
-    def longest_look_sec(self) -> float:
-        """A look is up to five fetches, each of which waits its turn."""
-        return 5 * (FETCH_SEC + CONCURRENCY * self._gap_sec)
+        self._client.close()
 
     def hold_off(self, seconds: float) -> None:
+        """Send no request for this long."""
         with self._turn:
             self._next_at = max(self._next_at, time.monotonic() + seconds)
 
-    def open(self, url: str, headers: Mapping[str, str], timeout: httpx.Timeout) -> httpx.Response:
-        """Waits its turn. The caller reads the body, within a cap of its own, and closes it."""
+    def open(
+        self, url: str, headers: Mapping[str, str], *, seconds: float, max_bytes: int
+    ) -> AbstractContextManager[HttpResponse]:
+        """Wait for the rate limit, then request a path, exactly as spelled, within `seconds`."""
         self._wait_turn(url)
-        return self._send(url, headers, timeout)
+        return self._client.open(
+            "GET",
+            self._url,
+            {**self._headers, **headers},
+            deadline=Deadline(seconds),
+            max_bytes=max_bytes,
+            target=url,
+            tls_name=self._site.url.host,
+        )
 
-    def get(self, url: str, conditions: Mapping[str, str] | None = None) -> Fetched:
-        """The body is cut at MAX_PAGE_BYTES, both as sent and as decompressed."""
-        self._wait_turn(url)
-        deadline = time.monotonic() + FETCH_SEC
+    def get(
+        self, url: str, conditions: Mapping[str, str] | None = None, *, reach_sec: float = 0
+    ) -> Fetched:
+        """Fetch a page, cut at MAX_PAGE_BYTES both as sent and as decompressed.
+
+        A response that takes over FETCH_SEC has status 0. With `reach_sec`, that is the deadline
+        instead, and missing it raises Unreachable, as a failure to connect always does.
+        """
+        seconds = reach_sec or FETCH_SEC
         try:
-            with closing(self._send(url, conditions or {}, _TIMEOUT)) as response:
-                raw = _capped(response.iter_raw(), deadline)
-                body, charset = self._decoded(raw, response.headers), response.charset_encoding
-                return Fetched(response.status_code, response.headers, body, charset, len(raw))
-        except (httpx.ConnectError, httpx.ConnectTimeout) as error:
-            raise Unreachable(str(error)) from error
-        except (httpx.HTTPError, zlib.error, TimeoutError):
+            with self.open(url, conditions or {}, seconds=seconds, max_bytes=MAX_PAGE_BYTES) as got:
+                raw = got.read()
+            body = self._decoded(raw, got.headers)
+        except (RequestError, zlib.error) as error:
+            is_out_of_reach = reach_sec and isinstance(error, ResponseTimedOut)
+            if is_out_of_reach or isinstance(error, ConnectFailed):
+                raise Unreachable(str(error)) from error
             return Fetched(0, httpx.Headers(), None, None)
-
-    def get_within(self, url: str, seconds: float) -> Fetched:
-        """Like `get`, but give up in time even if a name's lookup or a connection hangs."""
-        with ThreadPool(1) as pool:  # Its thread is a daemon, and can be left behind.
-            try:
-                return pool.apply_async(self.get, (url,)).get(seconds)
-            except multiprocessing.TimeoutError:
-                raise Unreachable(f"no answer in {seconds:g} seconds") from None
-
-    def _send(self, url: str, headers: Mapping[str, str], timeout: httpx.Timeout) -> httpx.Response:
-        extensions = {
-            "target": url.encode(),  # Exactly as spelled.
-            "timeout": timeout.as_dict(),
-            "sni_hostname": self._site.url.host,
-        }
-        headers = {**self._headers, **headers}
-        request = httpx.Request("GET", self._url, headers=headers, extensions=extensions)
-        return self._transport.handle_request(request)
+        return Fetched(got.status, got.headers, body, got.charset, len(raw))
 
     def _wait_turn(self, url: str) -> None:
         with self._turn:
@@ -134,26 +126,13 @@ class Origin:
         return None
 
 
-def _capped(chunks: Iterator[bytes], deadline: float) -> bytes:
-    body = bytearray()
-    for chunk in chunks:
-        if time.monotonic() > deadline:
-            raise TimeoutError
-        body += chunk
-        if len(body) >= MAX_PAGE_BYTES:
-            break
-    return bytes(body[:MAX_PAGE_BYTES])
-
-
 def _verification(address: Address) -> ssl.SSLContext | bool:
-    """Nobody can come between us and loopback, where certificates are often a CDN's own."""
+    """Verify certificates, except on loopback.
+
+    Nobody can intercept that, and the certificate there is often one that only a CDN trusts.
+    """
     try:
         is_local = address.host == "localhost" or ipaddress.ip_address(address.host).is_loopback
     except ValueError:
         is_local = False
     return False if is_local or address.scheme == "http" else ssl.create_default_context()
-
-
-def retry_after_sec(headers: httpx.Headers, now: int) -> int:
-    text = headers.get("retry-after", "").strip()
-    return int(text) if re.fullmatch("[0-9]{1,9}", text) else max(0, (parse_date(text) or 0) - now)

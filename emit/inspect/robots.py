@@ -1,4 +1,4 @@
-"""The site's robots.txt: the file in wwwroot, and what the origin answers.
+"""Reads a site's robots.txt, from the file in wwwroot and from the origin.
 
 For a site below a path only the origin's counts, since wwwroot is not the host's root.
 """
@@ -19,8 +19,8 @@ if TYPE_CHECKING:
 
 # Unlike an empty cache, this says that the origin may have a robots.txt, which a file would hide.
 _NO_RULES = b"\n"
-# This is a run's first request. If nobody chose the origin, the run must soon say that it is wrong.
-_DEFAULT_ORIGIN_SEC, _GIVEN_ORIGIN_SEC = 6, 60
+# robots.txt is a run's first request. If Origin is only the default, a wrong one must show soon.
+_DEFAULT_ORIGIN_SEC = 6
 _GROUP = re.compile(rb"^[ \t]*user-agent[ \t]*:", re.IGNORECASE | re.MULTILINE)
 
 
@@ -40,12 +40,15 @@ def _read_file(site: Site) -> tuple[Path, str] | None:
 
 
 def _is_only_our_line(site: Site, text: str) -> bool:
-    """We make such a file where there is none, so it says nothing of the owner's rules."""
+    """Whether this is the robots.txt that we write where there is none. It has no rules."""
     return text.strip() == f"Sitemap: {site.base_url}/{site.sitemap_name}.xml"
 
 
 def copy_robots_file(site: Site, copy: Path, *, may_hold: bool) -> bool:
-    """Keep a copy of the file's rules. Return whether it has vanished, and the copy stands."""
+    """Save the rules of the robots.txt file in `copy`.
+
+    Return True if the file has vanished and, as `may_hold` allows, the old copy stays in force.
+    """
     found = _read_file(site)
     has_vanished = found is None or _is_only_our_line(site, found[1])
     if has_vanished and may_hold and copy.exists() and _folders(site):
@@ -59,9 +62,10 @@ def copy_robots_file(site: Site, copy: Path, *, may_hold: bool) -> bool:
 
 
 def read_robots(site: Site, cache: Path, copy: Path | None = None) -> Robots:
-    """`cache` holds the origin's last answer, and `copy` the file's last rules.
+    """Return the robots.txt texts that are in force, without fetching.
 
-    They stand while the origin is down, and while a deploy has removed the file.
+    `cache` has the origin's last response, which applies while the origin is down. `copy` has the
+    file's last rules, which apply while a deploy has removed the file.
     """
     folders, found = _folders(site), _read_file(site)
     texts = {str(found[0]): found[1]} if found else {}
@@ -81,9 +85,13 @@ def read_robots(site: Site, cache: Path, copy: Path | None = None) -> Robots:
 def fetch_robots(
     site: Site, origin: "Origin", cache: Path, progress: Progress, *, may_hold: bool = False
 ) -> bool:
-    """Return whether its rules have vanished, and the last ones stand since it `may_hold`."""
-    seconds = _GIVEN_ORIGIN_SEC if site.is_origin_given else _DEFAULT_ORIGIN_SEC
-    fetched = origin.get_within("/robots.txt", seconds)
+    """Fetch robots.txt into `cache`. If it cannot be read, warn and keep the last one.
+
+    Return True if its rules have vanished and, as `may_hold` allows, the old ones stay in force.
+    """
+    fetched = origin.get(
+        "/robots.txt", reach_sec=0 if site.is_origin_given else _DEFAULT_ORIGIN_SEC
+    )
     status, body = fetched.status, fetched.body
     if status in (0, 408, 429) or status >= 500 or (status == 200 and body is None):
         answer = f"answers {status}" if status not in (0, 200) else "gives no readable answer"
@@ -118,5 +126,5 @@ def _has_rules(cache: Path) -> bool:
 
 
 def _is_page(body: bytes) -> bool:
-    """As a catch-all site answers. Rules that follow a script's warning in HTML still count."""
+    """Whether this is an HTML page with no rules, as from a site that answers every URL."""
     return body.removeprefix(BOM_UTF8).lstrip().startswith(b"<") and not _GROUP.search(body)

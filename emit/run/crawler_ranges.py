@@ -1,7 +1,6 @@
-"""With VerifyCrawlers=1, keeps the files of the crawlers' addresses current."""
+"""Downloads the IP ranges that search engines publish for their crawlers (VerifyCrawlers=1)."""
 
 import json
-import time
 from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
@@ -14,7 +13,8 @@ from logpipe.rules.ranges import MAX_FILE_BYTES, parse_ranges
 from logpipe.settings.schema import Settings
 
 _RETRY_SEC = 3600
-_FETCH_SEC = 10
+_FETCH_SEC = 20
+_MAX_REDIRECTS = 5
 _RECORD = ".fetched"  # when the next fetch is due, and what went wrong in the last
 
 
@@ -25,7 +25,7 @@ def update_ranges(settings: Settings, now: int) -> list[str]:
         return []
     try:
         folder.mkdir(parents=True, exist_ok=True)
-        _save_record(folder, now + _RETRY_SEC, [])  # First, so that a failure can't make it spin.
+        _save_record(folder, now + _RETRY_SEC, [])  # First, so that a crash delays the retry too.
         problems = list(_fetch_all(folder))
         _save_record(folder, now + (_RETRY_SEC if problems else DAY_SEC), problems)
     except OSError as error:
@@ -40,7 +40,7 @@ def range_problems(settings: Settings) -> list[str]:
 
 
 def _read_record(folder: Path) -> tuple[int, list[str]]:
-    with suppress(OSError, ValueError, KeyError, TypeError):  # It only spares fetches.
+    with suppress(OSError, ValueError, KeyError, TypeError):  # Without it, we fetch again.
         record = json.loads((folder / _RECORD).read_bytes())
         return int(record["due_at"]), list(map(str, record["problems"]))
     return 0, []
@@ -73,20 +73,19 @@ def _fetch_all(folder: Path) -> Iterator[str]:
 
 
 def _fetch(url: str) -> bytes:
-    import httpx  # It is slow to import.
+    from emit.http import Deadline, call_service  # httpx is slow to import.
 
-    from emit.inspect.origin import USER_AGENT
-
-    data, deadline = b"", time.monotonic() + 2 * _FETCH_SEC
-    headers = {"User-Agent": USER_AGENT, "Accept-Encoding": "identity"}
-    with httpx.stream(
-        "GET", url, headers=headers, timeout=_FETCH_SEC, follow_redirects=True
-    ) as got:
-        if got.status_code != httpx.codes.OK:
-            raise ValueError(f"it answers {got.status_code}")
-        for chunk in got.iter_raw():
-            data += chunk
-            if len(data) > MAX_FILE_BYTES or time.monotonic() > deadline:
-                raise ValueError("the answer is too long")
+    response = call_service(
+        "GET",
+        url,
+        {},
+        deadline=Deadline(_FETCH_SEC),
+        max_bytes=MAX_FILE_BYTES + 1,
+        max_redirects=_MAX_REDIRECTS,
+    )
+    if response.status != 200:
+        raise ValueError(f"it answers {response.status}")
+    if len(data := response.read()) > MAX_FILE_BYTES:
+        raise ValueError("the answer is too long")
     parse_ranges(data.decode("utf-8-sig"))
     return data

@@ -1,4 +1,4 @@
-"""A site's sources, from its settings."""
+"""Lists the sources that a site's settings turn on, each with the function that reads it."""
 
 from collections.abc import Iterator
 from functools import partial

@@ -1,30 +1,30 @@
 """Fetches a source's URLs, only from the site and from the host that its setting names."""
 
 import time
-from base64 import b64encode
 from collections.abc import Iterator
-from contextlib import ExitStack, closing, contextmanager
+from contextlib import AbstractContextManager, ExitStack, closing, contextmanager
 from functools import cached_property
 from pathlib import Path
 from typing import IO, NamedTuple
 
 import httpx
 
-from emit.inspect.origin import USER_AGENT, Origin
-from emit.inspect.parse.declared import parse_date
+from emit.core.dates import parse_date
+from emit.http import Deadline, HttpClient, HttpResponse, RequestError, basic_authorization
+from emit.inspect.origin import Origin
 from emit.sources.named import shown
-from emit.sources.spool import spooled
-from logpipe.errors import Failure, printable
+from emit.sources.spool import MAX_FILE_MIB, spooled
+from logpipe.errors import Failure
+from logpipe.files import MIB
 from logpipe.settings.schema import Site
 
 _MAX_REDIRECTS = 5
 _FETCH_SEC = 300
-# A large sitemap or facet is often computed before its first byte is sent.
-_TIMEOUT = httpx.Timeout(60, connect=5)
+_MAX_BYTES = MAX_FILE_MIB * MIB + 1  # One more, so that `spooled` refuses a longer body.
 _BAD_URL_ERRORS = (httpx.InvalidURL, ValueError)
 
 
-class Answer(NamedTuple):
+class Download(NamedTuple):
     url: str  # after redirects
     status: int
     body: IO[bytes]
@@ -43,6 +43,8 @@ class Answer(NamedTuple):
 
 
 class SourceFetcher:
+    """Downloads the files of one source. `named` is the URL in its setting, if it has one."""
+
     def __init__(self, site: Site, origin: Origin | None, named: str | None, scratch: Path) -> None:
         self._site, self._origin, self._scratch = site, origin, scratch
         self._stack = ExitStack()
@@ -55,24 +57,23 @@ class SourceFetcher:
         self._stack.close()
 
     @contextmanager
-    def get(self, url: str, named_by: str) -> Iterator[Answer]:
+    def get(self, url: str, named_by: str) -> Iterator[Download]:
+        """Download a URL, following redirects. `named_by` is the file or setting that has it."""
         for _ in range(_MAX_REDIRECTS + 1):
             target = self._require_allowed(url, named_by)
             place, started = shown(url), time.time()
             try:
-                with closing(self._send(target, place)) as response:
-                    if response.has_redirect_location:
-                        url, named_by = _joined(target, response.headers["location"]), place
+                with self._send(target, place) as response:
+                    if response.redirect is not None:
+                        url, named_by = _joined(target, response.redirect), place
                         continue
-                    chunks = _with_deadline(response.iter_raw(), time.monotonic() + _FETCH_SEC)
-                    with spooled(chunks, place, self._scratch) as body:
+                    with spooled(response.chunks, place, self._scratch) as body:
                         clocks = _clocks(started, response.headers)
-                        yield Answer(str(target), response.status_code, body, clocks)
+                        yield Download(str(target), response.status, body, clocks)
                     return
-            except httpx.HTTPError as error:
-                cause = printable(str(error) or type(error).__name__, 200)
+            except RequestError as error:
                 raise Failure(
-                    f"{place}: cannot be fetched ({cause}). Check the address and the server."
+                    f"{place}: cannot be fetched ({error}). Check the address and the server."
                 ) from None
         raise Failure(f"{named_by}: over {_MAX_REDIRECTS} redirects. Name the final address.")
 
@@ -100,31 +101,31 @@ class SourceFetcher:
         named = self._named
         return named is not None and _is_at(url, named.raw_host.decode(), named.port)
 
-    def _send(self, url: httpx.URL, place: str) -> httpx.Response:
+    def _send(self, url: httpx.URL, place: str) -> AbstractContextManager[HttpResponse]:
         headers = {"Accept": "*/*", **self._credentials(url)}
         if not (self._site.origin and self._is_on_site(url)):
-            headers |= {"User-Agent": USER_AGENT, "Accept-Encoding": "gzip"}
-            extensions = {"timeout": _TIMEOUT.as_dict()}
-            request = httpx.Request("GET", url, headers=headers, extensions=extensions)
-            return self._transport.handle_request(request)
+            headers["Accept-Encoding"] = "gzip"
+            deadline = Deadline(_FETCH_SEC)
+            return self._client.open("GET", url, headers, deadline=deadline, max_bytes=_MAX_BYTES)
         if self._origin is None:
             raise Failure(
                 f"{place}: not fetched, as Origin {self._site.origin} is down or has asked for "
                 "a pause. Check the server."
             )
-        return self._origin.open(url.raw_path.decode(), headers, _TIMEOUT)
+        return self._origin.open(
+            url.raw_path.decode(), headers, seconds=_FETCH_SEC, max_bytes=_MAX_BYTES
+        )
 
     def _credentials(self, url: httpx.URL) -> dict[str, str]:
         """Return the Authorization header: only for the named server, never by a weaker scheme."""
         named = self._named
-        if not (named and named.userinfo and url.netloc == named.netloc):
-            return {}
-        pair = b64encode(f"{named.username}:{named.password}".encode()).decode()
-        return {"Authorization": f"Basic {pair}"} if url.scheme in (named.scheme, "https") else {}
+        if named and url.netloc == named.netloc and url.scheme in (named.scheme, "https"):
+            return basic_authorization(named)
+        return {}
 
     @cached_property
-    def _transport(self) -> httpx.HTTPTransport:
-        return self._stack.enter_context(httpx.HTTPTransport())
+    def _client(self) -> HttpClient:
+        return self._stack.enter_context(closing(HttpClient()))
 
 
 def _is_at(url: httpx.URL, host: str, port: int | None) -> bool:
@@ -136,13 +137,6 @@ def _joined(url: httpx.URL, location: str) -> str:
         return str(url.join(location))
     except _BAD_URL_ERRORS:
         return location
-
-
-def _with_deadline(chunks: Iterator[bytes], deadline: float) -> Iterator[bytes]:
-    for chunk in chunks:
-        if time.monotonic() > deadline:
-            raise httpx.ReadTimeout(f"it takes over {_FETCH_SEC} seconds")
-        yield chunk
 
 
 def _clocks(started: float, headers: httpx.Headers) -> tuple[range, ...]:

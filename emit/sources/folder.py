@@ -1,4 +1,4 @@
-"""The pages in a folder of static files."""
+"""Lists the pages in a folder of static files."""
 
 import os
 import re

@@ -1,53 +1,40 @@
-"""The URLs of an existing sitemap or feed, and of all that an index leads to."""
+"""Imports the URLs of an existing sitemap or feed, and of every part that an index names."""
 
 import re
 import time
 from collections import Counter
-from collections.abc import Generator, Iterable, Iterator
+from collections.abc import Generator, Iterator, Sequence
 from contextlib import closing, suppress
 from pathlib import Path
-from typing import IO, NamedTuple
+from statistics import median_low
 from urllib.parse import unquote
 
-from emit.core.mark import MARK
 from emit.inspect.origin import Origin
-from emit.sources.dates import without_clock
+from emit.sources.document import Document, parse_document
 from emit.sources.fetch import SourceFetcher
-from emit.sources.forgiving import ForgivingReader
-from emit.sources.listing import read_lines
-from emit.sources.markup import Flawed, Markup, is_markup
 from emit.sources.named import Named, PartsFailed, shown
-from emit.sources.spool import MAX_FILE_MIB, chunks_of, head_of, spooled
+from emit.sources.spool import chunks_of, spooled
 from logpipe.errors import Failure, describe
+from logpipe.ring.rows import DAY_SEC
 from logpipe.settings.schema import Site
 
 MAX_NESTING = 5
 MAX_FILES = 5000
-MAX_ENTRIES = 500_000  # Ten times what the protocol allows, which some generators ignore.
 MAX_LOST_SEC = 600  # on failed parts, so that a server that hangs cannot hold up a generation
-_MARK_WITHIN_BYTES = 200
+_MIN_SHARING_DATES = 5
+_ONE_RUN_SEC = 60  # A generator may take this long to write one file.
+_SLACK_SEC = 2
+_DATE_LASTS_SEC = 36 * 3600  # from a date's midnight in UTC to its end in the last time zone
 _PLAIN_PATH = re.compile(r"(?i)https?://[^/?#]+/([^?#]+)")
 
 Place = Path | str
-
-
-class Document(NamedTuple):
-    """One file, as it is written."""
-
-    place: str
-    entries: list[Named]
-    is_index: bool
-    is_ours: bool
-    odd_dates: dict[str, str]
-    relative: dict[int, str]  # by the entry's number: a URL as written, before it was resolved
-    requests: tuple[range, ...]  # when it was fetched
 
 
 def read_import(place: Place, site: Site, origin: Origin | None, scratch: Path) -> Iterator[Named]:
     """Yield the entries of every part that can be read, then raise PartsFailed for any others."""
     for document in read_documents(place, site, origin, scratch, refuses_ours=True):
         if not document.is_index:
-            yield from without_clock(document.entries, document.requests)
+            yield from _without_generation_times(document.entries, document.requests)
 
 
 def read_documents(
@@ -79,7 +66,7 @@ class _Import:
         self.problems: list[str] = []
 
     def walk(self, place: Place, indexes: tuple[Place, ...]) -> Iterator[Document]:
-        """`indexes` are those that led here."""
+        """Yield a file and, if it is an index, its parts. `indexes` are those that led to it."""
         document = self._open(place, indexes[-1] if indexes else None)
         if document.is_ours and self._refuses_ours:
             raise Failure(
@@ -109,11 +96,11 @@ class _Import:
             yield from self._walk_part(child, indexes)
 
     def _walk_part(self, part: Place, indexes: tuple[Place, ...]) -> Iterator[Document]:
-        """A file is parsed whole before it yields, so one that fails has yielded nothing."""
+        """Yield a part, or note why it failed. A file that fails has yielded nothing."""
         if self._lost_sec > MAX_LOST_SEC and isinstance(part, str):
             self.problems.append(
                 f"{shown(part)}: not fetched, as failed parts have taken over "
-                f"{MAX_LOST_SEC // 60} minutes. Mend those."
+                f"{MAX_LOST_SEC // 60} minutes. Repair those."
             )
             return
         started = time.monotonic()
@@ -126,51 +113,46 @@ class _Import:
     def _open(self, place: Place, index: Place | None) -> Document:
         if isinstance(place, Path):
             with place.open("rb") as raw, spooled(chunks_of(raw), shown(place), self._scratch) as f:
-                return _parse(f, shown(place), f"{self._site.base_url}/", ())
+                return parse_document(f, shown(place), f"{self._site.base_url}/")
         if self._fetcher is None:
             raise Failure(f"{shown(place)}: is no file, and nothing is fetched without an origin.")
         with self._fetcher.get(place, shown(index or place)) as answer:
             answer.require_ok(is_part=index is not None)
-            return _parse(answer.body, shown(answer.url), answer.url, answer.clocks)
+            return parse_document(answer.body, shown(answer.url), answer.url, answer.clocks)
 
 
-def _parse(file: IO[bytes], place: str, base: str, requests: tuple[range, ...]) -> Document:
-    is_ours = MARK.encode() in head_of(file, _MARK_WITHIN_BYTES)
-    if is_markup(file):
-        entries, markup = _parse_markup(file, place, base)
-        oddities = markup.odd_dates, markup.relative
-        return Document(place, entries, markup.is_index, is_ours, *oddities, requests)
-    if not (entries := _held(read_lines(file, place), place)):
-        raise Failure(f"{place}: is empty. Check what writes it.")
-    return Document(place, entries, False, is_ours, {}, {}, requests)
+def _without_generation_times(
+    entries: Sequence[Named], requests: Sequence[range]
+) -> Iterator[Named]:
+    """Yield the entries, without the lastmods that only say when the file was generated.
 
-
-def _parse_markup(file: IO[bytes], place: str, base: str) -> tuple[list[Named], Markup]:
-    markup = Markup(place, base)
-    try:
-        return _held(markup.read(file), place), markup
-    except Flawed as flaw:
-        message = str(flaw)
-    file.seek(0)
-    markup = Markup(place, base)
-    if not (entries := _held(ForgivingReader(markup, place).read(file), place)):
-        raise Failure(message)  # It must not pass for a source that has become empty.
-    return entries, markup
-
-
-def _held(entries: Iterable[Named], place: str) -> list[Named]:
-    """A file's dates are judged together, so its entries are in memory at once."""
-    held, chars = list[Named](), 0
+    Those are the ones that most entries share, and the ones within `requests`: the seconds that
+    the fetch took, by our clock and by the server's.
+    """
+    is_generated_at_once = _mostly_same_time([entry.lastmod for entry in entries if entry.lastmod])
     for entry in entries:
-        held.append(entry)
-        chars += len(entry.loc)
-        if len(held) > MAX_ENTRIES or chars > MAX_FILE_MIB * 2**20:
-            raise Failure(f"{place}: over {MAX_ENTRIES:,} or {MAX_FILE_MIB} MiB of URLs. Split it.")
-    return held
+        moment = entry.lastmod
+        is_generation_time = moment and (
+            is_generated_at_once or any(_is_during(moment, one) for one in requests)
+        )
+        yield Named(entry.loc) if is_generation_time else entry
+
+
+def _mostly_same_time(moments: list[int]) -> bool:
+    if len(moments) < _MIN_SHARING_DATES:
+        return False
+    middle = median_low(moments)  # A time that most entries share must be near the median.
+    return 2 * sum(abs(moment - middle) <= _ONE_RUN_SEC for moment in moments) > len(moments)
+
+
+def _is_during(moment: int, request: range) -> bool:
+    is_bare_date = moment % DAY_SEC == 0
+    early_sec = _DATE_LASTS_SEC if is_bare_date else _SLACK_SEC
+    return request.start - early_sec <= moment < request.stop + _SLACK_SEC
 
 
 def _beside(index: Path, urls: list[str], site: Site) -> Iterator[Place]:
-    """For each URL, its file in the index's folder, or else the URL."""
+    """Yield each URL's file in the index's folder, or the URL itself if there is none."""
     paths = {url: _segments(url) for url in urls}
     names = Counter(path[-1] for path in paths.values() if path)
     base = unquote(site.base_path).split("/")[1:-1]
@@ -185,7 +167,7 @@ def _beside(index: Path, urls: list[str], site: Site) -> Iterator[Place]:
 
 
 def _segments(url: str) -> list[str]:
-    """Empty if it has a query, or could lead out of a folder."""
+    """Return a URL's path segments, or none if it has a query or could lead out of a folder."""
     match = _PLAIN_PATH.fullmatch(url)
     path = unquote(match[1]) if match else ""
     segments = path.split("/")

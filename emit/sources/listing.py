@@ -8,7 +8,7 @@ from functools import partial
 from pathlib import Path
 from typing import IO
 
-from emit.inspect.parse.declared import parse_date
+from emit.core.dates import parse_date
 from emit.sources.named import Named
 from logpipe.errors import Failure, printable
 

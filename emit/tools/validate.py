@@ -7,18 +7,13 @@ import zlib
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass, field
-from datetime import datetime
 from pathlib import Path
 from urllib.parse import unquote
-from xml.sax import SAXParseException
-from xml.sax.handler import ContentHandler, feature_namespaces
-from xml.sax.xmlreader import AttributesNSImpl, Locator
 
-from defusedxml import DefusedXmlException
-from defusedxml.expatreader import DefusedExpatParser
-
+from emit.core.dates import parse_lastmod
 from emit.publish.formats.xml import NAMESPACE
-from logpipe.errors import printable
+from emit.sources.xml_reader import read_strictly
+from logpipe.errors import Failure, printable
 from logpipe.files import MIB
 from logpipe.rules.patterns import FREQUENCIES
 
@@ -33,7 +28,6 @@ _CHILDREN = {
     "sitemap": ["loc", "lastmod"],
 }
 _URL = re.compile(r"https?://[^/?#\s]+(?:[A-Za-z0-9._~!$&'()*+,;=:@/?#-]|%[0-9A-Fa-f]{2})*")
-_DATE = re.compile(r"\d{4}-\d\d-\d\d(T\d\d:\d\d:\d\d(\.\d+)?(Z|[+-]\d\d:\d\d))?")
 
 
 @dataclass(slots=True)
@@ -45,7 +39,7 @@ class Checked:
 
 
 class _Stop(Exception):
-    pass
+    """A problem after which the rest of the file is not checked."""
 
 
 def validate(path: Path) -> Iterator[Checked]:
@@ -74,7 +68,7 @@ def _segments(loc: str) -> tuple[str, ...]:
 def _find_parts(index: Path, paths: dict[str, tuple[str, ...]]) -> dict[str, Path | None]:
     """Find each part by the longest end of its path, as the index's own address is unknown.
 
-    An end that two paths share stands for neither: /en/sitemap.xml is not /fr/sitemap.xml.
+    An end that two paths share is used for neither: /en/sitemap.xml is not /fr/sitemap.xml.
     """
 
     def ends(path: tuple[str, ...]) -> list[tuple[str, ...]]:
@@ -93,51 +87,41 @@ def _find_parts(index: Path, paths: dict[str, tuple[str, ...]]) -> dict[str, Pat
 
 def _check(path: Path) -> Checked:
     checked = Checked(path)
-    parser, handler = DefusedExpatParser(), _Handler(checked)
-    parser.setFeature(feature_namespaces, True)
-    parser.setContentHandler(handler)
-    handler.setDocumentLocator(parser)
-    size = 0
     try:
-        with path.open("rb") as raw:
-            file = gzip.GzipFile(fileobj=raw) if raw.peek(2).startswith(b"\x1f\x8b") else raw
-            parser.feed(b"")
-            while data := file.read(MIB):
-                if (size := size + len(data)) > _MAX_BYTES:
-                    raise _Stop("larger than 50 MiB uncompressed. Split it")
-                parser.feed(data)
-            parser.close()
-    except SAXParseException as error:
-        line, cause = error.getLineNumber(), error.getMessage()
-        checked.problems.append(f"{path}:{line}: not well-formed XML: {cause}.")
-    except DefusedXmlException:
-        checked.problems.append(f"{path}: declares XML entities. Remove its DOCTYPE.")
+        read_strictly(_chunks(path), str(path), _ProtocolChecker(checked))
+    except Failure as error:
+        checked.problems.append(str(error))
     except (gzip.BadGzipFile, EOFError, zlib.error) as error:
         checked.problems.append(f"{path}: damaged gzip data ({error}).")
-    except (_Stop, LookupError, ValueError) as error:
+    except _Stop as error:
         checked.problems.append(f"{path}: {error}.")
     return checked
 
 
-class _Handler(ContentHandler):
+def _chunks(path: Path) -> Iterator[bytes]:
+    size = 0
+    with path.open("rb") as raw:
+        file = gzip.GzipFile(fileobj=raw) if raw.peek(2).startswith(b"\x1f\x8b") else raw
+        while data := file.read(MIB):
+            if (size := size + len(data)) > _MAX_BYTES:
+                raise _Stop("larger than 50 MiB uncompressed. Split it")
+            yield data
+
+
+class _ProtocolChecker:
+    """The XML reader's handler, which notes each breach of the protocol in `checked`."""
+
     def __init__(self, checked: Checked) -> None:
-        super().__init__()
         self._checked = checked
-        self._where = Locator()
+        self._line = 1
         self._open: list[str | None] = []  # None for an extension's element
         self._seen: list[str] = []
         self._text: list[str] = []
         self._entries = 0
         self._site: str | None = None
 
-    def setDocumentLocator(self, locator: Locator) -> None:
-        self._where = locator
-
-    def startElementNS(
-        self, name: tuple[str | None, str], qname: str | None, attrs: AttributesNSImpl
-    ) -> None:
-        namespace, tag = name
-        self._text = []
+    def start(self, namespace: str, name: str, attributes: dict[str, str], line: int) -> None:
+        tag, self._line, self._text = name, line, []
         if not self._open:
             if namespace != NAMESPACE or tag not in ("urlset", "sitemapindex"):
                 raise _Stop(
@@ -163,10 +147,11 @@ class _Handler(ContentHandler):
             self._seen.append(tag)
         self._open.append(tag)
 
-    def characters(self, content: str) -> None:
-        self._text.append(content)
+    def text(self, text: str) -> None:
+        self._text.append(text)
 
-    def endElementNS(self, name: tuple[str | None, str], qname: str | None) -> None:
+    def end(self, line: int) -> None:
+        self._line = line
         tag, text = self._open.pop(), "".join(self._text).strip()
         if tag in ("url", "sitemap") and "loc" not in self._seen:
             self._report(f"<{tag}> has no <loc>")
@@ -189,23 +174,16 @@ class _Handler(ContentHandler):
 
     def _report(self, problem: str) -> None:
         checked = self._checked
-        checked.problems.append(f"{checked.path}:{self._where.getLineNumber()}: {problem}.")
+        checked.problems.append(f"{checked.path}:{self._line}: {problem}.")
         if len(checked.problems) >= _MAX_PROBLEMS:
             raise _Stop(f"stopped after {_MAX_PROBLEMS} problems")
 
 
 def _value_problem(tag: str | None, text: str) -> str | None:
-    if tag == "lastmod" and not _is_date(text):
+    if tag == "lastmod" and parse_lastmod(text) is None:
         return "not a date like 2025-01-31 or 2025-01-31T12:00:00+00:00"
     if tag == "changefreq" and text not in FREQUENCIES:
         return f"not one of {', '.join(FREQUENCIES)}"
     if tag == "priority" and not re.fullmatch(r"0\.?|0?\.[0-9]+|1(\.0*)?", text):
         return "not a number from 0.0 to 1.0"
     return None
-
-
-def _is_date(text: str) -> bool:
-    try:
-        return bool(_DATE.fullmatch(text) and datetime.fromisoformat(text))
-    except ValueError:
-        return False

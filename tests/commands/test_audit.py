@@ -134,10 +134,17 @@ def test_a_list_and_an_index_need_whole_urls_but_an_atom_feed_does_not(audit, tm
     assert not findings(audit(f'<feed xml:base="{SITE}/"><entry><link href="a"/></entry></feed>'))
 
 
-def test_a_time_needs_its_zone(audit):
-    dates = ["2025-03-01T10:00:00", "2025-03-02T10:00", "2025-03-03T10:00Z", "2025-03-04"]
-    found = findings(audit(urlset(*((f"/{n}", date) for n, date in enumerate(dates)))))
-    assert set(found) == {("lastmod-invalid", "/0"), ("lastmod-invalid", "/1")}
+def test_audit_and_validate_refuse_the_same_lastmods(audit, tmp_path):
+    valid = ["2025-03-04", "2025-03-05T12:00:00+00:00", "2025-03-06T12:00:00.5Z"]
+    invalid = ["2025-03-10T12:00+00:00", "2025-03-01T10:00:00", "2025-03-01T10:00:00+15:00"]
+    invalid += ["2025", "2025-03", "2025-02-30", "Sat, 01 Mar 2025 10:00:00 GMT"]
+    sitemap = urlset(*((f"/{n}", date) for n, date in enumerate(invalid + valid)))
+    assert findings(audit(sitemap)) == {
+        ("lastmod-invalid", f"/{n}"): f"lastmod is {date}" for n, date in enumerate(invalid)
+    }
+    (tmp_path / "dates.xml").write_text(sitemap)
+    done = traffic_sitemap("validate", tmp_path / "dates.xml")
+    assert re.findall("<lastmod> is '(.*?)'", done.stdout + done.stderr) == invalid
 
 
 def test_a_soft_404_is_dead(audit):

@@ -10,6 +10,8 @@ from google.auth import jwt
 
 from tests.support.engines import TOKEN
 from tests.support.logs import line
+from tests.support.origin import Origin
+from tests.support.stalling import STALLS
 
 INDEX = "https%3A%2F%2Fwww.example.com%2Ftrafficbasedsspsitemap.xml"
 ACCOUNT = "sitemaps@example.com"
@@ -93,6 +95,15 @@ def test_search_console_gets_the_index_with_a_token_for_the_service_account(
     site.generate(after=600)
     assert "/sites/sc-domain%3Aexample.com/sitemaps/" in engines.requests[-1].target
     assert not site.heard.warnings
+
+
+@pytest.mark.parametrize("stall", STALLS.values(), ids=STALLS)
+def test_a_token_that_never_arrives_is_a_warning(site, key_file, monkeypatch, stall):
+    monkeypatch.setattr("emit.publish.notify.engines._REQUEST_SEC", 0.2)
+    with Origin(fallback=stall) as slow:
+        key_file.write_text(json.dumps(json.loads(key_file.read_bytes()) | {"token_uri": slow.url}))
+        site.start("/a.html")
+    assert "cannot be reached for a token (no complete answer in" in site.heard.warnings[0]
 
 
 def test_each_search_console_failure_is_a_warning_with_its_own_remedy(site, engines, key_file):

@@ -11,6 +11,8 @@ from email.message import Message
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from typing import NamedTuple
 
+from tests.support.stalling import Stall
+
 PROBE = "traffic-sitemap-no-such-page"
 _OWN_FILES = ("/robots.txt", "/sitemap.xml")
 
@@ -49,7 +51,7 @@ def redirect(location, status=301) -> Reply:
 
 
 class Origin:
-    """`pages` maps a request target to a Reply, or to a function from a Request to one.
+    """`pages` maps a request target to a Reply or a Stall, or to a function that returns one.
 
     Anything else gets `fallback`, which is the same kind of thing. Both may be changed at any time.
     A 200 whose ETag or Last-Modified the request names becomes a 304. Status 0 hangs up.
@@ -87,6 +89,8 @@ class Origin:
         self.requests.append(request)
         scripted = self.pages.get(request.target, self.fallback)
         answer = scripted(request) if callable(scripted) else scripted
+        if isinstance(answer, Stall):
+            return answer
         if "If-None-Match" in request.headers:
             is_same = answer.headers.get("Etag") in request.headers["If-None-Match"].split(", ")
         else:
@@ -105,7 +109,12 @@ class _Handler(BaseHTTPRequestHandler):
     def do_GET(self):
         # self.path has a leading "//" reduced to one slash.
         request = Request(self.command, self.requestline.split()[1], self.headers, time.monotonic())
-        status, body, headers = self.server.origin.answer(request)
+        answer = self.server.origin.answer(request)
+        if isinstance(answer, Stall):
+            self.close_connection = True
+            answer.send(self.wfile.write)
+            return
+        status, body, headers = answer
         if not status:
             self.close_connection = True
             return

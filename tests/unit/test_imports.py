@@ -1,7 +1,9 @@
-"""logpipe runs beside the web server, so it stays light."""
+"""logpipe runs beside the web server, so it stays light. emit loads httpx only to fetch."""
 
 import subprocess
 import sys
+
+from tests.support.logs import SITE, line, write_log
 
 IMPORT_ALL = """
 import importlib, pkgutil, sys
@@ -26,3 +28,13 @@ def test_logpipe_imports_neither_emit_nor_anything_heavy():
         "sortedcontainers",
     }
     assert imported.isdisjoint({"ssl", "http", "asyncio"})
+
+
+def test_a_build_that_fetches_nothing_imports_no_http_library(tmp_path):
+    log = write_log(tmp_path / "access.log", [line("/")])
+    words = ["build", log, "--site", SITE, "--wwwroot", tmp_path / "www", "--now", "latest"]
+    command = [sys.executable, "-X", "importtime", "-c", "from emit.cli.app import main; main()"]
+    done = subprocess.run([*command, *words], capture_output=True, text=True, check=True)
+    imported = {row.rpartition("|")[2].strip() for row in done.stderr.splitlines()}
+    assert "duckdb" in imported
+    assert imported.isdisjoint({"httpx", "httpcore"})

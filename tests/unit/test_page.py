@@ -7,8 +7,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from emit.core.dates import parse_date
 from emit.inspect.parse.content import Reading
-from emit.inspect.parse.declared import parse_date
 from emit.inspect.parse.page import read_html
 from emit.inspect.parse.pieces import MAX_PAGE_BYTES
 

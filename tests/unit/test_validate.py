@@ -42,7 +42,7 @@ BAD = {
     "0.0 to 1.0": urlset(url(more="<priority>31</priority>")),
     "not one of": urlset(url(more="<changefreq>often</changefreq>")),
     "50,000": urlset(*(url(f"https://www.example.com/{n}") for n in range(50_001))),
-    "entities": b'<!DOCTYPE urlset [<!ENTITY a "b">]>' + urlset(url()),
+    "declares an XML entity": b'<!DOCTYPE urlset [<!ENTITY a "b">]>' + urlset(url()),
     "damaged gzip": gzip.compress(urlset(url()))[:-12],
     "not beside it": index("missing.xml"),
     "inside an index": index("sitemap.xml"),

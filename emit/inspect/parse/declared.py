@@ -1,12 +1,10 @@
 """Reads what a page declares: its canonical, title, date and rules for robots. Pure."""
 
 import re
-from contextlib import suppress
-from email.utils import parsedate_to_datetime
 
 from selectolax.lexbor import LexborHTMLParser, LexborNode
 
-from logpipe.formats import times
+from emit.core.dates import parse_date
 from logpipe.rules.content import says_nofollow, says_noindex
 
 _MODIFIED_NAMES = frozenset(
@@ -68,13 +66,3 @@ class Declared:
 
 def _in_head(node: LexborNode) -> bool:
     return node.parent is not None and node.parent.tag == "head"
-
-
-def parse_date(text: str | None) -> int | None:
-    """ISO 8601, or HTTP's notation."""
-    if text:
-        with suppress(ValueError, OverflowError):
-            return times.iso(text.strip())
-        with suppress(ValueError, OverflowError, TypeError):
-            return times.iso(parsedate_to_datetime(text).isoformat())
-    return None

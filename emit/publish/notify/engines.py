@@ -1,22 +1,21 @@
 """Sends the requests that notify search engines: IndexNow, Search Console and the classic ping."""
 
 import json
-from collections.abc import Sequence
-from functools import partial
+from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import Any
+from typing import NamedTuple
 from urllib.parse import quote
 
-import httpx
-
-from emit.inspect.origin import USER_AGENT, retry_after_sec
+from emit.core.dates import retry_after_sec
+from emit.http import Deadline, RequestError, call_service
 from logpipe.errors import Failure, needs_extra
 from logpipe.files import read_typed_file
 from logpipe.settings.schema import Site
 
 SEARCH_CONSOLE_API = "https://searchconsole.googleapis.com/webmasters/v3"
 _SEARCH_CONSOLE_SCOPE = "https://www.googleapis.com/auth/webmasters"
-_TIMEOUT_SEC = 15
+_REQUEST_SEC = 30
+_MAX_TOKEN_BYTES = 2**16
 _INDEXNOW_ADVICE = {
     403: "It could not read the key file: check that the site serves it.",
     422: "It refused the URLs or the key: check SiteUrl.",
@@ -25,9 +24,19 @@ _RETIRED = "That address may be retired: check the setting."
 
 
 class Refused(Exception):
+    """An engine was not notified. The text follows its name in a warning."""
+
     def __init__(self, problem: str, retry_after_sec: int = 0) -> None:
         super().__init__(problem)
         self.retry_after_sec = retry_after_sec
+
+
+class _TokenResponse(NamedTuple):
+    """A response as google-auth reads it."""
+
+    status: int
+    headers: Mapping[str, str]
+    data: bytes
 
 
 def submit_urls(site: Site, endpoint: str, key: str, urls: Sequence[str], now: int) -> None:
@@ -41,7 +50,14 @@ def submit_urls(site: Site, endpoint: str, key: str, urls: Sequence[str], now: i
         "urlList": [f"{site.url}{url}" for url in urls],
     }
     headers = {"Content-Type": "application/json; charset=utf-8"}
-    _send("POST", endpoint, now, _INDEXNOW_ADVICE, headers, json=body)
+    _send(
+        "POST",
+        endpoint,
+        now,
+        _INDEXNOW_ADVICE,
+        headers,
+        json.dumps(body, separators=(",", ":")).encode(),
+    )
 
 
 def ping(address: str, index_url: str, now: int) -> None:
@@ -63,8 +79,7 @@ def submit_to_search_console(site: Site, key_file: Path, index_url: str, now: in
 
 def _access_token(key_file: Path) -> str:
     try:
-        from google.auth.exceptions import GoogleAuthError, TransportError
-        from google.auth.transport.requests import Request
+        from google.auth.exceptions import GoogleAuthError
         from google.oauth2.service_account import Credentials
     except ImportError:
         raise Refused(f"{needs_extra('google')}.") from None
@@ -77,9 +92,9 @@ def _access_token(key_file: Path) -> str:
     except (ValueError, TypeError, AttributeError):
         raise Refused(f"has no key: {key_file} is not a service account's JSON key.") from None
     try:
-        credentials.refresh(partial(Request(), timeout=_TIMEOUT_SEC))
-    except TransportError:
-        raise Refused("cannot be reached for a token.") from None
+        credentials.refresh(_request_token)
+    except RequestError as error:
+        raise Refused(f"cannot be reached for a token ({error}).") from None
     except GoogleAuthError:
         raise Refused(
             f"gave no token for {key_file}. Check that the key is in force, and the clock."
@@ -87,16 +102,31 @@ def _access_token(key_file: Path) -> str:
     return str(credentials.token)
 
 
+def _request_token(
+    url: str, method: str, body: bytes, headers: Mapping[str, str], **_options: object
+) -> _TokenResponse:
+    """Send a request for google-auth, whose own transports have no deadline."""
+    response = call_service(
+        method, url, headers, deadline=Deadline(_REQUEST_SEC), max_bytes=_MAX_TOKEN_BYTES, body=body
+    )
+    return _TokenResponse(response.status, response.headers, response.read())
+
+
 def _send(
-    method: str, url: str, now: int, advice: dict[int, str], headers: dict[str, str], **body: Any
+    method: str,
+    url: str,
+    now: int,
+    advice: dict[int, str],
+    headers: dict[str, str],
+    body: bytes | None = None,
 ) -> None:
-    headers = {"User-Agent": USER_AGENT, **headers}
     try:
-        # Only the status and headers matter, so stream and never read the body.
-        with httpx.stream(method, url, headers=headers, timeout=_TIMEOUT_SEC, **body) as response:
-            status, wait_sec = response.status_code, retry_after_sec(response.headers, now)
-    except (httpx.HTTPError, httpx.InvalidURL) as error:
+        # Only the status and headers matter, so none of the response's body is read.
+        status, response_headers, _ = call_service(
+            method, url, headers, deadline=Deadline(_REQUEST_SEC), max_bytes=0, body=body
+        )
+    except RequestError as error:
         raise Refused(f"cannot be reached ({error}).") from error
     if not 200 <= status < 300:
         hint = advice.get(status, _RETIRED if status in (404, 410) else "")
-        raise Refused(f"answered {status}. {hint}".strip(), wait_sec)
+        raise Refused(f"answered {status}. {hint}".strip(), retry_after_sec(response_headers, now))

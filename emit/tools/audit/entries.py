@@ -1,4 +1,4 @@
-"""Reads a sitemap into a table, noting what is wrong with an entry on its face."""
+"""Reads a sitemap into a table, with the faults that show without fetching a page."""
 
 import re
 import tempfile
@@ -15,7 +15,8 @@ from emit.inspect.locate import Locator
 from emit.inspect.origin import Origin
 from emit.job import SiteRun
 from emit.publish.folder import PartKind
-from emit.sources.imports import Document, Place, read_documents
+from emit.sources.document import Document
+from emit.sources.imports import Place, read_documents
 from emit.sources.named import PartsFailed, shown
 from emit.tools.audit.kinds import BY_ROBOTS, UNCHECKED, Fault
 from logpipe.errors import Failure, UsageError, printable
@@ -27,12 +28,11 @@ from logpipe.settings.hosts import Hosts
 from logpipe.settings.schema import Site
 
 _COLUMNS = """url VARCHAR, written VARCHAR, fault VARCHAR, detail VARCHAR,
-    file INTEGER, repeats BOOLEAN, is_ours BOOLEAN, claimed BIGINT, odd_date VARCHAR"""
+    file INTEGER, repeats BOOLEAN, is_ours BOOLEAN, claimed BIGINT, invalid_date VARCHAR"""
 _URL = re.compile(r"(?is)(https?://[^/?#]*)(.*)")
 # Files that by custom name pages of the main list again.
 _REPEATS = re.compile(r"(?i)(?:news|image|video|delta)[^/\\]*$")
 _GONE_PART = re.compile(rf"-{PartKind.GONE}-[0-9]+\.xml(\.gz)?$")
-_YEAR_OR_MONTH = re.compile(r"(?!0)[0-9]{4}(-(0[1-9]|1[0-2]))?")
 _NO_SITE = "http://site.invalid"
 
 
@@ -115,7 +115,7 @@ def _lines(
                 else:
                     url, fault, detail = _locate(loc, root, rules, locator)
                 written = "" if url and written == root + url else _as_text(written)
-                dates = _dates(lastmod, document.odd_dates.get(loc))
+                dates = _dates(lastmod, document.invalid_dates.get(loc))
                 yield f"{url}\t{written}\t{fault}\t{detail}\t{file}\t{dates}\n"
     except PartsFailed as failure:
         reading.failed_parts = failure.problems
@@ -124,7 +124,7 @@ def _lines(
 def _locate_relative(
     written: str, resolved: str, root: str, rules: SiteRules, locator: Locator
 ) -> tuple[str, str, str]:
-    """As `_locate`. The page that was meant is returned, so that it is not also missing."""
+    """Like `_locate`, for a relative URL. Its page is returned, so as not to count as missing."""
     with_scheme = f"{root.partition('//')[0]}//{written.removeprefix('//')}"
     url = _locate(with_scheme, root, rules, locator)[0]
     if url or written.startswith("//"):
@@ -158,9 +158,10 @@ def _locate(loc: str, root: str, rules: SiteRules, locator: Locator) -> tuple[st
     return url, "", ""
 
 
-def _dates(lastmod: int | None, odd_text: str | None) -> str:
-    if odd_text:  # W3C allows a year or a month, but either says too little to be judged.
-        return "\t" if _YEAR_OR_MONTH.fullmatch(odd_text) else f"\t{printable(odd_text, 80)}"
+def _dates(lastmod: int | None, invalid_text: str | None) -> str:
+    """Return the columns `claimed` and `invalid_date`, of which at most one has a value."""
+    if invalid_text:
+        return f"\t{printable(invalid_text, 80)}"
     if lastmod is not None and lastmod < EARLIEST_CREDIBLE:
         return "\ta date before 1995"
     return f"{lastmod or ''}\t"

@@ -3,12 +3,12 @@
 from enum import StrEnum
 from typing import NamedTuple, Self
 
-UNCHECKED = "unchecked"  # stands in a fault's place, but is none
+UNCHECKED = "unchecked"  # the kind of an entry that could not be judged, which is no fault
 BY_ROBOTS = "disallowed by robots.txt"
 
 
 class Fault(StrEnum):
-    """In the order in which they are shown."""
+    """The kinds of finding, in the order in which they are shown."""
 
     remedy: str
 
@@ -17,7 +17,7 @@ class Fault(StrEnum):
         fault._value_, fault.remedy = name, remedy
         return fault
 
-    UNREADABLE = "unreadable-part", "Mend the part, or take it out of the index."
+    UNREADABLE = "unreadable-part", "Repair the part, or take it out of the index."
     DEAD = "dead", "Remove the entry, or restore the page."
     EMPTY = "empty", "Remove the entry, or give the page content of its own."
     REDIRECTED = "redirected", "List the redirect's target instead."

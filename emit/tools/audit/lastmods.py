@@ -6,7 +6,7 @@ from emit.publish.formats.xml import timestamp_sql
 from emit.tools.audit.kinds import UNCHECKED, Fault
 from logpipe.ring.rows import DAY_SEC
 
-# A date may be local time passed off as UTC, and a bare one lasts a day more.
+# A date may be local time passed off as UTC, and one without a time covers a whole day.
 _ZONE_SEC = 14 * 3600
 _DATE_SEC = 36 * 3600
 _ONE_RUN_SEC = 60  # A generator may take this long to write one file.
@@ -15,12 +15,12 @@ _LATEST = f"claimed + if(claimed % {DAY_SEC} = 0, {_DATE_SEC}, {_ZONE_SEC})"
 
 
 def lastmod_findings(work: Workspace, judged: Relation, *, clock: int) -> str:
-    """Query (kind, loc, url, detail, visits). A date after `clock` is in the future."""
+    """Return SQL for (kind, loc, url, detail, visits). A date after `clock` is in the future."""
     shared = _shared_times(work, judged)
     is_page = f"fault IS NULL AND coalesce(kind = '{UNCHECKED}', true)"
     agrees = f"lastmod BETWEEN claimed - {_ZONE_SEC} AND {_LATEST}"
     is_stated = f"evidence IN ('{DECLARED}', '{PRINTED}')"
-    # The last edit came after this look, or at the time that the server gives.
+    # The last edit came after this fetch, or at the time that the server gives.
     edited_after = f"""greatest(watched_from, previous_changed_at,
         if(edits > had_edits, was_checked_at, NULL),
         if(evidence IN ('{FILE_TIME}', '{HEADER}'), lastmod, NULL))"""
@@ -40,12 +40,12 @@ def lastmod_findings(work: Workspace, judged: Relation, *, clock: int) -> str:
             <= {_ONE_RUN_SEC}"""
     said = timestamp_sql("claimed")
     return f"""SELECT doubt, loc, url, CASE doubt
-            WHEN '{Fault.LASTMOD_INVALID}' THEN 'lastmod is ' || odd_date
+            WHEN '{Fault.LASTMOD_INVALID}' THEN 'lastmod is ' || invalid_date
             WHEN '{Fault.LASTMOD_FUTURE}' THEN 'lastmod is ' || {said}
             WHEN '{Fault.LASTMOD_SHARED}' THEN 'nearly all entries have ' || {said}
             ELSE 'lastmod is ' || {said} || ', but ' || contradiction END, visits
-        FROM (SELECT loc, url, visits, claimed, odd_date, {contradiction} AS contradiction, CASE
-                WHEN odd_date IS NOT NULL THEN '{Fault.LASTMOD_INVALID}'
+        FROM (SELECT loc, url, visits, claimed, invalid_date, {contradiction} AS contradiction, CASE
+                WHEN invalid_date IS NOT NULL THEN '{Fault.LASTMOD_INVALID}'
                 WHEN claimed > {clock + _ZONE_SEC} THEN '{Fault.LASTMOD_FUTURE}'
                 WHEN {is_shared} THEN '{Fault.LASTMOD_SHARED}'
                 WHEN contradiction IS NOT NULL THEN '{Fault.LASTMOD_CONTRADICTED}' END AS doubt
@@ -54,7 +54,7 @@ def lastmod_findings(work: Workspace, judged: Relation, *, clock: int) -> str:
 
 
 def _shared_times(work: Workspace, judged: Relation) -> Relation:
-    """Return the time that nearly all of a file's dates have. No file stands for all together."""
+    """Return the time that nearly all of a file's dates have. A null file means all files."""
     dated = f"SELECT unnest([file, NULL]) AS file, claimed FROM {judged} WHERE claimed IS NOT NULL"
     # A time that most entries share must be near the median.
     return work.table(

@@ -1,4 +1,4 @@
-"""An audit's outcome, for people and as CSV."""
+"""Formats an audit's findings as text or as CSV."""
 
 from collections.abc import Iterator
 

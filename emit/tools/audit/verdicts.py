@@ -1,4 +1,4 @@
-"""From the entries and what is known of their pages, to findings."""
+"""Compares a sitemap's entries with what is known of their pages, and lists the faults."""
 
 from emit.core.columns import LISTED
 from emit.core.slices import choose_cuts, cut_up
@@ -40,13 +40,13 @@ def _sorted_query(url: str) -> str:
 
 
 def _is_another(column: str) -> str:
-    """A URL is stored with its parameters sorted, and its canonical may have them as it likes."""
+    """SQL for whether `column` is another URL than `url`, in whatever order its parameters are."""
     return f"""({column} <> url AND (split_part({column}, '?', 1) <> {PATH}
         OR {_sorted_query(column)} <> {_sorted_query("url")}))"""
 
 
-def _by_look(root: str) -> str:
-    """SQL for what the last look holds against a page, or null."""
+def _by_fetch(root: str) -> str:
+    """SQL for the fault that a page's last fetch shows, or null."""
     found = (f"WHEN finding = '{one}' THEN {_verdict(*said)}" for one, said in _FOUND.items())
     redirect = f"""if(status = 200, 'a meta refresh', 'answers ' || status)
         || coalesce(', to ' || {root} || location, ', to another host')"""
@@ -63,7 +63,7 @@ def _by_look(root: str) -> str:
 
 
 def _by_log() -> str:
-    """SQL for what the log holds against a page, or null."""
+    """SQL for the fault that the log shows for a page, or null."""
     said = f"logged_status || ' in the log on ' || {_day('logged_at')}"
     gone = f"if(logged_status IN {GONE_STATUSES}, {said}, '404 or 410 in the log')"
     has_moved = f"logged_status IN {_PERMANENT} AND logged_at > ok_at + {_SAME_VISIT_SEC}"
@@ -78,7 +78,7 @@ def _by_log() -> str:
 
 
 def _why_unchecked(site: Site, not_fetched: str) -> str:
-    """SQL for why nothing vouches for a page that has no finding, or null."""
+    """SQL for why a page with no fault could not be checked, or null."""
     if not site.origin:
         return f"""CASE WHEN logged_at IS NULL THEN 'no recent request in the log, and no Origin'
             WHEN ok_at IS NULL OR (logged_status >= 300 AND logged_status <> 304
@@ -97,7 +97,7 @@ def judge_entries(
 ) -> Relation:
     """Return each entry with its page, and its `kind` and `detail`: null if it is in order.
 
-    Of entries for one page, the first `is_first` and has the count of `listings`.
+    If several entries name one page, `is_first` marks the first, and `listings` counts them.
     """
     root = literal(site.url)
     earlier = f"detail := seen.detail || ' (as of ' || {_day('checked_at')} || ')'"
@@ -117,7 +117,7 @@ def judge_entries(
             true AS is_entry FROM {entries}
         UNION ALL BY NAME SELECT * EXCLUDE (url, key), key AS url, url AS stored, false AS is_entry
             FROM {pages}"""
-    own = "loc, fault, file, repeats, is_ours, claimed, odd_date"
+    own = "loc, fault, file, repeats, is_ours, claimed, invalid_date"
     judged = (
         f"""WITH listed AS (
             SELECT url AS key, {own}, detail AS own_detail, stored AS own_url,
@@ -130,7 +130,7 @@ def judge_entries(
             FROM ({rows}) WHERE NOT is_entry
         )
         SELECT * EXCLUDE (seen, logged, doubt, own_detail), unnest({verdict}) FROM (
-            SELECT *, {_by_look(root)} AS seen, {_by_log()} AS logged,
+            SELECT *, {_by_fetch(root)} AS seen, {_by_log()} AS logged,
                 {_why_unchecked(site, not_fetched)} AS doubt
             FROM listed LEFT JOIN known USING (key))"""
         for rows in cut_up(work, both, choose_cuts(work, both))
@@ -139,7 +139,7 @@ def judge_entries(
 
 
 def entry_findings(judged: Relation) -> str:
-    """Query (kind, loc, url, detail, visits), as the other finders do."""
+    """Return SQL for the (kind, loc, url, detail, visits) of each faulty or repeated entry."""
     return f"""SELECT kind, loc, url, detail, visits FROM {judged}
         WHERE kind <> '{UNCHECKED}' AND (is_first OR fault IS NOT NULL)
         UNION ALL SELECT '{Fault.DUPLICATE}', loc, url, 'listed ' || listings || ' times', visits
@@ -149,9 +149,9 @@ def entry_findings(judged: Relation) -> str:
 def find_unlisted(
     work: Workspace, judged: Relation, pages: Relation, *, ignore_case: bool
 ) -> Relation:
-    """Return the visited pages that we would list or have yet to confirm, and that no entry means.
+    """Return the visited pages that the sitemap lacks, and that we list or have yet to confirm.
 
-    An entry means its page in any spelling, and what it redirects to or has as its canonical.
+    An entry covers its page in any spelling, its redirect's target and its canonical.
     """
     unlisted = work.on_disk(
         "unlisted",

@@ -1,0 +1,35 @@
+"""Parses the dates in pages, headers, sitemaps and lists. Pure."""
+
+import re
+from collections.abc import Mapping
+from contextlib import suppress
+from email.utils import parsedate_to_datetime
+
+from logpipe.formats import times
+
+# The protocol asks for W3C Datetime, in which a time has a zone. Its schema asks for xsd:date or
+# xsd:dateTime, in which a date has a day and a time has seconds. This is what meets both.
+_LASTMOD = re.compile(
+    r"\d{4}-\d\d-\d\d(T\d\d:\d\d:\d\d(\.\d+)?(Z|[+-]((0\d|1[0-3]):[0-5]\d|14:00)))?", re.ASCII
+)
+
+
+def parse_date(text: str | None) -> int | None:
+    """Return the Unix time of a date in ISO 8601 or HTTP's notation. No zone means UTC."""
+    if text:
+        with suppress(ValueError, OverflowError):
+            return times.iso(text.strip())
+        with suppress(ValueError, OverflowError, TypeError):
+            return times.iso(parsedate_to_datetime(text).isoformat())
+    return None
+
+
+def parse_lastmod(text: str) -> int | None:
+    """Like `parse_date`, but return None for a form that the sitemap protocol does not allow."""
+    return parse_date(text) if _LASTMOD.fullmatch(text) else None
+
+
+def retry_after_sec(headers: Mapping[str, str], now: int) -> int:
+    """Return how long a response's Retry-After header asks us to wait, or 0."""
+    text = headers.get("retry-after", "").strip()
+    return int(text) if re.fullmatch("[0-9]{1,9}", text) else max(0, (parse_date(text) or 0) - now)
