@@ -1,4 +1,4 @@
-"""The site's robots.txt: the file in wwwroot, and what the origin answers.
+"""Reads a site's robots.txt, from the file in wwwroot and from the origin.
 
 For a site below a path only the origin's counts, since wwwroot is not the host's root.
 """
@@ -18,8 +18,8 @@ if TYPE_CHECKING:
 
 # Unlike an empty text, this says that the origin may have a robots.txt, which a file would hide.
 _NO_RULES = "\n"
-# This is a run's first request. If nobody chose the origin, the run must soon say that it is wrong.
-_DEFAULT_ORIGIN_SEC, _GIVEN_ORIGIN_SEC = 6, 60
+# robots.txt is a run's first request. If Origin is only the default, a wrong one must show soon.
+_DEFAULT_ORIGIN_SEC = 6
 _GROUP = re.compile(r"^[ \t]*user-agent[ \t]*:", re.IGNORECASE | re.MULTILINE)
 
 
@@ -39,12 +39,15 @@ def _read_file(site: Site) -> tuple[Path, str] | None:
 
 
 def _is_only_our_line(site: Site, text: str) -> bool:
-    """We make such a file where there is none, so it says nothing of the owner's rules."""
+    """Whether this is the robots.txt that we write where there is none. It has no rules."""
     return text.strip() == f"Sitemap: {site.base_url}/{site.sitemap_name}.xml"
 
 
 def copy_robots_file(site: Site, copy: str | None, *, may_hold: bool) -> tuple[str | None, bool]:
-    """Return the new copy of the file's rules, and whether the old one stands as they vanished."""
+    """Return the rules of the robots.txt file, to be kept as the new `copy`.
+
+    If they have vanished and `may_hold` allows it, return the old copy and True.
+    """
     found = _read_file(site)
     has_vanished = found is None or _is_only_our_line(site, found[1])
     if has_vanished and may_hold and copy and _folders(site):
@@ -53,9 +56,10 @@ def copy_robots_file(site: Site, copy: str | None, *, may_hold: bool) -> tuple[s
 
 
 def read_robots(site: Site, served: str | None, copy: str | None = None) -> Robots:
-    """Return the rules in force. `served` is the origin's last answer, and `copy` the file's.
+    """Return the robots.txt texts that are in force, without fetching.
 
-    They stand while the origin is down, and while a deploy has removed the file.
+    `served` is the origin's last response, which applies while the origin is down. `copy` has the
+    file's last rules, which apply while a deploy has removed the file.
     """
     folders, found = _folders(site), _read_file(site)
     texts = {str(found[0]): found[1]} if found else {}
@@ -74,9 +78,13 @@ def read_robots(site: Site, served: str | None, copy: str | None = None) -> Robo
 def fetch_robots(
     site: Site, origin: "Origin", last: str | None, progress: Progress, *, may_hold: bool = False
 ) -> tuple[str | None, bool]:
-    """Return the origin's robots.txt, and whether the `last` one stands as its rules vanished."""
-    seconds = _GIVEN_ORIGIN_SEC if site.is_origin_given else _DEFAULT_ORIGIN_SEC
-    fetched = origin.get_within("/robots.txt", seconds)
+    """Return the origin's robots.txt. If it cannot be read, warn and return the `last` one.
+
+    If its rules have vanished and `may_hold` allows it, return the last one and True.
+    """
+    fetched = origin.get(
+        "/robots.txt", reach_sec=0 if site.is_origin_given else _DEFAULT_ORIGIN_SEC
+    )
     status, body = fetched.status, fetched.body
     if status in (0, 408, 429) or status >= 500 or (status == 200 and body is None):
         answer = f"answers {status}" if status not in (0, 200) else "gives no readable answer"
