@@ -13,17 +13,19 @@ from logpipe.settings.load import Options
 @with_settings
 def doctor(options: Options, now: NowOption = None) -> None:
     """Check the installation, from the log to the served sitemap. Changes nothing."""
-    from emit.tools.doctor.check import Check, Verdict
+    from emit.core.problem import Problem, Severity
+    from emit.tools.doctor.check import Check, as_line
     from emit.tools.doctor.examine import examine
 
-    verdicts = []
+    severities = []
 
     def show(check: Check) -> None:
-        verdicts.append(check.verdict)
-        say(f"{check.verdict:<8} {check.subject}: {check.text}")
+        if isinstance(check, Problem):
+            severities.append(check.severity)
+        say(as_line(check))
 
     examine(options, parse_now(now), show)
-    failures, warnings = verdicts.count(Verdict.FAIL), verdicts.count(Verdict.WARNING)
+    failures, warnings = severities.count(Severity.FAILURE), severities.count(Severity.WARNING)
     say(f"{counted(failures, 'failure')}, {counted(warnings, 'warning')}")
     raise Exit(1 if failures else 0)
 

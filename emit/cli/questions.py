@@ -119,18 +119,20 @@ def status(
     quiet: Quiet = False,
 ) -> None:
     """Show the processes, the ring and each site. Exits with 1 if anything needs attention."""
-    from emit.tools.explain import status_text
-    from emit.tools.explain.status import read_status
+    from emit.tools.status import text
+    from emit.tools.status.read import read_status
 
     settings, clock = settings_from(options), parse_now(now)
     found = read_status(settings, existing_data_dir(settings), clock)
     if prometheus:
+        from emit.tools.status.metrics import as_metrics
+
         if not prometheus.absolute().parent.is_dir():
             raise UsageError(f"--prometheus: {prometheus.parent} is not a folder. Make it.")
-        replace_file(prometheus, map(str.encode, status_text.for_prometheus(found)), mode=0o644)
+        replace_file(prometheus, [as_metrics(found)], mode=0o644)
     if as_json:
-        print(json.dumps({"ok": not found.alerts, **asdict(found)}, indent=2))
+        print(text.as_json(found))
     else:
-        for line in (status_text.alert_lines if quiet else status_text.for_people)(found):
+        for line in (text.alert_lines if quiet else text.for_people)(found):
             say(line)
     raise Exit(1 if found.alerts else 0)

@@ -24,7 +24,7 @@ def report(options: Options, out: Out = None, now: NowOption = None) -> None:
     from emit.core.workspace import side_workspace
     from emit.report.findings import survey_site
     from emit.report.write import PAGE_NAME, report_folder, verdict_in_any_case, write_report
-    from emit.run.alerts import find_alerts
+    from emit.run.health.alerts import find_alerts
     from emit.traffic.overview import Overview
     from emit.traffic.visits import present_segments, stage_visits
 
@@ -43,7 +43,7 @@ def report(options: Options, out: Out = None, now: NowOption = None) -> None:
             if out:
                 folder = out if len(settings.sites) == 1 else out / folder.name
             at = overview.time_for(clock, site)
-            alerts = find_alerts(work, data, overview, at, site)
+            alerts = find_alerts(work, settings, data, overview, at, site)
             with verdict_in_any_case(folder, alerts, at), work.temporary():
                 found = survey_site(run, work, overview, visits, site, at)
                 write_report(run, work, found, folder, alerts)

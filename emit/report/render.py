@@ -11,7 +11,7 @@ from urllib.parse import urlencode
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
-from emit.core.alert import Alert
+from emit.core.problem import Problem
 from emit.core.reasons import remedy
 from emit.core.workspace import Workspace
 from emit.report import charts, text
@@ -32,9 +32,9 @@ _OLD_LOG_SEC = 2 * DAY_SEC
 
 
 def render(
-    work: Workspace, found: Findings, alerts: Sequence[Alert], *, dot_name: str | None, clock: int
+    work: Workspace, found: Findings, alerts: Sequence[Problem], *, dot_name: str | None, clock: int
 ) -> str:
-    """`clock` is the real time. With --now, the findings are as of another."""
+    """Return the report's HTML. `clock` is the real time, even if --now gives another."""
     result, catalog = found.result, found.catalog
     sections = sorted(found.group(Group.SECTIONS), key=lambda one: -one.total)
     nodes = choose_nodes(work, found.links) if found.links else []
@@ -66,7 +66,7 @@ def render(
     )
 
 
-def render_verdict(alerts: Sequence[Alert], now: int) -> str:
+def render_verdict(alerts: Sequence[Problem], now: int) -> str:
     return _environment().get_template("sections/verdict.html").render(alerts=alerts, now=now)
 
 

@@ -3,8 +3,8 @@
 from collections import Counter
 from dataclasses import dataclass, field
 
-from emit.core.alert import Alert
 from emit.core.columns import in_delta
+from emit.core.problem import Problem
 from emit.core.workspace import Relation, Workspace
 from emit.publish.publisher import Published
 from emit.traffic.overview import Lines
@@ -29,7 +29,7 @@ class SiteResult:
     is_unpublished: bool = False  # no page is left, and the sitemaps were removed
     problem: str | None = None
     source_problems: list[str] = field(default_factory=list)
-    holds: list[Alert] = field(default_factory=list)
+    holds: list[Problem] = field(default_factory=list)
 
     def count(self, work: Workspace, urls: Relation) -> None:
         rows = work.rows(f"""SELECT reason, count(*), count(*) FILTER (in_404),

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
-from emit.core.alert import Alert
+from emit.core.problem import Problem
 from emit.core.workspace import Workspace
 from emit.job import Run
 from emit.report.export import exports, write_csv
@@ -32,7 +32,7 @@ def report_folder(data: DataDir, site: Site) -> Path:
 
 
 def write_report(
-    run: Run, work: Workspace, found: Findings, folder: Path, alerts: Sequence[Alert]
+    run: Run, work: Workspace, found: Findings, folder: Path, alerts: Sequence[Problem]
 ) -> None:
     from emit.report.render import render  # Jinja2 is slow to import.
 
@@ -54,8 +54,8 @@ def write_report(
             path.unlink(missing_ok=True)  # An older one would contradict the page.
 
 
-def replace_verdict(folder: Path, alerts: Sequence[Alert], now: int) -> None:
-    """Put other alerts into the page, which needs neither the catalog nor the ring."""
+def replace_verdict(folder: Path, alerts: Sequence[Problem], now: int) -> None:
+    """Replace the alerts at the top of an existing report, and leave the rest as it is."""
     from emit.report.render import render_verdict
 
     page, verdict = (folder / PAGE_NAME).read_bytes(), render_verdict(alerts, now).encode()
@@ -65,8 +65,8 @@ def replace_verdict(folder: Path, alerts: Sequence[Alert], now: int) -> None:
 
 
 @contextmanager
-def verdict_in_any_case(folder: Path, alerts: Sequence[Alert], now: int) -> Iterator[None]:
-    """What breaks the report may have broken the sitemap, and the old page must then say so."""
+def verdict_in_any_case(folder: Path, alerts: Sequence[Problem], now: int) -> Iterator[None]:
+    """If writing the report fails, still put the current alerts into the old one."""
     try:
         yield
     except Exception:

@@ -19,7 +19,7 @@ from emit.inspect.rules import RulesInForce, decide_differently, rules_in_force
 from emit.job import SiteRun
 from emit.report.results import SiteResult
 from emit.run.clock import flow_of, recent_leap_sec
-from emit.run.holds import hold_alerts
+from emit.run.health.holds import hold_alerts
 from emit.sources.choose import sources_of
 from emit.sources.gather import gather
 from emit.sources.own_sitemap import read_own_sitemap

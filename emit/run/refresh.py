@@ -8,9 +8,9 @@ from typing import TYPE_CHECKING
 
 import duckdb
 
-from emit.core.alert import Alert
 from emit.core.columns import LISTED, MERGED, STATUS, URLS
 from emit.core.facts import SiteFacts
+from emit.core.problem import Problem
 from emit.core.workspace import Relation
 from emit.decide.changes import Change, Changes, compare
 from emit.decide.decisions import Decisions, decide
@@ -25,7 +25,7 @@ from emit.job import Run, SiteRun, locked_workspace
 from emit.publish.notify.announce import announce, deliver
 from emit.publish.site import publish, sitemap_folder
 from emit.run.clock import flow_of, follow_clock, has_gone_back
-from emit.run.holds import hold_alerts
+from emit.run.health.holds import hold_alerts
 from emit.run.repair import repair_wwwroot
 from emit.run.reporting import update_report_from_ring
 from emit.run.restored import may_be_restored
@@ -128,7 +128,7 @@ def _refresh_and_tell(job: SiteRun, facts: SiteFacts, touched_urls: Iterable[str
     """Refresh, and say so if that begins or ends a hold."""
     run, work, site, catalog = job.run, job.work, job.site, job.catalog
 
-    def holds() -> list[Alert]:
+    def holds() -> list[Problem]:
         return list(hold_alerts(work, catalog, site, catalog.current_rows(work)))
 
     before = holds()

@@ -13,7 +13,7 @@ from emit.report.write import (
     verdict_in_any_case,
     write_report,
 )
-from emit.run.alerts import find_alerts
+from emit.run.health.alerts import find_alerts
 from emit.traffic.overview import Overview, survey_ring
 from emit.traffic.visits import present_segments, stage_visits
 from logpipe.settings.schema import Site
@@ -25,7 +25,7 @@ def update_report(
     """Write the whole report, and keep the crawls for `explain`. `visits` is the whole ring."""
     folder = report_folder(run.data, site)
     with warning_only(run, f"The report on {site.url} is not up to date."), work.temporary():
-        alerts = find_alerts(work, run.data, overview, now, site)
+        alerts = find_alerts(work, run.settings, run.data, overview, now, site)
         with verdict_in_any_case(folder, alerts, now):
             found = survey_site(run, work, overview, visits, site, now)
             with warning_only(run, f"explain lacks the latest crawls of {site.url}."):
@@ -34,7 +34,7 @@ def update_report(
 
 
 def update_report_from_ring(run: Run, work: Workspace, site: Site, now: int) -> None:
-    """For a job that has not read the whole ring."""
+    """Read the whole ring and write the report, for a job that has read only part of it."""
     with warning_only(run, f"The report on {site.url} is not up to date."), work.temporary():
         visits = stage_visits(work, present_segments(run), run.progress).rows
         update_report(run, work, Overview(work, visits), visits, site, now)
@@ -43,9 +43,10 @@ def update_report_from_ring(run: Run, work: Workspace, site: Site, now: int) -> 
 def follow_alerts(
     run: Run, changed: Collection[str] = (), shown: list[str] | None = None
 ) -> list[str] | None:
-    """Make each report's verdict that of `status`, and return the machine's alerts as text.
+    """Put the current alerts into each report, and return the machine's alerts as text.
 
-    If those are the ones already `shown`, only the sites whose keys are in `changed` are looked at.
+    Pass that result back as `shown`. While it stays the same, only the sites whose keys are in
+    `changed` are checked again.
     """
     folders = {site.key: report_folder(run.data, site) for site in run.settings.sites}
     if not any((folder / PAGE_NAME).is_file() for folder in folders.values()):
@@ -53,11 +54,12 @@ def follow_alerts(
     with locked_workspace(run) as work:
         overview = survey_ring(work, run.data)
         now = overview.time_for(run.now, *run.settings.sites)
-        texts = [alert.text for alert in find_alerts(work, run.data, overview, now)]
+        texts = [alert.text for alert in find_alerts(work, run.settings, run.data, overview, now)]
         for site in run.settings.sites:
             folder = folders[site.key]
             if (texts != shown or site.key in changed) and (folder / PAGE_NAME).is_file():
                 with warning_only(run, f"The report on {site.url} may lack an alert."):
                     now = overview.time_for(run.now, site)
-                    replace_verdict(folder, find_alerts(work, run.data, overview, now, site), now)
+                    alerts = find_alerts(work, run.settings, run.data, overview, now, site)
+                    replace_verdict(folder, alerts, now)
     return texts

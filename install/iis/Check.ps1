@@ -8,7 +8,7 @@ function Assert-Working([hashtable] $Plan) {
         return Write-Warning "Nothing was checked, since the task $BridgeTask is disabled."
     }
     Write-Host $what
-    $proof = '-I', '-m', 'emit.tools.doctor.proof', $Plan.ConfigFile, (Get-TaskLog $Plan $BridgeTask)
+    $proof = '-I', '-m', 'emit.tools.doctor.end_to_end', $Plan.ConfigFile, (Get-TaskLog $Plan $BridgeTask)
     $said = @(Invoke-Program (Get-Program $Plan.Environment 'python') $proof -Accept 0, 1)
     if ($global:LASTEXITCODE) { throw "The check failed (-NoCheck skips it).`n$($said -join "`n")" }
     $said | Write-Host

@@ -118,7 +118,7 @@ def test_status_on_the_merger_shows_each_nodes_lag(published, tmp_path, store, n
     assert f"Problem: Node {node.node} lags by more than 15 minutes" in shown.stdout
     lags = {one["name"]: one["lag_sec"] for one in status(merger)["farm"]["nodes"]}
     assert lags == {node.node: 1200, merger.node: 0}
-    gauge = f'traffic_sitemap_farm_node_lag_seconds{{node="{node.node}"}} 1200\n'
+    gauge = f'traffic_sitemap_farm_node_lag_seconds{{node="{node.node}"}} 1200.0\n'
     assert gauge in (tmp_path / "farm.prom").read_text()
 
 

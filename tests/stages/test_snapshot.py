@@ -11,7 +11,7 @@ import pytest
 
 from emit.core.workspace import side_workspace
 from emit.inspect.record import PageRecord
-from emit.run.alerts import damaged_files
+from emit.run.health.site import damaged_files
 from emit.store import snapshot
 from emit.store.catalog import Catalog, catalog_to_read
 from emit.store.damage import is_readable

@@ -1,6 +1,6 @@
 """A model site that can go down in several ways, and that notifies a mock of IndexNow."""
 
-from emit.tools.explain.status import read_status
+from emit.tools.status.read import read_status
 from tests.support.model_site import FRAME, ModelSite
 from tests.support.origin import reply
 

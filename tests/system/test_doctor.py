@@ -7,6 +7,7 @@ import pytest
 
 from logpipe.datadir import DataDir
 from logpipe.files import locked
+from logpipe.presence import consumer_locks
 from tests.support import needs
 from tests.support.apache import SERVER_USER, Apache
 from tests.support.commands import traffic_sitemap
@@ -39,6 +40,8 @@ class Installed:
         self.apache.stop()
         self.apache.directives.pop()
         self.apache.is_piped = False
+        for lock in consumer_locks(DataDir(self.data)):  # The consumer is meant to stay stopped.
+            lock.unlink()
         self.apache.start()
 
     def doctor(self, **settings) -> list[str]:
@@ -91,17 +94,18 @@ def test_a_sound_installation_passes_every_check_and_is_left_untouched(site):
 def test_no_traffic_is_named_and_no_data_dir_is_made(new):
     new.apache.start()
     new.apache.request("/")
-    (fault,) = new.failures()
-    assert "traffic: no visit has arrived" in fault
-    assert "GlobalLog" in fault
+    traffic, generation = new.failures()
+    assert "traffic: No line has arrived yet" in traffic
+    assert "GlobalLog" in traffic
+    assert "There has been no generation" in generation
     assert not new.data.exists()
 
 
 def test_a_wrong_host_is_named(new):
     new.visit(host="www.example.org")
-    traffic, hosts = new.failures()
+    _generation, traffic = new.failures()
     assert "Correct SiteUrl" in traffic
-    assert "seen but not configured: www.example.org" in hosts
+    assert "seen but not configured: www.example.org" in "\n".join(new.doctor())
 
 
 def test_permissions_are_those_of_the_configured_user(new):

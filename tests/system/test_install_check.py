@@ -2,7 +2,7 @@
 
 import pytest
 
-from emit.tools.doctor.proof import main
+from emit.tools.doctor.end_to_end import main
 from logpipe.ring.reader import read_rows
 from tests.support.apache import Apache
 

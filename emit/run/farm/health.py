@@ -1,43 +1,12 @@
-"""Turns the farm record into what `status` shows. The fields are public, as JSON. Pure."""
+"""Finds a farm's problems in the record of its last round, for the health model. Pure."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
 
 from emit.run.farm.record import FarmRecord
 from logpipe.settings.schema import Settings
 
 _MAX_LAG_SEC = 900
 _MAX_SKEW_SEC = 300
-
-
-@dataclass(frozen=True, slots=True)
-class NodeStatus:
-    name: str
-    lag_sec: int
-    heard_at: int
-
-
-@dataclass(frozen=True, slots=True)
-class FarmStatus:
-    node: str
-    is_merger: bool
-    last_round_at: int | None
-    lag_sec: int  # how long this machine's oldest unshipped data has waited
-    last_copy_at: int | None  # when every site's sitemaps last agreed with the store's
-    nodes: list[NodeStatus]  # on the merger
-
-
-def farm_status(settings: Settings, record: FarmRecord, now: int) -> FarmStatus:
-    copies = [record.copied_at.get(site.key, 0) for site in settings.sites if site.publish]
-    nodes = record.nodes if settings.merger else {}
-    return FarmStatus(
-        node=record.node,
-        is_merger=settings.merger,
-        last_round_at=record.round_at,
-        lag_sec=max(0, now - (record.unshipped_since or now)),
-        last_copy_at=min(copies, default=0) or None,
-        nodes=[NodeStatus(name, s.lag_sec(now), s.changed_at) for name, s in nodes.items()],
-    )
 
 
 def farm_problems(settings: Settings, record: FarmRecord, now: int) -> Iterator[str]:

@@ -1,28 +1,31 @@
-"""One line of `doctor`. The text of a warning or a failure ends with its remedy."""
+"""The result of one of `doctor`'s checks, which it prints as one line."""
 
-from enum import StrEnum
-from typing import NamedTuple
+from dataclasses import dataclass
 
-
-class Verdict(StrEnum):
-    OK = "ok"
-    WARNING = "warning"
-    FAIL = "FAIL"
+from emit.core.problem import Problem, Severity, split_message
 
 
-class Check(NamedTuple):
-    verdict: Verdict
+@dataclass(frozen=True, slots=True)
+class Passed:
     subject: str
     text: str
 
 
-def ok(subject: str, text: str) -> Check:
-    return Check(Verdict.OK, subject, text)
+Check = Passed | Problem
 
 
-def warning(subject: str, text: str) -> Check:
-    return Check(Verdict.WARNING, subject, text)
+def ok(subject: str, text: str) -> Passed:
+    return Passed(subject, text)
 
 
-def failure(subject: str, text: str) -> Check:
-    return Check(Verdict.FAIL, subject, text)
+def warning(subject: str, message: str) -> Problem:
+    return Problem(subject, *split_message(message), severity=Severity.WARNING)
+
+
+def failure(subject: str, message: str) -> Problem:
+    return Problem(subject, *split_message(message), severity=Severity.FAILURE)
+
+
+def as_line(check: Check) -> str:
+    label = check.severity if isinstance(check, Problem) else "ok"
+    return f"{label:<8} {check.subject}: {check.text}"

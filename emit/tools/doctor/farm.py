@@ -1,29 +1,19 @@
-"""Checks that the store can be read, and reports the problems of the last round."""
+"""Checks that a farm's store can be read, and that a merger uses it."""
 
-import time
 from collections.abc import Iterator
 
-from emit.job import Now
 from emit.publish.remote.folder import RemoteError, open_remote
-from emit.run.farm.health import farm_problems
 from emit.run.farm.record import read_record
 from emit.run.farm.roles import in_farm
 from emit.run.farm.store import Damaged, Store
 from emit.tools.doctor.check import Check, failure, ok, warning
-from emit.tools.explain.status_text import relative
 from logpipe.datadir import DataDir
 from logpipe.settings.schema import Settings
 
 
-def check_farm(settings: Settings, data: DataDir, clock: Now) -> Iterator[Check]:
+def check_store(settings: Settings, data: DataDir) -> Iterator[Check]:
     if not in_farm(settings):
         return
-    record, now = read_record(data), clock if isinstance(clock, int) else int(time.time())
-    problems = list(farm_problems(settings, record, now))
-    if not problems:
-        yield ok("farm", f"the last round with the store was {relative(record.round_at, now)}")
-    for problem in problems:
-        yield (failure if record.round_at else warning)("farm", problem)
     try:
         with open_remote(str(settings.store)) as remote:
             store = Store(remote)
@@ -32,9 +22,10 @@ def check_farm(settings: Settings, data: DataDir, clock: Now) -> Iterator[Check]
         yield warning("store", str(error))
         return
     except RemoteError as error:
-        if problems:
+        record = read_record(data)
+        if record.failures or record.round_at is None:
             yield failure("store", str(error))
-        else:
+        else:  # The last round reached it.
             yield warning("store", f"{error} (The service may have other credentials.)")
         return
     if any(beat.merges for beat in beats):

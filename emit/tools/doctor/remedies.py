@@ -4,12 +4,12 @@ import shlex
 from contextlib import suppress
 from pathlib import Path
 
-from emit.tools.doctor.machine import served_folder
+from emit.tools.doctor.permissions import served_folder
 from logpipe.settings.schema import Site
 
 
 def is_on_iis(site: Site) -> bool:
-    """The IIS installer ties each section to its site with the alias W3SVC<id>."""
+    """Return whether IIS serves the site, going by the alias W3SVC<id> from its installer."""
     return any(host.startswith("w3svc") for host, _ in site.aliases)
 
 

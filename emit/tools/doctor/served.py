@@ -22,7 +22,7 @@ from emit.store.catalog import Catalog
 from emit.tools.doctor.check import Check, failure, ok, warning
 from emit.tools.doctor.remedies import serving_remedy
 from logpipe.datadir import DataDir
-from logpipe.errors import Failure, printable
+from logpipe.errors import printable
 from logpipe.rules.agents import OWN_NAME
 from logpipe.rules.robots import RobotsRules
 from logpipe.settings.schema import Site
@@ -41,7 +41,7 @@ class _Heard(Progress):
 def check_served(
     site: Site, data: DataDir, catalog: Catalog, visited: Sequence[str]
 ) -> Iterator[Check]:
-    """`visited` is a sample of the site's URLs, to try robots.txt on."""
+    """Check what the origin serves. robots.txt is tried on `visited`, a sample of the URLs."""
     subject = f"{site.key} origin"
 
     def check_files(origin: Origin | None) -> Iterator[Check]:
@@ -111,12 +111,8 @@ def _index(site: Site, folder: SitemapFolder, origin: Origin | None) -> Check:
     subject = f"{site.key} index"
     if not site.publish:
         return warning(subject, f"kept in {folder.folder}. To publish it, set PublishSitemap=1.")
-    try:
-        folder.require_own_index()
-    except Failure as error:
-        return failure(subject, str(error))
-    if not folder.has_index:
-        return warning(subject, f"{folder.index} does not exist yet. Run: traffic-sitemap emit")
+    if not folder.has_index:  # The health model says why.
+        return warning(subject, f"not asked for, since {folder.folder} has no index of ours.")
     if origin is None:
         return warning(subject, _NOT_ASKED)
     # A rule that spares the index may still hide its parts.
@@ -139,7 +135,7 @@ def not_served(site: Site, origin: Origin, path: Path) -> str | None:
 
 
 def _contents(path: Path) -> list[bytes]:
-    """As much as a fetch reads. A server may send a .gz file as an encoding of what it holds."""
+    """Return the bodies that a fetch of the file may give. A .gz file may arrive unpacked."""
     with path.open("rb") as file:
         forms = [file.read(MAX_PAGE_BYTES)]
     if path.suffix == ".gz":
@@ -193,7 +189,7 @@ def _robots(
 
 
 def _below_a_path(subject: str, site: Site) -> Iterator[Check]:
-    """Warn of a robots.txt that no crawler reads, and of the host's being unknown."""
+    """For a site below a path, warn if its robots.txt is misplaced or cannot be read."""
     if site.owns_robots:
         return
     hosts = f"{site.url}/robots.txt"

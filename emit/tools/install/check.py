@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from emit.tools.doctor.proof import Feed, prove
+from emit.tools.doctor.end_to_end import LogRoute, check_end_to_end
 from emit.tools.install import access, selinux
 from emit.tools.install.changes import Changes
 from emit.tools.install.hosts import Host, hosts_of
@@ -28,10 +28,10 @@ def check_installation(
     if changes.dry_run:
         return
     remedy = f"{_REMEDY} {selinux.REMEDY}" if selinux.is_enabled() else _REMEDY
-    feed = Feed(_WAIT_SEC, remedy, error_log, "sitemap-logpipe")
+    route = LogRoute(_WAIT_SEC, remedy, error_log, "sitemap-logpipe")
     sites = [_as_checked(site, hosts, plan.user) for site in plan.settings.sites]
     try:
-        prove(sites, DataDir(plan.data), feed, changes.say)
+        check_end_to_end(sites, DataDir(plan.data), route, changes.say)
     except Failure as error:
         raise Failure(f"The check failed (--no-check skips it). {error}") from error
 

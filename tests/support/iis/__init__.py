@@ -19,7 +19,7 @@ RECORD = "install-record.xml"
 # Its environments hold itself and a traffic-sitemap that notes each call.
 PYTHON = """#!/bin/sh
 [ "$2" = -c ] && exec "{python}" "$@"
-if [ "$3" = emit.tools.doctor.proof ]; then
+if [ "$3" = emit.tools.doctor.end_to_end ]; then
     echo "$4 $5" > "$MACHINE/checked"
     ! cat "$MACHINE/fault" 2>/dev/null; exit
 fi

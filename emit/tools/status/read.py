@@ -1,17 +1,17 @@
-"""`status`: the state of both processes and of every site. Its fields are public, as JSON."""
+"""Reads the state of both processes and of every site. The fields are public, as JSON."""
 
 import math
 from contextlib import suppress
 from dataclasses import dataclass, field
 
-from emit.core.alert import Alert
+from emit.core.problem import Problem
 from emit.core.workspace import Workspace, side_workspace
 from emit.job import Now
 from emit.publish.site import sitemap_folder
-from emit.run.alerts import damaged_files, find_alerts
-from emit.run.farm.health import FarmStatus, farm_status
-from emit.run.farm.record import read_record
+from emit.run.farm.record import FarmRecord, read_record
 from emit.run.farm.roles import in_farm, only_ships
+from emit.run.health.alerts import find_alerts
+from emit.run.health.site import damaged_files
 from emit.store.catalog import catalog_to_read
 from emit.store.outbox import open_outbox
 from emit.traffic.overview import Overview, survey_ring
@@ -22,6 +22,23 @@ from logpipe.presence import consumer_locks, is_held
 from logpipe.ring.room import spare_bytes
 from logpipe.ring.segments import list_segments
 from logpipe.settings.schema import Settings, Site
+
+
+@dataclass(frozen=True, slots=True)
+class NodeStatus:
+    name: str
+    lag_sec: int
+    heard_at: int
+
+
+@dataclass(frozen=True, slots=True)
+class FarmStatus:
+    node: str
+    is_merger: bool
+    last_round_at: int | None
+    lag_sec: int  # how long this machine's oldest unshipped data has waited
+    last_copy_at: int | None  # when every site's sitemaps last agreed with the store's
+    nodes: list[NodeStatus]  # on the merger
 
 
 @dataclass(slots=True)
@@ -52,7 +69,7 @@ class Status:
     discarded: dict[str, int]
     sites: list[SiteStatus]
     farm: FarmStatus | None = None
-    alerts: list[Alert] = field(default_factory=list)
+    alerts: list[Problem] = field(default_factory=list)
     problems: list[str] = field(default_factory=list)  # the machine's alerts, as text
 
 
@@ -72,13 +89,26 @@ def read_status(settings: Settings, data: DataDir, clock: Now) -> Status:
             discarded=dict(lines.discarded.most_common()),
             sites=[_site_status(work, data, site, overview, now) for site in settings.sites],
         )
-        status.alerts = find_alerts(work, data, overview, now, *settings.sites)
+        status.alerts = find_alerts(work, settings, data, overview, now, *settings.sites)
     status.problems = [alert.text for alert in status.alerts if alert.site is None]
     for site in status.sites:
         site.problems = [alert.text for alert in status.alerts if alert.site == site.url]
     if in_farm(settings):
-        status.farm = farm_status(settings, read_record(data), now)
+        status.farm = _farm_status(settings, read_record(data), now)
     return status
+
+
+def _farm_status(settings: Settings, record: FarmRecord, now: int) -> FarmStatus:
+    copies = [record.copied_at.get(site.key, 0) for site in settings.sites if site.publish]
+    nodes = record.nodes if settings.merger else {}
+    return FarmStatus(
+        node=record.node,
+        is_merger=settings.merger,
+        last_round_at=record.round_at,
+        lag_sec=max(0, now - (record.unshipped_since or now)),
+        last_copy_at=min(copies, default=0) or None,
+        nodes=[NodeStatus(name, s.lag_sec(now), s.changed_at) for name, s in nodes.items()],
+    )
 
 
 def _site_status(
@@ -102,6 +132,6 @@ def _site_status(
     if rate := site.inspections_per_second:
         status.first_inspection_left_sec = math.ceil(status.never_inspected / rate)
     if site.ping and catalog.outbox.exists():
-        with suppress(Failure), open_outbox(catalog.outbox) as outbox:  # That is an alert.
+        with suppress(Failure), open_outbox(catalog.outbox) as outbox:  # An alert says so.
             status.notifications_queued = len(outbox.queued())
     return status

@@ -1,25 +1,15 @@
-"""A status for people, and for Prometheus. Pure."""
+"""Writes a status as text for people, or as JSON. Pure."""
 
 import json
 from collections import Counter
 from collections.abc import Iterator
+from dataclasses import asdict
 
 from emit.report.summary import by_reason, counted
-from emit.run.farm.health import FarmStatus
-from emit.tools.explain.status import SiteStatus, Status
+from emit.tools.status.read import FarmStatus, SiteStatus, Status
 from logpipe.files import MIB
 
-_SITE_GAUGES = {
-    "listed": "listed_urls",
-    "last_visit_at": "last_visit_timestamp_seconds",
-    "generated_at": "last_generation_timestamp_seconds",
-    "next_generation_at": "next_generation_timestamp_seconds",
-    "inspection_backlog": "inspection_backlog_urls",
-    "inspected": "inspected_urls",
-    "never_inspected": "never_inspected_urls",
-    "first_inspection_left_sec": "first_inspection_left_seconds",
-    "notifications_queued": "notification_queue_urls",
-}
+_ALERT_FIELDS = ("since", "cause", "remedy", "site")
 
 
 def relative(at: int | None, now: int) -> str:
@@ -83,31 +73,6 @@ def _farm_lines(farm: FarmStatus, now: int) -> Iterator[str]:
         yield f"  Node {node.name}: lag {_span(node.lag_sec)}"
 
 
-def for_prometheus(status: Status) -> Iterator[str]:
-    gauges: dict[str, dict[str, int | None]] = {
-        "problems": {"": len(status.alerts)},
-        "consumers": {"": status.consumers},
-        "service_running": {"": int(status.service_running)},
-        "last_line_timestamp_seconds": {"": status.last_line_at},
-        "ring_bytes": {"": status.ring_bytes},
-        "ring_cap_bytes": {"": status.ring_cap_bytes},
-        "disk_spare_bytes": {"": status.disk_spare_bytes},
-        "ring_lines": {"": status.lines},
-        "discarded_lines": {_label("reason", r): n for r, n in status.discarded.items()},
-    }
-    if farm := status.farm:
-        gauges |= {
-            "farm_lag_seconds": {"": farm.lag_sec},
-            "farm_last_round_timestamp_seconds": {"": farm.last_round_at},
-            "farm_last_copy_timestamp_seconds": {"": farm.last_copy_at},
-            "farm_node_lag_seconds": {_label("node", n.name): n.lag_sec for n in farm.nodes},
-        }
-    for field, name in _SITE_GAUGES.items():
-        gauges[name] = {_label("site", site.url): getattr(site, field) for site in status.sites}
-    for name, series in gauges.items():
-        yield f"# TYPE traffic_sitemap_{name} gauge\n"
-        yield from (f"traffic_sitemap_{name}{k} {v}\n" for k, v in series.items() if v is not None)
-
-
-def _label(name: str, value: str) -> str:
-    return f"{{{name}={json.dumps(value, ensure_ascii=False)}}}"
+def as_json(status: Status) -> str:
+    alerts = [{name: getattr(alert, name) for name in _ALERT_FIELDS} for alert in status.alerts]
+    return json.dumps({"ok": not alerts, **asdict(status), "alerts": alerts}, indent=2)

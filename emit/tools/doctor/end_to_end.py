@@ -1,9 +1,9 @@
-"""The last step of an installation: a request must reach the ring, and the index must be served.
+"""Checks a new installation: a request must reach the ring, and the index must be served.
 
 The requests carry our own user agent. The ring counts them for their site and stores no URL, so
 the check never adds a page to a sitemap. The IIS installer runs this module as a program:
 
-    python -m emit.tools.doctor.proof CONFIG BRIDGE_LOG
+    python -m emit.tools.doctor.end_to_end CONFIG BRIDGE_LOG
 """
 
 import os
@@ -40,7 +40,7 @@ _IIS_REMEDY = (
 
 
 @dataclass(frozen=True, slots=True)
-class Feed:
+class LogRoute:
     """How the server's log gets to the ring."""
 
     wait_sec: float
@@ -49,13 +49,15 @@ class Feed:
     mark: str = ""  # what its lines there contain
 
 
-def prove(sites: Sequence[Site], data: DataDir, feed: Feed, say: Callable[[str], None]) -> None:
+def check_end_to_end(
+    sites: Sequence[Site], data: DataDir, route: LogRoute, say: Callable[[str], None]
+) -> None:
     """Raise a Failure that gives the cause and remedy for every site that does not work."""
     reachable = [site for site in sites if site.origin]
     for site in sites:
         if not site.origin:
             say(f"Note: {site.base_url} was not checked, since it has no Origin.")
-    faults = list(_ring_faults(reachable, data, feed))
+    faults = list(_ring_faults(reachable, data, route))
     for site in reachable:
         if fault := _serving_fault(site, data, say):
             faults.append(f"{site.base_url}: {fault}")
@@ -76,7 +78,7 @@ def _origin_of(site: Site) -> Iterator[Origin]:
             ) from error
 
 
-def _ring_faults(sites: Sequence[Site], data: DataDir, feed: Feed) -> Iterator[str]:
+def _ring_faults(sites: Sequence[Site], data: DataDir, route: LogRoute) -> Iterator[str]:
     read_to = {segment.id: segment.size for segment in live_segments(data.ring)}
     waiting, other_hosts = {site.key: site for site in sites}, set[str]()
     deadline, send_at = None, 0.0
@@ -87,7 +89,7 @@ def _ring_faults(sites: Sequence[Site], data: DataDir, feed: Feed) -> Iterator[s
                 with _origin_of(site) as origin:
                     origin.get(f"{site.base_path}{site.sitemap_name}.xml")
             send_at = time.monotonic() + _RESEND_SEC
-            deadline = deadline or time.monotonic() + feed.wait_sec
+            deadline = deadline or time.monotonic() + route.wait_sec
         time.sleep(0.1)
         for row in _new_rows(data, read_to):
             if row.kind == Reason.OWN_FETCH:
@@ -97,13 +99,13 @@ def _ring_faults(sites: Sequence[Site], data: DataDir, feed: Feed) -> Iterator[s
     if not waiting:
         return
     names = ", ".join(site.base_url for site in waiting.values())
-    yield f"A request for {names} did not reach the ring within {feed.wait_sec:g} seconds."
+    yield f"A request for {names} did not reach the ring within {route.wait_sec:g} seconds."
     if other_hosts:
         logged = ", ".join(sorted(other_hosts)[:5])
         yield f"Requests were logged for {logged}. If that is the site, add it to Aliases."
-    yield feed.remedy
-    if said := _last_messages(feed):
-        yield f"{feed.messages} says: {said}"
+    yield route.remedy
+    if said := _last_messages(route):
+        yield f"{route.messages} says: {said}"
 
 
 def _new_rows(data: DataDir, read_to: dict[str, int]) -> Iterator[Row]:
@@ -117,14 +119,14 @@ def _new_rows(data: DataDir, read_to: dict[str, int]) -> Iterator[Row]:
                 yield from parse_rows(frames.decompress(frame.payload))
 
 
-def _last_messages(feed: Feed) -> str:
-    """Quote the consumer, since undoing the installation may delete its log."""
+def _last_messages(route: LogRoute) -> str:
+    """Return the consumer's last messages, since undoing the installation may delete its log."""
     lines = []
-    if feed.messages and feed.messages.is_file():
-        with suppress(OSError), feed.messages.open("rb") as file:
+    if route.messages and route.messages.is_file():
+        with suppress(OSError), route.messages.open("rb") as file:
             file.seek(max(0, file.seek(0, os.SEEK_END) - _TAIL_BYTES))
             lines = file.read().decode(errors="replace").splitlines()
-    ours = [printable(line, 400) for line in lines if line and feed.mark in line]
+    ours = [printable(line, 400) for line in lines if line and route.mark in line]
     return " | ".join(ours[-_QUOTED_LINES:])
 
 
@@ -159,7 +161,7 @@ def _serving_fault(site: Site, data: DataDir, say: Callable[[str], None]) -> str
 
 @contextmanager
 def _test_file(folder: Path, sitemap_name: str) -> Iterator[Path]:
-    """Stand in for the index, with a name that the same server rules apply to."""
+    """Write a temporary file, named so that the server's rules treat it like the index."""
     token = os.urandom(4).hex()
     path = folder / f"{sitemap_name}-check-{token}.xml"
     try:
@@ -176,8 +178,10 @@ def main(config: str, bridge_log: str, wait_sec: float = _IIS_WAIT_SEC) -> int:
 
     try:
         settings = load_settings(Options(Path(config)))
-        feed = Feed(wait_sec, _IIS_REMEDY, Path(bridge_log))
-        prove([*filter(is_on_iis, settings.sites)], require_data_dir(settings), feed, say)
+        route = LogRoute(wait_sec, _IIS_REMEDY, Path(bridge_log))
+        check_end_to_end(
+            [*filter(is_on_iis, settings.sites)], require_data_dir(settings), route, say
+        )
     except (Failure, OSError) as error:
         say(describe(error))
         return 1

@@ -1,10 +1,10 @@
-"""Says what is being held, and why."""
+"""Finds a site's holds: an outage or a large loss, during which its pages stay listed."""
 
 import time
 from collections.abc import Iterator
 
-from emit.core.alert import Alert
 from emit.core.columns import LISTED
+from emit.core.problem import Problem
 from emit.core.workspace import Relation, Workspace
 from emit.decide.hold import is_over_limit
 from emit.store.catalog import Catalog
@@ -13,7 +13,8 @@ from logpipe.rules.agents import OWN_NAME
 from logpipe.settings.schema import Site
 
 
-def hold_alerts(work: Workspace, catalog: Catalog, site: Site, urls: Relation) -> Iterator[Alert]:
+def hold_alerts(work: Workspace, catalog: Catalog, site: Site, urls: Relation) -> Iterator[Problem]:
+    """Yield an alert for an open outage, and one for the rows of `urls` that are held."""
     if outage := catalog.state.open_outage:
         cause = (
             f"The home page and the site's other main pages all fail ('{outage.trouble}'), so the "
@@ -24,7 +25,8 @@ def hold_alerts(work: Workspace, catalog: Catalog, site: Site, urls: Relation) -
             if site.origin
             else "the site"
         )
-        yield Alert(outage.since, cause, _remedy(what, outage.since + site.incident_hold_sec))
+        until = outage.since + site.incident_hold_sec
+        yield Problem("hold", cause, _remedy(what, until), outage.since)
     count, since, until = work.rows(f"""SELECT count(*), min(held_since), max(held_until)
         FROM {urls} WHERE held_as IS NOT NULL""")[0]
     if count:
@@ -35,7 +37,7 @@ def hold_alerts(work: Workspace, catalog: Catalog, site: Site, urls: Relation) -
             f"The sitemap would fall from {listed:,} URLs to {listed - count:,}{limit}, "
             f"so the pages left out as '{Reason.EXPIRED}' stay."
         )
-        yield Alert(since, cause, _remedy("that traffic still reaches the ring", until))
+        yield Problem("hold", cause, _remedy("that traffic still reaches the ring", until), since)
 
 
 def _remedy(what: str, until: int) -> str:

@@ -1,4 +1,4 @@
-"""`doctor`'s checks of this machine: permissions and disk."""
+"""Checks that the configured user may write to DataDir and to each wwwroot."""
 
 import os
 import shlex
@@ -8,12 +8,11 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import NamedTuple
 
+from emit.run.health.machine import nearest_visible
 from emit.tools.doctor.check import Check, failure, ok, warning
 from logpipe.datadir import DataDir
 from logpipe.errors import UsageError
-from logpipe.files import MIB
-from logpipe.ring.room import low_disk, spare_bytes
-from logpipe.settings.schema import Settings, Site
+from logpipe.settings.schema import Site
 
 _TO_WRITE = os.R_OK | os.W_OK | os.X_OK
 
@@ -61,7 +60,7 @@ def check_data_dir(data: DataDir, account: Account) -> Iterator[Check]:
             f"checked as {account.name}, not as User={account.stands_in_for}. "
             "Run doctor as that user, or as root.",
         )
-    nearest = _nearest_visible(data.root)
+    nearest = nearest_visible(data.root)
     if not os.access(nearest, os.X_OK) and nearest != data.root:
         yield failure("DataDir", f"{account.name} may not enter {nearest}. Open it to that user.")
     elif nearest != data.root:
@@ -80,7 +79,7 @@ def check_data_dir(data: DataDir, account: Account) -> Iterator[Check]:
 
 
 def _unwritable_paths(data: DataDir) -> Iterator[Path]:
-    """Yield our paths that this user cannot write, as a run as root without User leaves them."""
+    """Yield our paths that this user cannot write. Running as root without User causes that."""
     if not os.access(data.root, _TO_WRITE):
         yield data.root
     ours = (data.ring.name, data.scratch.name, "catalog", "catalog/*", "*.lock", data.ledger.name)
@@ -91,7 +90,7 @@ def _unwritable_paths(data: DataDir) -> Iterator[Path]:
 
 
 def served_folder(site: Site) -> str:
-    """What wwwroot has to be, in words."""
+    """Describe the folder that wwwroot must be, for use in a remedy."""
     if site.base_path == "/":
         return "the site's document root"
     return f"the folder that is served at {site.base_path}"
@@ -112,18 +111,3 @@ def check_wwwroot(site: Site, account: Account) -> Iterator[Check]:
             f"{account.name} may not write to {folder}. Unless it is mounted read-only, "
             f"run: {command}",
         )
-
-
-def check_disk(settings: Settings, data: DataDir) -> Iterator[Check]:
-    places = [data.root, *(s.wwwroot for s in settings.sites if s.publish and s.wwwroot)]
-    by_device = {folder.stat().st_dev: folder for folder in map(_nearest_visible, reversed(places))}
-    for folder in by_device.values():
-        if (spare := spare_bytes(folder, settings)) < MIB:
-            yield failure("disk", str(low_disk(folder, settings)))
-        else:
-            yield ok("disk", f"{spare // MIB:,} MB above DiskMinFreeMB at {folder}")
-
-
-def _nearest_visible(path: Path) -> Path:
-    """Return the path, or else its closest parent that this user can see."""
-    return next(place for place in (path, *path.parents) if os.access(place, os.F_OK))

@@ -1,0 +1,26 @@
+"""The verdict on an installation: it is healthy if it has no alerts.
+
+An alert is a problem whose severity is FAILURE. Its text must not change while it lasts, since
+the service rewrites the report whenever the text does.
+"""
+
+from emit.core.problem import Problem, Severity
+from emit.core.workspace import Workspace
+from emit.run.health.machine import machine_problems
+from emit.run.health.site import site_problems
+from emit.traffic.overview import Overview
+from logpipe.datadir import DataDir
+from logpipe.settings.schema import Settings, Site
+
+
+def find_alerts(
+    work: Workspace, settings: Settings, data: DataDir, overview: Overview, now: int, *sites: Site
+) -> list[Problem]:
+    """Return the machine's alerts, then those of `sites`.
+
+    `settings` are the real ones: those of a side workspace have DiskMinFreeMB=0.
+    """
+    problems = list(machine_problems(settings, data, overview, now))
+    for site in sites:
+        problems += site_problems(work, data, overview, now, site)
+    return [problem for problem in problems if problem.severity is Severity.FAILURE]

@@ -1,0 +1,53 @@
+"""Finds the problems that all sites share: the processes, the log, the disks and the farm."""
+
+import os
+from collections.abc import Iterator
+from pathlib import Path
+
+from emit.core.problem import Problem, stored_failure
+from emit.run.farm.health import farm_problems
+from emit.run.farm.record import read_record
+from emit.run.farm.roles import in_farm
+from emit.run.health.traffic import log_problems
+from emit.store.catalog import Catalog
+from emit.traffic.overview import Overview
+from logpipe.datadir import DataDir
+from logpipe.files import MIB
+from logpipe.presence import consumer_locks, is_held
+from logpipe.ring.room import spare_bytes
+from logpipe.settings.schema import Settings
+
+
+def machine_problems(
+    settings: Settings, data: DataDir, overview: Overview, now: int
+) -> Iterator[Problem]:
+    last_line_at = min(now, overview.last_seen() or now)
+    # A lock file shows that the process has run here. Without one, cron may do its job.
+    if (locks := consumer_locks(data)) and not any(map(is_held, locks)):
+        remedy = f"Check the web server; if that is meant, delete {', '.join(map(str, locks))}."
+        yield Problem("consumer", "No consumer is running.", remedy, last_line_at)
+    if (lock := data.lock("service")).exists() and not is_held(lock):
+        last_run_at = max(Catalog(data.catalog(s.key)).state.clock_at for s in settings.sites)
+        remedy = f"Start it; if cron has taken over, delete {lock}."
+        yield Problem("service", "The service has stopped.", remedy, last_run_at or now)
+    yield from log_problems(settings, overview, now)
+    for folder, spare in spare_by_disk(settings, data).items():
+        if spare < MIB:  # Writes stop just above the limit, so it may never be crossed.
+            cause = f"The disk of {folder} is down to DiskMinFreeMB, so nothing more is stored."
+            yield Problem("disk", cause, "Free some space, or lower the setting.", last_line_at)
+    if in_farm(settings):
+        record = read_record(data)
+        for text in farm_problems(settings, record, now):
+            yield stored_failure("farm", text, record.notices.get(text) or record.round_at or now)
+
+
+def spare_by_disk(settings: Settings, data: DataDir) -> dict[Path, int]:
+    """Return the bytes above DiskMinFreeMB, for one folder on each disk that we write to."""
+    places = [data.root, *(s.wwwroot for s in settings.sites if s.publish and s.wwwroot)]
+    by_device = {folder.stat().st_dev: folder for folder in map(nearest_visible, reversed(places))}
+    return {folder: spare_bytes(folder, settings) for folder in by_device.values()}
+
+
+def nearest_visible(path: Path) -> Path:
+    """Return the path, or else its closest parent that this user can see."""
+    return next(place for place in (path, *path.parents) if os.access(place, os.F_OK))

@@ -1,0 +1,126 @@
+"""Finds the problems of one site, from its catalog, its published files and its visits."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from itertools import chain
+
+from emit.core.problem import Problem, Severity, split_message, stored_failure
+from emit.core.workspace import Workspace
+from emit.inspect.connection import ORIGIN_REMEDY
+from emit.inspect.learned import read_learned
+from emit.publish.manifest import disturbed_files
+from emit.publish.site import sitemap_folder
+from emit.run import upload
+from emit.run.farm.roles import only_ships
+from emit.run.health.holds import hold_alerts
+from emit.run.health.traffic import visit_problems
+from emit.store.catalog import Catalog, State, catalog_to_read
+from emit.store.damage import is_readable
+from emit.store.outbox import open_outbox
+from emit.traffic.overview import Overview
+from logpipe.datadir import DataDir
+from logpipe.errors import Failure
+from logpipe.settings.schema import Site
+
+_GRACE_SEC = 3600
+# An engine's single hiccup should wake nobody.
+_FAILURES_WORTH_TELLING = 5
+
+
+def site_problems(
+    work: Workspace, data: DataDir, overview: Overview, now: int, site: Site
+) -> Iterator[Problem]:
+    for problem in chain(
+        _sitemap_problems(work, data, site, now), visit_problems(work.settings, overview, now, site)
+    ):
+        yield replace(problem, subject=f"{site.key} {problem.subject}", site=site.base_url)
+
+
+def damaged_files(work: Workspace, catalog: Catalog) -> list[str]:
+    names = [path.name for path in catalog.tables if not is_readable(work, path)]
+    names += [catalog.state_file.name] * catalog.is_state_damaged
+    return [str(catalog.folder / name) for name in names]
+
+
+def _sitemap_problems(work: Workspace, data: DataDir, site: Site, now: int) -> Iterator[Problem]:
+    if only_ships(work.settings):  # A farm's node has no catalog: it copies the merger's files.
+        yield from _file_problems(data, site, None, now)
+        return
+    catalog = catalog_to_read(work, data.catalog(site.key))
+    if damaged := damaged_files(work, catalog):
+        remedy = "Run emit, or wait for the service: it is set aside and rebuilt."
+        yield from (Problem("catalog", f"{path} is damaged.", remedy, now) for path in damaged)
+        return
+    state = catalog.state
+    yield from _generation_problems(site, state, now)
+    yield from hold_alerts(work, catalog, site, catalog.current_rows(work))
+    for problem in _file_problems(data, site, catalog, now):
+        if problem.cause not in (state.problem or ""):  # The generation may have said it already.
+            yield problem
+    yield from _stored_problems(site, catalog, now)
+    if site.ping and catalog.outbox.exists():
+        yield from _engine_problems(catalog, now)
+
+
+def _generation_problems(site: Site, state: State, now: int) -> Iterator[Problem]:
+    subject = "generation"
+    if state.problem:
+        found = stored_failure(subject, state.problem, state.since.get("problem", now))
+        yield replace(found, cause=f"The last generation published nothing. {found.cause}")
+    elif state.generated_at is None:
+        remedy = "Run emit, or start the service."
+        yield Problem(subject, "There has been no generation.", remedy, now)
+    elif now > (due_at := state.generated_at + int(2 * site.period_hours * 3600)) + _GRACE_SEC:
+        remedy = "Check the service or the cron job."
+        yield Problem(subject, "Generations are overdue.", remedy, due_at)
+
+
+def _file_problems(
+    data: DataDir, site: Site, catalog: Catalog | None, now: int
+) -> Iterator[Problem]:
+    """Check that the index is ours, and that the published files are as they were written."""
+    if site.publish and not site.wwwroot:
+        return
+    folder = sitemap_folder(data, site)
+    since = min(now, int(folder.folder.stat().st_mtime)) if folder.folder.exists() else now
+    try:
+        folder.require_own_index()
+    except Failure as error:
+        yield stored_failure("files", str(error), since)
+        return
+    if catalog is None or not catalog.state.generated_at:
+        return
+    remedy = "Run emit; the service does it within a minute."
+    if not folder.has_index:
+        yield Problem("files", f"{folder.index} is missing.", remedy, since)
+    elif disturbed := disturbed_files(catalog, site, folder.folder):
+        yield Problem("files", f"{disturbed[0]} has been removed or replaced.", remedy, since)
+
+
+def _stored_problems(site: Site, catalog: Catalog, now: int) -> Iterator[Problem]:
+    """Yield what went wrong in earlier runs and has not worked since."""
+    state, since = catalog.state, catalog.state.since
+    for text in state.damage:
+        yield stored_failure("catalog", text, since.get("damage", now))
+    for text in state.source_problems:
+        yield stored_failure("sources", text, since.get("source_problems", now))
+    if site.upload_url and site.publish and (problem := upload.read_record(catalog).problem):
+        yield stored_failure("upload", problem, state.generated_at or now)
+    if site.origin and state.origin_problem:
+        cause = f"The origin {state.origin_problem}."
+        remedy = f"What was known stands. {ORIGIN_REMEDY}"
+        yield Problem("inspection", cause, remedy, since.get("origin_problem", now))
+    for doubt in read_learned(catalog).doubts:
+        yield Problem("URLs", *split_message(doubt), severity=Severity.WARNING)
+
+
+def _engine_problems(catalog: Catalog, now: int) -> Iterator[Problem]:
+    subject = "notifications"
+    try:
+        with open_outbox(catalog.outbox) as outbox:
+            for target in outbox.targets().values():
+                if target.failures >= _FAILURES_WORTH_TELLING:
+                    text = f"{target.name} {target.problem}"
+                    yield stored_failure(subject, text, target.failing_since or now)
+    except Failure as error:
+        yield stored_failure(subject, str(error), now)
