@@ -23,7 +23,7 @@ from emit.publish.site import keep_in_robots, publish, sitemap_folder, unpublish
 from emit.report.results import SiteResult
 from emit.report.week import record_changes
 from emit.run.clock import recent_leap_sec
-from emit.run.holds import hold_alerts
+from emit.run.health.holds import hold_alerts
 from emit.run.restored import catch_up_with_wwwroot
 from emit.run.update import Outcome, Scope
 from emit.sources.choose import sources_of

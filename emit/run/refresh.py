@@ -5,11 +5,11 @@ from collections.abc import Iterable, Mapping
 
 import duckdb
 
-from emit.core.alert import Alert
+from emit.core.problem import Problem
 from emit.job import Run, SiteRun, locked_workspace
 from emit.publish.notify.announce import deliver
 from emit.run.clock import has_gone_back
-from emit.run.holds import hold_alerts
+from emit.run.health.holds import hold_alerts
 from emit.run.news import NeedsGeneration, Refreshed, UrlsWithNews
 from emit.run.reporting import update_report_from_ring
 from emit.run.restored import may_be_restored
@@ -46,7 +46,7 @@ def _refresh_site(
     further = {id_: end for id_, end in passed.items() if end > read.get(id_, 0)}
     catalog.change(LastUpdate, ring_offsets=read | further)
 
-    def holds() -> list[Alert]:
+    def holds() -> list[Problem]:
         return list(hold_alerts(work, catalog, site, catalog.current_rows(work)))
 
     try:

@@ -115,7 +115,11 @@ class Catalog:
     def get(self, kind: type[D]) -> D:
         """Return the stored document. An unknown key is ignored, a missing one has its default."""
         if kind.KEY not in self._documents:
-            self._documents[kind.KEY] = msgspec.json.decode(self.json(kind.KEY) or "{}", type=kind)
+            try:
+                stored = msgspec.json.decode(self.json(kind.KEY) or "{}", type=kind)
+            except msgspec.ValidationError:  # A generation fills it anew, as for a new site.
+                stored = kind()
+            self._documents[kind.KEY] = stored
         document: D = self._documents[kind.KEY]
         return document
 

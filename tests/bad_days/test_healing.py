@@ -5,9 +5,10 @@ import shutil
 import pytest
 
 from emit.run.generation import generate
+from emit.store.catalog import DATABASE, Table
 from tests.support import sitemaps
 from tests.support.clocked import ClockedSite
-from tests.support.logs import DAY, HOST, iso
+from tests.support.logs import DAY, iso
 
 
 def contents(folder):
@@ -59,16 +60,17 @@ DAMAGE = {
 }
 
 
+def file_of(site, name):
+    return site.catalog().file(name) or site.catalog().folder / name
+
+
 @pytest.mark.parametrize(
     ("name", "how"),
     [
-        *(("urls.parquet", how) for how in DAMAGE),
-        ("inspections.parquet", "cut"),
-        ("inspections.parquet", "overwritten inside"),
-        ("recent.parquet", "cut"),
-        ("state.json", "empty"),
-        ("history.json", "cut"),
-        ("outbox.sqlite", "overwritten inside"),
+        *((name, how) for name in (Table.URLS, DATABASE) for how in DAMAGE),
+        (Table.INSPECTIONS, "cut"),
+        (Table.INSPECTIONS, "overwritten inside"),
+        (Table.RECENT, "cut"),
     ],
 )
 def test_a_damaged_file_is_set_aside_and_nothing_published_changes(make_site, name, how):
@@ -77,15 +79,28 @@ def test_a_damaged_file_is_set_aside_and_nothing_published_changes(make_site, na
     site.generate()
     site.recheck(site.urls[1], after=2 * DAY)
     site.engines.requests.clear()
-    published, file = contents(site.www), site.catalog().folder / name
+    published, file = contents(site.www), file_of(site, name)
     file.write_bytes(damaged := DAMAGE[how](file.read_bytes()))
     assert site.generate().published
     assert (contents(site.www), site.announced()) == (published, [])
-    assert [path.read_bytes() for path in file.parent.glob(f"{name}.damaged-*")] == [damaged]
+    assert [path.read_bytes() for path in file.parent.glob(f"{file.name}.damaged-*")] == [damaged]
     assert any("was damaged" in alert for alert in site.alerts())
 
 
-@pytest.mark.parametrize("name", ["urls.parquet", "state.json"])
+def test_without_the_database_and_its_backup_the_sitemaps_keep_their_pages_and_key(make_site):
+    site = make_site().open()
+    site.rewrite(site.urls[0])
+    site.generate()
+    site.engines.requests.clear()
+    published, keys = site.lastmods(), list(site.www.glob("*.txt"))
+    for file in site.catalog().folder.glob("*.sqlite"):
+        file.write_bytes(b"rubbish")
+    assert site.generate().published
+    assert (site.lastmods(), site.announced()) == (published, [])
+    assert list(site.www.glob("*.txt")) == keys
+
+
+@pytest.mark.parametrize("name", [Table.URLS, DATABASE])
 def test_one_sites_damage_is_an_alert_and_the_others_go_on(tmp_path, name):
     site = ClockedSite(tmp_path)
     (other := tmp_path / "other").mkdir()
@@ -94,7 +109,7 @@ def test_one_sites_damage_is_an_alert_and_the_others_go_on(tmp_path, name):
     site.visit("/a")
     site.visit("/b", host="shop.example.com")
     generate(site.context())
-    (site.data / "catalog" / HOST / name).write_bytes(b"")
+    file_of(site, name).write_bytes(b"")
     assert "is damaged" in site.run("status", "--now", iso(site.now), exit_code=1).stdout
     assert site.refresh().needs_generation
     site.visit("/c", host="shop.example.com")

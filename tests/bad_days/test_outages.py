@@ -95,7 +95,7 @@ def test_a_maintenance_page_keeps_the_pages_and_the_rules_and_every_view_alerts(
     (alert,) = status["alerts"]
     assert (alert["since"], "emit --force" in alert["remedy"]) == (site.now + 9, True)
     assert "main pages all fail" in next(site.data.rglob("report.html")).read_text()
-    assert "/staff" in site.catalog().robots.read_text()
+    assert "/staff" in site.catalog().robots.served
     site.origin.pages, site.origin.fallback = pages, reply(404)
     site.generate(after=60)
     assert site.is_untouched()

@@ -1,13 +1,16 @@
 """What a later release adds to a format is ignored, and what an earlier one lacks is null."""
 
-import json
 import shutil
+import sqlite3
+from contextlib import closing
 
 import duckdb
 import pytest
 
 from emit.core.columns import URLS
+from emit.store.catalog import DATABASE, Table
 from emit.store.inspections import PageRecord
+from emit.store.opening import read_catalog
 from logpipe.ring import frames
 from logpipe.ring.rows import DAY_SEC, Lane, Row
 from logpipe.ring.segments import State, new_path
@@ -81,26 +84,24 @@ def test_a_tagged_line_of_a_later_version_is_read_for_its_known_fields(project, 
 
 def test_unknown_keys_and_columns_in_the_catalog_are_ignored(project):
     project.build([line("/a")])
-    catalog = project.data / "catalog" / HOST
-    for name in ("state.json", "facts.json", "history.json"):
-        stored = json.loads((catalog / name).read_text()) | {"later": 1, "indexnow_key": "k" * 32}
-        for entry in stored.get("generations", ()):
-            entry.append(7)
-        (catalog / name).write_text(json.dumps(stored))
-    with duckdb.connect() as db:
-        db.execute(f"CREATE TABLE t AS SELECT *, 1 AS rule FROM '{catalog / 'urls.parquet'}'")
-        db.table("t").to_parquet(str(catalog / "urls.parquet"))
+    folder = project.data / "catalog" / HOST
+    with closing(sqlite3.connect(folder / DATABASE)) as db:
+        db.executescript("""ALTER TABLE outbox ADD later; ALTER TABLE engines ADD later;
+            UPDATE documents SET json = json_set(json, '$.later', 1, '$.indexnow_key', 'kept')""")
+    rewrite(read_catalog(folder).file(Table.URLS), "*, 1 AS rule")
     assert project.emit().stderr == ""
-    assert json.loads((catalog / "state.json").read_text())["indexnow_key"] == "k" * 32
+    assert read_catalog(folder).manifest.indexnow_key == "kept"
 
 
-@pytest.mark.parametrize("table", ["urls", "refused"])
-def test_explain_and_the_report_take_any_missing_column_as_null(project, table):
-    project.build([line("/a")])
-    catalog = project.data / "catalog" / HOST
+def rewrite(file, columns):
     with duckdb.connect() as db:
-        db.execute(f"CREATE TABLE t AS SELECT url FROM '{catalog / 'urls.parquet'}'")
-        db.table("t").to_parquet(str(catalog / f"{table}.parquet"))
+        db.execute(f"CREATE TABLE t AS SELECT {columns} FROM '{file}'")
+        db.table("t").to_parquet(str(file))
+
+
+def test_explain_and_the_report_take_any_missing_column_as_null(project):
+    project.build([line("/a")])
+    rewrite(read_catalog(project.data / "catalog" / HOST).file(Table.URLS), "url")
     assert "/a: listed" in project.run("explain", "/a").stdout
     project.run("report")
 

@@ -1,11 +1,12 @@
 """The README's first command, and the stored formats of earlier releases."""
 
-import json
 import re
 import shlex
 import shutil
 
-from emit.store.outbox import open_outbox
+from emit.store.opening import read_catalog
+from emit.store.outbox import Outbox
+from emit.store.state import History
 from logpipe.reasons import Reason
 from tests.support import sitemaps
 from tests.support.commands import traffic_sitemap
@@ -63,9 +64,9 @@ def test_a_version_1_catalog_opens_whole_and_keeps_its_lastmods(tmp_path):
     }
     assert site.paths("delta") == ["/about/", "/blog/"]
     assert result.left_out == {Reason.NEEDS_FAMILY_LINK: 1, "noindex": 1, "robots.txt": 1}
-    with open_outbox(site.catalog / "outbox.sqlite") as outbox:
-        assert sorted(outbox.queued()) == ["/about/", "/blog/"]
-        assert outbox.target("IndexNow").failures == 2
+    outbox = Outbox(read_catalog(site.catalog))
+    assert sorted(outbox.queued()) == ["/about/", "/blog/"]
+    assert outbox.target("IndexNow").failures == 2
 
 
 def test_a_version_1_catalog_keeps_its_source_lists_links_extras_and_history(tmp_path):
@@ -77,5 +78,5 @@ def test_a_version_1_catalog_keeps_its_source_lists_links_extras_and_history(tmp
     assert site.lastmods() == {"/": None, "/bread": None, "/listed": "2025-03-01T00:00:00+00:00"}
     (part,) = site.www.glob("*-pages-*")
     assert f"<image:loc>{SITE}/loaf.jpg</image:loc>" in part.read_text()
-    history = json.loads((site.catalog / "history.json").read_text())
-    assert [row[:2] for row in history["generations"]] == [[NOON, 3], [NOON + 3600, 3]]
+    history = read_catalog(site.catalog).get(History)
+    assert [row[:2] for row in history.generations] == [(NOON, 3), (NOON + 3600, 3)]

@@ -156,13 +156,13 @@ def test_a_damaged_stored_list_is_set_aside_and_read_again(listed, damage):
     stored.write_bytes(content := damage(stored.read_bytes()))
     result = listed.generate()
     assert (result.listed, listed.paths("delta")) == (4, [])
-    assert "damaged, so it was set aside" in result.source_problems[0]
+    assert "was damaged, and is now" in result.source_problems[0]
     assert listed.generate().source_problems == []
     assert [p.read_bytes() for p in stored.parent.glob(f"{stored.name}.damaged-*")] == [content]
 
 
 @pytest.mark.parametrize("is_forced", [False, True])
-def test_an_emptied_source_is_believed_after_three_days_or_by_force(tmp_path, listed, is_forced):
+def test_an_emptied_source_is_accepted_after_three_days_or_by_force(tmp_path, listed, is_forced):
     (tmp_path / "urls.txt").write_text("\n")
     for after in (1, 3 * DAY - 1):
         result = listed.generate(after=after)

@@ -9,11 +9,8 @@ import pytest
 
 from emit.publish.remote import mirror
 from emit.publish.remote.folder import RemoteError, open_remote
-from emit.run import upload
 from emit.run.farm.record import FarmRecord, read_record
 from emit.run.farm.store import Heartbeat, Store
-from emit.store.opening import read_catalog
-from emit.store.outbox import Target, open_outbox
 from logpipe.errors import Failure
 from tests.support.farm import Machine
 from tests.support.logs import NOON
@@ -107,43 +104,3 @@ def test_the_farm_record_survives_unknown_and_missing_keys(store, merger):
     assert read_record(data).nodes[NODE].lag_sec(merger.now) == 0
     edit(path, without=["nodes", "round_at", "copied_at", "unshipped_since", "failures"])
     assert read_record(data) == FarmRecord(node=record.node)
-
-
-@pytest.mark.parametrize(
-    ("stored", "failures"), [('{"failures": 3, "later": 1}', 3), ("[]", 0), ("{", 0)]
-)
-def test_the_upload_record_is_reset_only_by_damage(tmp_path, stored, failures):
-    catalog = read_catalog(tmp_path)
-    catalog.upload.write_text(stored)
-    assert upload.read_record(catalog) == upload.UploadRecord(failures=failures)
-
-
-@pytest.fixture
-def outbox_file(tmp_path):
-    (sample,) = (SAMPLE.parent / "catalog-v1").rglob("outbox.sqlite")
-    return shutil.copy(sample, tmp_path / "outbox.sqlite")
-
-
-def test_the_outbox_ignores_unknown_columns_and_keeps_their_values(outbox_file):
-    for table in ("urls", "targets"):
-        script = f"ALTER TABLE {table} ADD COLUMN later; UPDATE {table} SET later = 7"
-        execute(outbox_file, script)
-    with open_outbox(outbox_file) as outbox:
-        outbox.save(outbox.target("IndexNow")._replace(failures=3))
-        outbox.save(Target("new", is_owed=True))
-        outbox.queue(["/new"], NOON)
-        assert outbox.target("IndexNow").failures == 3
-        assert outbox.target("new") == Target("new", is_owed=True)
-        assert "/new" in outbox.queued()
-    with closing(sqlite3.connect(outbox_file)) as db:
-        assert dict(db.execute("SELECT name, later FROM targets"))["IndexNow"] == 7
-
-
-def test_the_outbox_gives_missing_columns_their_defaults(outbox_file):
-    execute(outbox_file, "ALTER TABLE targets DROP retry_at; ALTER TABLE urls DROP sent_at")
-    with open_outbox(outbox_file) as outbox:
-        target = outbox.target("IndexNow")
-        assert (target.failures, target.retry_at) == (2, 0)
-        outbox.save(target._replace(retry_at=NOON))
-        assert outbox.target("IndexNow").retry_at == NOON
-        assert sorted(outbox.ready(10, NOON)) == sorted(outbox.queued()) != []

@@ -131,7 +131,7 @@ def test_changed_pages_go_first_then_new_and_due_in_turn_and_all_conditionally(
 
 
 def test_a_page_that_changes_is_rechecked_sooner_and_one_that_does_not_later(tmp_path, monkeypatch):
-    monkeypatch.setattr("emit.run.deciding._MIN_INSPECTIONS", 0)
+    monkeypatch.setattr("emit.run.all_urls._MIN_INSPECTIONS", 0)
     with Origin({"/news": page("Old"), "/terms": page("Terms")}) as origin:
         site = Inspected(tmp_path, origin)
         site.generate(["/news", "/terms"])
@@ -187,18 +187,16 @@ def test_an_http_port_that_redirects_to_https_is_explained(tmp_path, short_pause
         assert "set Origin to its HTTPS port" in site.warnings[-1]
 
 
-def test_findings_survive_a_run_that_dies_in_mid_line(tmp_path, origin, monkeypatch):
-    monkeypatch.setattr("emit.run.deciding._MIN_INSPECTIONS", 0)
+def test_findings_survive_a_run_that_dies_before_it_publishes(tmp_path, origin, monkeypatch):
+    monkeypatch.setattr("emit.run.all_urls._MIN_INSPECTIONS", 0)
+    monkeypatch.setattr("emit.inspect.rounds._ORIGIN_BATCH", 8)
     site = Inspected(tmp_path, origin)
-    journal = site.catalog / "inspections.jsonl"
 
-    def die_after_eight(self, before, after):
-        if journal.exists() and len(journal.read_bytes().split(b"}")) > 8:
-            raise KeyboardInterrupt
+    def die(*_):
+        raise KeyboardInterrupt
 
     with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
-        patch.setattr("emit.inspect.control_pages.Witnesses.note", die_after_eight)
+        patch.setattr("emit.inspect.rounds.Round._count", die)
         site.generate(URLS)
-    journal.write_bytes(journal.read_bytes()[:-40])
-    assert site.generate().inspected == len(URLS) - 7
+    assert site.generate().inspected == len(URLS) - 8
     assert site.paths() == URLS

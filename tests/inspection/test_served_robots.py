@@ -20,13 +20,14 @@ SITEMAP_LINE = f"Sitemap: {SITE}/{INDEX}"
 
 def robots_after(folder, *answers):
     """Whether /inner/ is blocked, and what is known, after the origin has given these answers."""
+    served = None
     with Origin() as origin:
         (site,) = load_settings(Options(site=SITE, origin=origin.url, wwwroot=folder)).sites
         for answer in answers:
             origin.fallback = answer
             with closing(Client(site, site.origin)) as client:
-                fetch_robots(site, client, folder / "cache", Progress())
-    robots = read_robots(site, folder / "cache")
+                served, _ = fetch_robots(site, client, served, Progress())
+    robots = read_robots(site, served)
     return load_rules(site, robots.texts).exclusion("/inner/") is not None, robots
 
 

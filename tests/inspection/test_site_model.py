@@ -336,10 +336,10 @@ def test_selectors_that_ignore_everything_are_warned_of(make_site):
     assert "IgnoreSelectors leaves nothing of 3 of the 3 pages" in site.heard.warnings[0]
 
 
-def test_a_damaged_model_is_learned_again_without_a_false_move(make_site):
+def test_a_lost_model_is_learned_again_without_a_false_move(make_site):
     site = make_site().open()
-    site.catalog().model.write_text("{")
+    with site.open_catalog() as catalog:
+        catalog.write("DELETE FROM documents WHERE key = 'model'")
     site.rewrite(site.urls[3])
     site.generate()
     assert site.moved() == [site.urls[3]]
-    assert "model.json: damaged" in site.heard.warnings[0]

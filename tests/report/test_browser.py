@@ -7,6 +7,7 @@ import duckdb
 import pytest
 
 from emit.report import export, fill
+from emit.store.catalog import Table
 from emit.store.state import Troubles
 from tests.support import linked
 from tests.support.browser import chromium, opened
@@ -231,11 +232,11 @@ def test_markup_stays_text_even_if_it_reached_the_catalog_unencoded(browser, tmp
     site = ClockedSite(tmp_path)
     site.visit("/a")
     site.generate()
-    catalog = site.catalog()
-    with duckdb.connect() as db:
-        query = "SELECT * REPLACE (? AS url) FROM read_parquet(?)"
-        db.sql(query, params=[MARKUP, str(catalog.urls)]).to_parquet(str(catalog.refused))
-    catalog.change(Troubles, problem=f"\x1b[2J{MARKUP}")
+    with site.open_catalog() as catalog, duckdb.connect() as db:
+        query, file = "SELECT * REPLACE (? AS url) FROM read_parquet(?)", tmp_path / "marked"
+        db.sql(query, params=[MARKUP, str(catalog.file(Table.URLS))]).to_parquet(str(file))
+        catalog.save(Table.REFUSED, file)
+        catalog.change(Troubles, problem=f"\x1b[2J{MARKUP}")
     run(site.config, "report")
     assert "\x1b" not in Report(site).text
     with shown(browser, site) as page:

@@ -1,7 +1,6 @@
 """When and where the report is written, and the history behind its charts."""
 
 import csv
-import json
 import os
 import stat
 
@@ -10,7 +9,7 @@ from typer.testing import CliRunner
 
 from emit.cli.app import app
 from emit.report import fill, write
-from emit.store import history
+from emit.store.state import History
 from logpipe.errors import UsageError
 from logpipe.files import DRAFT_SUFFIX, locked
 from tests.support.clocked import ClockedSite
@@ -44,24 +43,16 @@ def test_history_counts_what_changed_between_generations_and_is_bounded(site, mo
     site.visit("/b.html", status=404)
     site.generate()
     site.generate()
-    entries = history.read_history(site.catalog())
+    entries = site.catalog().get(History).generations
     assert [entry[1:] for entry in entries] == [(3, 0, 0, 0, 0), (4, 2, 1, 1, 1), (4, 0, 0, 0, 1)]
 
-    monkeypatch.setattr(history, "MAX_ENTRIES", 2)
+    monkeypatch.setattr(History, "MAX_ENTRIES", 2)
     site.generate()
-    assert [entry.at for entry in history.read_history(site.catalog())] == [site.now - 1, site.now]
+    assert [entry.at for entry in site.catalog().get(History).generations] == [
+        site.now - 1,
+        site.now,
+    ]
     assert not site.heard.warnings
-
-
-@pytest.mark.parametrize("text", ["{", json.dumps({"version": 2})])
-def test_a_damaged_or_newer_history_is_kept_and_costs_only_the_charts(site, text):
-    path = site.catalog().folder / "history.json"
-    path.write_text(text)
-    site.visit("/new")
-    assert site.generate().published
-    assert text in [one.read_text() for one in path.parent.glob("history.json*")]
-    assert str(path) in site.heard.warnings[0]
-    assert "/new" in (site.reports / "report.html").read_text()
 
 
 def test_a_report_that_cannot_be_written_is_only_a_warning(site):

@@ -4,6 +4,7 @@ import json
 
 from emit.report import week
 from emit.run.reporting import follow_alerts
+from emit.store.catalog import Table
 from tests.support.clocked import ClockedSite
 from tests.support.in_process import run
 from tests.support.inspected import Inspected
@@ -157,7 +158,7 @@ def test_each_crawlers_lists_agree_with_the_crawls_command(tmp_path):
     ]
     assert "Impostors, ignored10" in report.section("crawlers")
     assert report.csv()[2]["crawled_by"] == "bingbot googlebot"
-    assert site.catalog().crawls.exists()
+    assert site.catalog().file(Table.CRAWLS)
 
 
 def test_an_edit_waits_until_the_crawler_comes_again(tmp_path):
@@ -204,12 +205,14 @@ def test_the_weeks_changes_have_their_urls_and_are_bounded(tmp_path, monkeypatch
 def test_damaged_changes_are_said_to_be_so_and_then_set_aside(tmp_path):
     site = ClockedSite(tmp_path)
     site.start("/a.html")
-    site.catalog().changes.write_bytes(b"PAR1 cut")
+    site.visit("/first")
+    site.generate()
+    site.catalog().file(Table.CHANGES).write_bytes(b"PAR1 cut")
     run(site.config, "report", "--now", iso(site.now))
     assert "cannot be read" in Report(site).section("gaps")
     site.visit("/new")
     assert site.generate().published
-    assert "changes.parquet was damaged" in site.heard.warnings[0]
+    assert ".parquet was damaged" in site.heard.warnings[0]
     assert Report(site).urls("added") == ["/new"]
 
 

@@ -11,6 +11,7 @@ import pytest
 from emit.core.columns import URLS
 from emit.core.workspace import side_workspace
 from emit.report import export, fill
+from emit.store.catalog import Table
 from logpipe.reasons import Reason
 from tests.support.clocked import ClockedSite
 from tests.support.in_process import run
@@ -42,7 +43,7 @@ def plant(site, rows):
     lines = ("\t".join(str(value or "") for value in row) + "\n" for row in rows)
     with side_workspace(site.context().settings) as work:
         given = f"{URLS.read()} UNION ALL BY NAME FROM {work.load('given', columns, lines)}"
-        site.catalog().urls.write_bytes(work.parquet(URLS.to_store(given)).read_bytes())
+        site.catalog().file(Table.URLS).write_bytes(work.parquet(URLS.to_store(given)).read_bytes())
 
 
 class Markup(HTMLParser):

@@ -5,7 +5,7 @@ import json
 import pytest
 
 from emit.run import refresh
-from emit.store.outbox import Target, backed_off, open_outbox
+from emit.store.outbox import Outbox, Target, backed_off
 from tests.support.engines import indexnow_status
 from tests.support.logs import DAY, HOST, SITE
 
@@ -13,8 +13,8 @@ HOUR = 3600
 
 
 def queue(site, urls):
-    with open_outbox(site.catalog().outbox) as outbox:
-        outbox.queue(urls, site.now)
+    with site.open_catalog() as catalog:
+        Outbox(catalog).queue(urls, site.now)
 
 
 @pytest.mark.parametrize(
@@ -167,15 +167,13 @@ def test_nothing_is_sent_or_keyed_when_switched_off(site, engines, switch):
     assert not list(site.www.glob("*.txt"))
 
 
-def test_an_unreachable_engine_or_a_damaged_queue_never_blocks_publishing(site, engines):
+def test_an_unreachable_engine_never_blocks_publishing(site, engines):
     site.start("/a.html", "/b.html")
     engines.shutdown()
     engines.server_close()
     site.edit("/a.html")
     assert "IndexNow cannot be reached" in site.heard.warnings[-1]
 
-    site.catalog().outbox.write_bytes(b"not a database" * 100)
     site.write("/b.html", "Another text")
     assert site.generate().published
     assert site.paths("delta") == ["/a.html", "/b.html"]
-    assert "outbox.sqlite was damaged" in site.heard.warnings[-2]

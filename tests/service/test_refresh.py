@@ -49,7 +49,7 @@ def test_compaction_for_another_site_does_not_make_a_visit_count_twice(site):
 
 
 def test_on_a_large_site_only_the_part_of_a_withdrawn_page_is_rewritten(site, monkeypatch):
-    monkeypatch.setattr("emit.run.refresh._SMALL_SITE_URLS", 3)
+    monkeypatch.setattr("emit.run.news._SMALL_SITE_URLS", 3)
     site.configure(MaxUrlsPerSitemap=2)
     site.start(*FILES)
     before = {part: part.read_bytes() for part in sitemaps.parts(site.www)}

@@ -12,6 +12,7 @@ from emit.run.reporting import follow_alerts
 from emit.run.service.edits import Edits
 from emit.run.service.schedule import REFRESH_SEC, Step
 from emit.run.service.sites import Sites
+from emit.store.catalog import Table
 from logpipe.ring.reader import live_segments, replaced_ids
 from tests.support.clocked import ClockedSite
 from tests.support.logs import DAY, HOST, SITE, iso
@@ -183,12 +184,12 @@ def test_what_a_deploy_removes_is_put_back(site, serve, name):
     assert file.exists()
 
 
-def test_a_damaged_catalog_is_mended(site, serve):
+def test_a_damaged_catalog_is_repaired(site, serve):
     served = serve(site)
     served.errors_expected = True
-    site.catalog().urls.write_bytes(b"rubbish")
+    site.catalog().file(Table.URLS).write_bytes(b"rubbish")
     served.settled()
-    assert list(site.catalog().folder.glob("urls.parquet.damaged-*"))
+    assert list(site.catalog().folder.glob("urls.*.damaged-*"))
 
 
 def test_a_clock_that_goes_back_is_noticed(site, serve):
@@ -230,7 +231,7 @@ def test_a_first_inspection_goes_on_without_a_pause_and_status_follows_it(tmp_pa
         site.configure(InspectionsPerSecond=0)
         site.visit(*urls)
         served = Served(site, monkeypatch)
-        monkeypatch.setattr("emit.run.refresh._MAX_JOURNAL_BYTES", 0)
+        monkeypatch.setattr("emit.run.news._MAX_NEW_RECORDS_BYTES", 0)
         served.after(0)
         done = len(site.paths())
         assert 0 < done < len(urls)

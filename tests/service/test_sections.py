@@ -159,7 +159,7 @@ def test_the_service_follows_the_setting_and_leaves_no_trace_of_it(tmp_path):
 def test_a_refresh_rewrites_only_the_owner_and_puts_back_what_a_deploy_removed(
     tmp_path, monkeypatch
 ):
-    monkeypatch.setattr("emit.run.refresh._SMALL_SITE_URLS", 3)
+    monkeypatch.setattr("emit.run.news._SMALL_SITE_URLS", 3)
     site = ClockedSite(tmp_path, Sections="/blog/ /shop/", MaxUrlsPerSitemap=2, TextSitemap=1)
     site.visit(*PAGES)
     site.generate()

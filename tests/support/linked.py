@@ -2,6 +2,7 @@
 
 import duckdb
 
+from emit.store.catalog import Table
 from tests.support.clocked import ClockedSite
 
 MARKUP = '/"];x[label=<<b>y</b>>]</title><img>\\N\\"&lt;{{7*7}}'
@@ -34,11 +35,11 @@ def plant_markup(site):
     catalog = site.catalog()
     url = "replace(replace({}, '/a.html', $1), '/gone', $1 || '\\')".format
     with duckdb.connect() as db:
-        for table, columns in ((catalog.urls, ["url"]), (catalog.inspections, ["url", "links"])):
+        for table, columns in ((Table.URLS, ["url"]), (Table.INSPECTIONS, ["url", "links"])):
             changes = ", ".join(f"{url(column)} AS {column}" for column in columns)
             query = (
                 f"CREATE OR REPLACE TABLE t AS SELECT * REPLACE ({changes}) FROM read_parquet($2)"
             )
-            db.execute(query, [MARKUP, str(table)])
-            db.table("t").to_parquet(str(table))
+            db.execute(query, [MARKUP, str(catalog.file(table))])
+            db.table("t").to_parquet(str(catalog.file(table)))
     site.run("report")

@@ -1,5 +1,7 @@
 """Keeps the site model in the catalog."""
 
+from contextlib import suppress
+
 import msgspec
 
 from emit.core.workspace import Relation
@@ -14,8 +16,9 @@ def read_model(job: SiteRun, inspected: Relation) -> SiteModel:
     """Without a stored model, start one that knows which records were made before it."""
     if text := job.catalog.json(_KEY):
         stored = msgspec.json.decode(text)
-        stored["template"] = dict.fromkeys(stored["template"])
-        return msgspec.convert(stored, SiteModel, str_keys=True)
+        stored["template"] = dict.fromkeys(stored.get("template", ()))
+        with suppress(msgspec.ValidationError):
+            return msgspec.convert(stored, SiteModel, str_keys=True)
     epoch = job.work.value(f"SELECT coalesce(max(epoch) + 1, 0) FROM {inspected}")
     return SiteModel(epoch=epoch, first_epoch=epoch, has_changed=True)
 

@@ -4,8 +4,9 @@ import json
 from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
 
+import msgspec
+
 from emit.run.farm.store import Heartbeat
-from emit.store.stored import from_stored
 from logpipe.datadir import DataDir
 from logpipe.files import aside_name, replace_file
 
@@ -91,24 +92,11 @@ def _parsed(path: Path) -> FarmRecord | None:
         if fields["version"] != _VERSION:
             return FarmRecord()
         fields = {key: value for key, value in fields.items() if value is not None}
-        stored_nodes = fields.get("nodes") or {}
-        nodes = {name: from_stored(NodeSighting, seen) for name, seen in stored_nodes.items()}
-        record = from_stored(FarmRecord, fields | {"nodes": nodes})
-        return record if _has_right_types(record) else None
+        return msgspec.convert(fields, FarmRecord)
     except FileNotFoundError:
         return FarmRecord()
     except (ValueError, TypeError, KeyError, AttributeError, RecursionError):
         return None
-
-
-def _has_right_types(record: FarmRecord) -> bool:
-    numbers = [record.round_at or 0, record.unshipped_since or 0]
-    for times in (record.copied_at, record.notices, record.damaged_since):
-        numbers += times.values()
-    for seen in record.nodes.values():
-        numbers += asdict(seen).values()
-    texts = [record.node] + record.failures + record.refusals  # noqa: RUF005 - fails on a non-list
-    return all(isinstance(n, int) for n in numbers) and all(isinstance(t, str) for t in texts)
 
 
 def record_path(data: DataDir) -> Path:

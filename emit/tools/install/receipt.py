@@ -4,7 +4,8 @@ import json
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
 
-from emit.store.stored import from_stored
+import msgspec
+
 from logpipe.errors import Failure
 from logpipe.ring.segments import NewerStore
 
@@ -41,7 +42,7 @@ def read_receipt(config: Path) -> Receipt | None:
         stored = json.loads(path.read_bytes())
         if (version := stored.pop("version")) > VERSION:
             raise NewerStore(path, version, VERSION)
-        return from_stored(Receipt, stored)
+        return msgspec.convert(stored, Receipt)
     except FileNotFoundError:
         return None
     except (ValueError, TypeError, KeyError, AttributeError) as error:

@@ -6,6 +6,7 @@ from pathlib import Path
 
 import duckdb
 
+from emit.store.catalog import DATABASE, Table
 from emit.store.opening import read_catalog
 from tests.benchmark.measure import BenchmarkError, Case, run_with_workers
 from tests.benchmark.pages import write_site
@@ -24,16 +25,16 @@ _NOTICE = '<main><div class="notice"><p>We are closed for the holidays.</p></div
 
 
 def stored_sizes(log, folder) -> dict[str, float]:
-    """The outlines as text with model.json, and the files that inspection keeps, as they are."""
+    """The outlines as text with the site model, and the files that inspection keeps."""
     catalog = read_catalog(folder / "data/catalog" / HOST)
     with duckdb.connect() as db:
-        table = db.read_parquet(str(catalog.inspections))
+        table = db.read_parquet(str(catalog.file(Table.INSPECTIONS)))
         ((outlines, size),) = table.aggregate("count(outline), sum(strlen(outline))").fetchall()
     expect("outlines stored", outlines, log.pages)
-    files = (catalog.inspections, catalog.journal, catalog.model, catalog.hints)
+    files = (catalog.file(Table.INSPECTIONS), catalog.folder / DATABASE)
     return {
-        MODEL_BYTES: (size + catalog.model.stat().st_size) / log.pages,
-        CATALOG_BYTES: sum(file.stat().st_size for file in files if file.exists()) / log.pages,
+        MODEL_BYTES: (size + len(catalog.json("model"))) / log.pages,
+        CATALOG_BYTES: sum(file.stat().st_size for file in files) / log.pages,
     }
 
 
@@ -79,7 +80,9 @@ def two_inspections(name, folder, logs, **shape) -> list[Case]:
         expect("pages in the delta", len(sitemaps.paths(folder / "www", "delta")), len(edited))
         stamps = (file.stat().st_mtime_ns for file in pages.rglob("*.html"))
         with duckdb.connect() as db:
-            table = db.read_parquet(str(read_catalog(folder / "data/catalog" / HOST).inspections))
+            table = db.read_parquet(
+                str(read_catalog(folder / "data/catalog" / HOST).file(Table.INSPECTIONS))
+            )
             read = table.select("split_part(file_stamp, ':', 1)::BIGINT").fetchall()
         if sorted(stamp for (stamp,) in read) != sorted(stamps):
             raise BenchmarkError("some of the changed files were not read again")

@@ -1,27 +1,42 @@
-"""`status`: the state of both processes and of every site. Its fields are public, as JSON."""
+"""Reads the state of both processes and of every site. The fields are public, as JSON."""
 
 import math
-from contextlib import suppress
 from dataclasses import dataclass, field
 
-from emit.core.alert import Alert
+from emit.core.problem import Problem
 from emit.core.workspace import Workspace, side_workspace
 from emit.job import Now
 from emit.publish.site import sitemap_folder
-from emit.run.alerts import damaged_files, find_alerts
-from emit.run.farm.health import FarmStatus, farm_status
-from emit.run.farm.record import read_record
+from emit.run.farm.record import FarmRecord, read_record
 from emit.run.farm.roles import in_farm, only_ships
+from emit.run.health.alerts import find_alerts
+from emit.run.health.site import damaged_files
 from emit.store.opening import read_catalog
-from emit.store.outbox import open_outbox
+from emit.store.outbox import Outbox
 from emit.traffic.overview import Overview, survey_ring
 from logpipe.datadir import DataDir
-from logpipe.errors import Failure
 from logpipe.files import MIB
 from logpipe.presence import consumer_locks, is_held
 from logpipe.ring.room import spare_bytes
 from logpipe.ring.segments import list_segments
 from logpipe.settings.schema import Settings, Site
+
+
+@dataclass(frozen=True, slots=True)
+class NodeStatus:
+    name: str
+    lag_sec: int
+    heard_at: int
+
+
+@dataclass(frozen=True, slots=True)
+class FarmStatus:
+    node: str
+    is_merger: bool
+    last_round_at: int | None
+    lag_sec: int  # how long this machine's oldest unshipped data has waited
+    last_copy_at: int | None  # when every site's sitemaps last agreed with the store's
+    nodes: list[NodeStatus]  # on the merger
 
 
 @dataclass(slots=True)
@@ -52,7 +67,7 @@ class Status:
     discarded: dict[str, int]
     sites: list[SiteStatus]
     farm: FarmStatus | None = None
-    alerts: list[Alert] = field(default_factory=list)
+    alerts: list[Problem] = field(default_factory=list)
     problems: list[str] = field(default_factory=list)  # the machine's alerts, as text
 
 
@@ -72,13 +87,26 @@ def read_status(settings: Settings, data: DataDir, clock: Now) -> Status:
             discarded=dict(lines.discarded.most_common()),
             sites=[_site_status(work, data, site, overview, now) for site in settings.sites],
         )
-        status.alerts = find_alerts(work, data, overview, now, *settings.sites)
+        status.alerts = find_alerts(work, settings, data, overview, now, *settings.sites)
     status.problems = [alert.text for alert in status.alerts if alert.site is None]
     for site in status.sites:
         site.problems = [alert.text for alert in status.alerts if alert.site == site.url]
     if in_farm(settings):
-        status.farm = farm_status(settings, read_record(data), now)
+        status.farm = _farm_status(settings, read_record(data), now)
     return status
+
+
+def _farm_status(settings: Settings, record: FarmRecord, now: int) -> FarmStatus:
+    copies = [record.copied_at.get(site.key, 0) for site in settings.sites if site.publish]
+    nodes = record.nodes if settings.merger else {}
+    return FarmStatus(
+        node=record.node,
+        is_merger=settings.merger,
+        last_round_at=record.round_at,
+        lag_sec=max(0, now - (record.unshipped_since or now)),
+        last_copy_at=min(copies, default=0) or None,
+        nodes=[NodeStatus(name, s.lag_sec(now), s.changed_at) for name, s in nodes.items()],
+    )
 
 
 def _site_status(
@@ -88,7 +116,7 @@ def _site_status(
     if only_ships(work.settings) or damaged_files(work, catalog):
         listed = sitemap_folder(data, site).count_pages()
         return SiteStatus(site.base_url, overview.newest_visit(site), listed, None, None, 0)
-    state, period_sec = catalog.state, int(site.period_hours * 3600)
+    state, period_sec = catalog.last, int(site.period_hours * 3600)
     status = SiteStatus(
         url=site.base_url,
         last_visit_at=overview.newest_visit(site),
@@ -101,7 +129,6 @@ def _site_status(
     status.never_inspected = work.count(catalog.latest_rows(work), "inspect_at = 0")
     if rate := site.inspections_per_second:
         status.first_inspection_left_sec = math.ceil(status.never_inspected / rate)
-    if site.ping and catalog.outbox.exists():
-        with suppress(Failure), open_outbox(catalog.outbox) as outbox:  # That is an alert.
-            status.notifications_queued = len(outbox.queued())
+    if site.ping:
+        status.notifications_queued = len(Outbox(catalog).queued())
     return status

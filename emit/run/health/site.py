@@ -1,0 +1,121 @@
+"""Finds the problems of one site, from its catalog, its published files and its visits."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from itertools import chain
+
+from emit.core.problem import Problem, Severity, split_message, stored_failure
+from emit.core.workspace import Workspace
+from emit.inspect.connection import ORIGIN_REMEDY
+from emit.inspect.learned import Learned
+from emit.publish.manifest import disturbed_files
+from emit.publish.site import sitemap_folder
+from emit.run.farm.roles import only_ships
+from emit.run.health.holds import hold_alerts
+from emit.run.health.traffic import visit_problems
+from emit.run.upload import UploadRecord
+from emit.store.catalog import Catalog
+from emit.store.damage import damaged_tables
+from emit.store.opening import read_catalog
+from emit.store.outbox import Outbox
+from emit.traffic.overview import Overview
+from logpipe.datadir import DataDir
+from logpipe.errors import Failure
+from logpipe.settings.schema import Site
+
+_GRACE_SEC = 3600
+# An engine's single hiccup should wake nobody.
+_FAILURES_WORTH_TELLING = 5
+
+
+def site_problems(
+    work: Workspace, data: DataDir, overview: Overview, now: int, site: Site
+) -> Iterator[Problem]:
+    for problem in chain(
+        _sitemap_problems(work, data, site, now), visit_problems(work.settings, overview, now, site)
+    ):
+        yield replace(problem, subject=f"{site.key} {problem.subject}", site=site.base_url)
+
+
+def damaged_files(work: Workspace, catalog: Catalog) -> list[str]:
+    return [*catalog.damage, *(str(catalog.file(t)) for t in damaged_tables(work, catalog))]
+
+
+def _sitemap_problems(work: Workspace, data: DataDir, site: Site, now: int) -> Iterator[Problem]:
+    if only_ships(work.settings):  # A farm's node has no catalog: it copies the merger's files.
+        yield from _file_problems(data, site, None, now)
+        return
+    catalog = read_catalog(data.catalog(site.key))
+    if damaged := damaged_files(work, catalog):
+        remedy = "Run emit, or wait for the service: it is set aside and rebuilt."
+        yield from (Problem("catalog", f"{path} is damaged.", remedy, now) for path in damaged)
+        return
+    yield from _generation_problems(site, catalog, now)
+    yield from hold_alerts(work, catalog, site, catalog.current_rows(work))
+    for problem in _file_problems(data, site, catalog, now):
+        if problem.cause not in (
+            catalog.troubles.problem or ""
+        ):  # The generation may have said it already.
+            yield problem
+    yield from _stored_problems(site, catalog, now)
+    if site.ping:
+        yield from _engine_problems(catalog, now)
+
+
+def _generation_problems(site: Site, catalog: Catalog, now: int) -> Iterator[Problem]:
+    subject, troubles, generated_at = "generation", catalog.troubles, catalog.last.generated_at
+    if troubles.problem:
+        found = stored_failure(subject, troubles.problem, troubles.since.get("problem", now))
+        yield replace(found, cause=f"The last generation published nothing. {found.cause}")
+    elif generated_at is None:
+        remedy = "Run emit, or start the service."
+        yield Problem(subject, "There has been no generation.", remedy, now)
+    elif now > (due_at := generated_at + int(2 * site.period_hours * 3600)) + _GRACE_SEC:
+        remedy = "Check the service or the cron job."
+        yield Problem(subject, "Generations are overdue.", remedy, due_at)
+
+
+def _file_problems(
+    data: DataDir, site: Site, catalog: Catalog | None, now: int
+) -> Iterator[Problem]:
+    """Check that the index is ours, and that the published files are as they were written."""
+    if site.publish and not site.wwwroot:
+        return
+    folder = sitemap_folder(data, site)
+    since = min(now, int(folder.folder.stat().st_mtime)) if folder.folder.exists() else now
+    try:
+        folder.require_own_index()
+    except Failure as error:
+        yield stored_failure("files", str(error), since)
+        return
+    if catalog is None or not catalog.last.generated_at:
+        return
+    remedy = "Run emit; the service does it within a minute."
+    if not folder.has_index:
+        yield Problem("files", f"{folder.index} is missing.", remedy, since)
+    elif disturbed := disturbed_files(catalog, site, folder.folder):
+        yield Problem("files", f"{disturbed[0]} has been removed or replaced.", remedy, since)
+
+
+def _stored_problems(site: Site, catalog: Catalog, now: int) -> Iterator[Problem]:
+    """Yield what went wrong in earlier runs and has not worked since."""
+    troubles, since = catalog.troubles, catalog.troubles.since
+    for text in troubles.damage:
+        yield stored_failure("catalog", text, since.get("damage", now))
+    for text in troubles.source_problems:
+        yield stored_failure("sources", text, since.get("source_problems", now))
+    if site.upload_url and site.publish and (problem := catalog.get(UploadRecord).problem):
+        yield stored_failure("upload", problem, catalog.last.generated_at or now)
+    if site.origin and troubles.origin_problem:
+        cause = f"The origin {troubles.origin_problem}."
+        remedy = f"What was known stands. {ORIGIN_REMEDY}"
+        yield Problem("inspection", cause, remedy, since.get("origin_problem", now))
+    for doubt in catalog.get(Learned).doubts:
+        yield Problem("URLs", *split_message(doubt), severity=Severity.WARNING)
+
+
+def _engine_problems(catalog: Catalog, now: int) -> Iterator[Problem]:
+    for target in Outbox(catalog).targets().values():
+        if target.failures >= _FAILURES_WORTH_TELLING:
+            text = f"{target.name} {target.problem}"
+            yield stored_failure("notifications", text, target.failing_since or now)
