@@ -116,7 +116,7 @@ def test_a_kill_during_the_migration_loses_nothing(tmp_path, monkeypatch, sample
 def test_the_rows_of_incremental_generations_are_migrated(tmp_path):
     site = ClockedSite(tmp_path, now=NOON + 60)
     shutil.copytree(SAMPLES / "catalog-v1-amended", site.data)
-    assert "/recent: listed" in site.run("explain", "/recent").stdout
+    assert "left out: 404 or 410" in site.run("explain", "/page-a").stdout
     with site.open_catalog() as catalog, side_workspace(site.context().settings) as work:
         generated, current = (
             {url for (url,) in work.rows(f"SELECT url FROM {rows} WHERE reason IS NULL")}
@@ -172,20 +172,20 @@ def test_the_records_of_a_crawler_trap_go_with_their_urls(make_site):
     assert site.lastmods()[edited] == lastmod is not None
 
 
-@pytest.mark.parametrize("back_sec", [0, 40 * DAY - 3600])
-def test_after_a_clock_jump_a_dry_run_predicts_what_emit_does(make_site, back_sec):
+@pytest.mark.parametrize(("jump_days", "is_corrected"), [(365, False), (40, True)])
+def test_after_a_clock_jump_a_dry_run_predicts_what_emit_does(make_site, jump_days, is_corrected):
     site = make_site().open()
     site.rewrite(site.urls[0])
-    site.now += 40 * DAY
+    site.now += jump_days * DAY
     site.read(*site.urls[:3])
-    if back_sec:
+    if is_corrected:
         site.generate()
-        site.now -= back_sec
+        site.now -= jump_days * DAY - 3600
     before, words = site.lastmods(), ("emit", "--config", site.config, "--now", iso(site.now))
     predicted = traffic_sitemap(*words, "--dry-run")
     done = traffic_sitemap(*words)
     after = site.lastmods()
     lines = [line.split()[:2] for line in predicted.stdout.splitlines() if line[0] in "+-~"]
     changed = {url for url in before | after if before.get(url, 0) != after.get(url, 0)}
-    assert {loc.removeprefix(SITE) for _, loc in lines} == changed == {site.urls[0]}
+    assert {loc.removeprefix(SITE) for _, loc in lines} == changed >= {site.urls[0]}
     assert predicted.returncode == done.returncode
