@@ -8,7 +8,7 @@ from typing import Annotated
 
 from typer import Argument, Exit, Option, Typer
 
-from emit.cli import advice, audit, crawls, pipeline, questions, report, service, setup
+from emit.cli import audit, pipeline, questions, reports, service, setup
 from emit.cli.options import PlainCommand, PlainGroup
 from emit.cli.terminal import complain, say
 from emit.report.summary import counted
@@ -30,11 +30,11 @@ _add(service.run, "--config /etc/traffic-sitemap/config.ini")
 _add(questions.status, "--json")
 _add(questions.explain, "https://www.example.com/about/")
 _add(questions.recheck, "https://www.example.com/about/")
-_add(crawls.crawls, "--uncrawled googlebot")
-_add(report.report, "--out ~/sitemap-report")
+_add(reports.crawls, "--uncrawled googlebot")
+_add(reports.report, "--out ~/sitemap-report")
 _add(audit.audit, "sitemap.xml access.log --site https://www.example.com --csv")
-_add(advice.doctor, "--site https://www.example.com")
-_add(advice.suggest, "--site https://www.example.com")
+_add(questions.doctor, "--site https://www.example.com")
+_add(questions.suggest, "--site https://www.example.com")
 app.add_typer(setup.install, name="install")
 app.add_typer(setup.uninstall, name="uninstall")
 

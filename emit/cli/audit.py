@@ -40,8 +40,7 @@ def audit(
     now: NowOption = None,
 ) -> None:
     """Judge a sitemap by the traffic and the origin. Publishes nothing; exits 1 on findings."""
-    from emit.tools.audit import text
-    from emit.tools.audit.run import audited, for_audit
+    from emit.tools.audit.run import audited, csv_rows, for_audit, for_people
 
     place, clock = _place(sitemap), parse_now(now)
     with ExitStack() as stack:
@@ -61,8 +60,8 @@ def audit(
         with showing_progress() as progress:
             found = stack.enter_context(audited(Run(settings, data, progress, clock), ring, place))
         if as_csv:
-            csv.writer(sys.stdout, lineterminator="\n").writerows(text.csv_rows(found))
-        for line in text.for_people(found, with_examples=not as_csv):
+            csv.writer(sys.stdout, lineterminator="\n").writerows(csv_rows(found))
+        for line in for_people(found, with_examples=not as_csv):
             (complain if as_csv else say)(line)
     raise Exit(1 if found.counts or problems else 0)
 
@@ -81,7 +80,7 @@ def _place(sitemap: str) -> Path | str:
 
 
 def _settings(options: Options, place: Path | str) -> Settings:
-    """With no site or with several, the sitemap's entries say which is meant."""
+    """Load the settings of the sitemap's site. Unless they have just one, its entries say which."""
     from emit.tools.audit.entries import site_of
 
     try:

@@ -89,7 +89,10 @@ def with_settings(command: Callable[..., None]) -> Callable[..., None]:
 
 
 def settings_from(options: Options, *, expects_visits: bool = False) -> Settings:
-    """A site that comes from a folder alone has no default origin, and so needs no network."""
+    """Load the settings, and print their warnings.
+
+    A site whose only source is a folder gets no default origin, so that it needs no network.
+    """
     settings = load_settings(options)
     for warning in settings.warnings:
         complain(f"Warning: {warning}")
@@ -112,7 +115,7 @@ def _has_only_a_folder(site: Site) -> bool:
 
 
 def _has_visits(settings: Settings) -> bool:
-    """Whether any have arrived, or will from a farm's other nodes."""
+    """Whether the ring has visits, or will get them from a farm's other nodes."""
     ring = DataDir(settings.data_dir).ring if settings.data_dir else None
     return bool(settings.store or (ring and os.access(ring, os.R_OK) and any(ring.iterdir())))
 

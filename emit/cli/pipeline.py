@@ -1,4 +1,4 @@
-"""The commands that move data along: ingest, emit and build."""
+"""The commands `ingest`, `emit` and `build`."""
 
 import gc
 import re
@@ -21,7 +21,7 @@ from emit.cli.options import (
     settings_from,
     with_settings,
 )
-from emit.cli.terminal import PlainProgress, complain, hushed, say, showing_progress
+from emit.cli.terminal import PlainProgress, complain, quiet_output, say, showing_progress
 from emit.job import Now, Run
 from emit.report import summary
 from emit.run.farm.roles import in_farm, only_ships, require_decisions
@@ -56,7 +56,7 @@ def ingest(options: Options, logs: Logs, now: NowOption = None, quiet: Quiet = F
     """Add log files to the ring, each line once."""
     settings = settings_from(options)
     data, clock = require_data_dir(settings), parse_now(now)
-    with hushed(quiet), found_logs(logs) as (files, objects):
+    with quiet_output(quiet), found_logs(logs) as (files, objects):
         done = read_logs(settings, data, files, objects, clock)
     totals = done.totals
     if totals.lines and totals.lines == totals.discarded.total():
@@ -79,10 +79,10 @@ def emit(
     settings = settings_from(options)
     data = require_data_dir(settings)
     if dry_run:
-        with hushed(quiet):
+        with quiet_output(quiet):
             raise Exit(0 if _dry_run(settings, parse_now(now), force=force) else 1)
     prepare(settings, create=options.wwwroot is not None)
-    with hushed(quiet):
+    with quiet_output(quiet):
         raise Exit(0 if _emit(settings, data, parse_now(now), force=force) else 1)
 
 
@@ -102,7 +102,7 @@ def build(
     force: Force = False,
     quiet: Quiet = False,
 ) -> None:
-    """Ingest, then emit. Needs no config file, and with another source no log."""
+    """Read logs and write the sitemaps. Logs are optional with --folder, --urls or --sitemap."""
     sources = {
         "SourceFolder": folder,
         "UrlList": urls,
@@ -121,14 +121,17 @@ def build(
     clock = parse_now(now)
     with found_logs(logs or []) as (files, objects):
         prepare(settings, create=options.wwwroot is not None)
-        with hushed(quiet), _data_dir(settings) as (settings, data):
+        with quiet_output(quiet), _data_dir(settings) as (settings, data):
             done = read_logs(settings, data, files, objects, clock) if logs else None
             published = _emit(settings, data, clock, force=force, ingested=done)
     raise Exit(0 if published and not (done and done.problems) else 1)
 
 
 def prepare(settings: Settings, *, create: bool) -> None:
-    """A folder named on the command line is made; one missing from config.ini is a mistake."""
+    """Check the sites' settings. With `create`, first make each wwwroot that is missing.
+
+    That is for a folder given on the command line. One missing from config.ini is a mistake.
+    """
     from emit.run.generation import check_sites
 
     for site in settings.sites:
@@ -151,7 +154,7 @@ def _data_dir(settings: Settings) -> Iterator[tuple[Settings, DataDir]]:
 
 @contextmanager
 def found_logs(logs: list[str]) -> Iterator[tuple[list[Path], list["LogObject"]]]:
-    """The files and the objects that the arguments name. Buckets stay open inside the block."""
+    """Yield the files and S3 objects that the arguments name. Buckets stay open in the block."""
     from logpipe.sources.logfile import expand
 
     files = expand(Path(log) for log in logs if not _URL.match(log))

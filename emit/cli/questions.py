@@ -1,4 +1,4 @@
-"""The commands `explain`, `recheck` and `status`."""
+"""The commands `explain`, `recheck`, `status`, `doctor` and `suggest`."""
 
 import json
 from collections import defaultdict
@@ -20,9 +20,10 @@ from emit.cli.options import (
 from emit.cli.pipeline import prepare
 from emit.cli.terminal import PlainProgress, complain, say
 from emit.job import Run
+from emit.report.summary import counted
 from emit.run.farm.roles import require_decisions
 from logpipe.datadir import become
-from logpipe.errors import UsageError, printable
+from logpipe.errors import Failure, UsageError, printable
 from logpipe.files import replace_file
 from logpipe.settings.load import Options
 
@@ -32,7 +33,7 @@ if TYPE_CHECKING:
 Json = Annotated[bool, Option("--json", help="Answer in JSON.")]
 _ORDER = {"Spelled": -2, "Rule": -1, "To change": 1, "Warning": 2}
 _FOUND = ("Inspected", "Stands for", "Redirects to", "lastmod", "Because", "Next look")
-# By whether there is an Origin.
+# Why a URL was not read, by whether its site has an Origin.
 _NOT_READ = {
     True: "Only a URL that a visit or a source has named, and no rule excludes, is fetched, "
     "and only while the origin answers.",
@@ -136,3 +137,41 @@ def status(
         for line in (text.alert_lines if quiet else text.for_people)(found):
             say(line)
     raise Exit(1 if found.alerts else 0)
+
+
+@with_settings
+def doctor(options: Options, now: NowOption = None) -> None:
+    """Check the installation, from the log to the served sitemap. Changes nothing."""
+    from emit.core.problem import Problem, Severity
+    from emit.tools.doctor.check import Check, as_line
+    from emit.tools.doctor.examine import examine
+
+    severities = []
+
+    def show(check: Check) -> None:
+        if isinstance(check, Problem):
+            severities.append(check.severity)
+        say(as_line(check))
+
+    examine(options, parse_now(now), show)
+    failures, warnings = severities.count(Severity.FAILURE), severities.count(Severity.WARNING)
+    say(f"{counted(failures, 'failure')}, {counted(warnings, 'warning')}")
+    raise Exit(1 if failures else 0)
+
+
+@with_settings
+def suggest(options: Options) -> None:
+    """Propose lines for normalization.txt and disallow.txt. Edits nothing."""
+    from emit.tools.suggest import advise
+
+    settings = settings_from(options)
+    require_decisions(settings)
+    data, failed = existing_data_dir(settings), False
+    for site in settings.sites:
+        try:
+            for line in advise(settings, data, site):
+                say(line)
+        except Failure as error:  # The other sites go on.
+            complain(f"Error: {error}")
+            failed = True
+    raise Exit(1 if failed else 0)

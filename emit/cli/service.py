@@ -1,17 +1,21 @@
 """The `run` command."""
 
+import _thread
 import signal
+import subprocess
+import sys
+import threading
 import time
-from contextlib import nullcontext
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, nullcontext, suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
-from typer import Argument, Option
+from typer import Argument, Exit, Option
 
-from emit.cli.following import following
 from emit.cli.options import settings_from, with_settings
 from emit.cli.pipeline import prepare, report_generation, report_round
-from emit.cli.terminal import PlainProgress, say
+from emit.cli.terminal import PlainProgress, complain, say
 from emit.job import Run
 from emit.run.farm.roles import only_ships
 from logpipe import messagelog
@@ -25,6 +29,9 @@ if TYPE_CHECKING:
     from emit.run.news import Refreshed
 
 _REPEAT_SEC = 3600
+
+# A container is killed ten seconds after SIGTERM.
+_STOP_SEC = 5
 
 
 @with_settings
@@ -66,7 +73,7 @@ def run(
 
 
 class _GenerationLog:
-    """One that publishes nothing is soon tried again, which must not flood the log."""
+    """Prints each generation's summary, but only once an hour while nothing is published."""
 
     def __init__(self) -> None:
         self._quiet_until: dict[str, float] = {}
@@ -97,3 +104,45 @@ def _report_refresh(site: Site, done: "Refreshed") -> None:
             f"{site.base_url}: {done.changed:,} new or changed, {done.removed:,} removed, "
             f"{done.notified:,} sent to IndexNow"
         )
+
+
+@contextmanager
+def following(options: Options, logs: Sequence[Path], log_file: Path | None) -> Iterator[None]:
+    """Run the consumer as a child process, and enter the block once it has read the logs so far.
+
+    As a child it keeps its own memory cap, and reads on during a long generation. If it ends, so
+    does the service.
+    """
+    flags = {"config": options.config, "site": options.site, "wwwroot": options.wwwroot}
+    flags |= {"data": options.data, "origin": options.origin, "log-file": log_file}
+    words = [f"--{name}={value}" for name, value in flags.items() if value]
+    words += [f"--set={assignment}" for assignment in options.assignments]
+    words += [str(log.absolute()) for log in logs]
+    command = [sys.executable, "-P", "-m", "logpipe.sources.attached", *words]
+    # Ctrl-C is for this process, and a child inherits that a signal is ignored.
+    handler = signal.signal(signal.SIGINT, signal.SIG_IGN)
+    child = subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE)
+    signal.signal(signal.SIGINT, handler)
+    assert child.stdin and child.stdout
+    is_stopping, has_ended = threading.Event(), threading.Event()
+
+    def watch() -> None:
+        child.wait()
+        if not is_stopping.is_set():
+            has_ended.set()
+            _thread.interrupt_main(signal.SIGTERM)
+
+    try:
+        # Wait, or a generation would see part of the old log, and take the rest for new pages.
+        if not child.stdout.readline():
+            raise Exit(child.wait() or 1)
+        threading.Thread(target=watch, daemon=True).start()
+        yield
+    finally:
+        is_stopping.set()
+        child.stdin.close()
+        with suppress(subprocess.TimeoutExpired):
+            child.wait(_STOP_SEC)
+        if has_ended.is_set() and child.returncode:
+            complain(f"The consumer ended with code {child.returncode}. Start this command again.")
+            raise Exit(1)

@@ -15,7 +15,7 @@ from logpipe.settings import values
 from logpipe.settings.load import SYSTEM_CONFIG
 
 if TYPE_CHECKING:
-    from emit.tools.install.changes import Changes
+    from emit.tools.install.changes import MachineChanges
 
 install = Typer(cls=PlainGroup, no_args_is_help=True, help="Set up beside a web server.")
 uninstall = Typer(cls=PlainGroup, no_args_is_help=True, help="Undo an installation.")
@@ -87,17 +87,17 @@ def uninstall_apache(
     uninstall(config.absolute(), changes, purge=purge)
 
 
-def _changes(*, dry_run: bool) -> "Changes":
+def _changes(*, dry_run: bool) -> "MachineChanges":
     if sys.platform != "linux":
         raise UsageError("This command is for Linux. For IIS, run install/install-iis.ps1.")
     if os.geteuid() != 0:
         raise UsageError("Apache's settings are root's. Run this with sudo.")
-    from emit.tools.install.changes import STOP_SIGNALS, Changes
+    from emit.tools.install.changes import STOP_SIGNALS, MachineChanges
 
     os.umask(0o022)
     for number in STOP_SIGNALS:  # So that a dropped SSH session undoes the changes.
         signal.signal(number, signal.default_int_handler)
-    return Changes(say, dry_run=dry_run)
+    return MachineChanges(say, dry_run=dry_run)
 
 
 def _address(url: str) -> values.Address:

@@ -17,7 +17,7 @@ def say(text: str = "") -> None:
     print(printable(text, 5000), flush=True)
 
 
-def hushed(is_quiet: bool) -> AbstractContextManager[object]:
+def quiet_output(is_quiet: bool) -> AbstractContextManager[object]:
     """If `is_quiet`, discard standard output within the block. Warnings and errors still show."""
     return redirect_stdout(io.StringIO()) if is_quiet else nullcontext()
 
@@ -39,7 +39,7 @@ class PlainProgress(Progress):
 
 
 class _Lines(PlainProgress):
-    """Where no bar can be drawn, says now and then how far a long stage has come."""
+    """Prints a long stage's progress now and then, for output that is not a terminal."""
 
     def __init__(self) -> None:
         super().__init__()

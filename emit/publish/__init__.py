@@ -1,1 +1,1 @@
-"""Sitemap files into wwwroot."""
+"""Writes the sitemaps into wwwroot, uploads them, and notifies search engines."""

@@ -14,7 +14,7 @@ from functools import lru_cache
 from pathlib import Path
 
 from emit.publish.folder import PAGES_SERIES, PartKind, SitemapFolder, part_pattern
-from emit.publish.formats import text, xml
+from emit.publish.formats import xml
 from logpipe.files import DRAFT_SUFFIX, MIB, sync_folder
 
 _KEY_FILE = re.compile(r"([0-9a-f]{32})\.txt")
@@ -61,7 +61,7 @@ def is_text_copy(name: str) -> bool:
 
 
 def text_copy_content(part_name: str, data: bytes) -> bytes:
-    return text.urls_of(_decompress(part_name, data, _MAX_PART_BYTES))
+    return xml.urls_of(_decompress(part_name, data, _MAX_PART_BYTES))
 
 
 def is_published_name(name: str, sitemap_name: str) -> bool:

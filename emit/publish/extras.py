@@ -1,13 +1,17 @@
-"""Which of the extras that were read from listed pages are published."""
+"""Chooses the images, videos, news and language versions to publish, and adds them to entries."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from typing import NamedTuple
 
-from emit.core.slices import between
+from emit.core.slices import between, by_slice
 from emit.core.sql import url_key
 from emit.core.workspace import Relation, Workspace
 from emit.inspect.parse.extras import X_DEFAULT, Extras, Video, load_extras
+from emit.publish.formats import xml
+from emit.publish.formats.extensions import with_extensions
+from emit.publish.publisher import Entry
+from logpipe.files import MIB
 from logpipe.reasons import Reason
 from logpipe.ring.rows import DAY_SEC
 from logpipe.rules.paths import excluded_by_path
@@ -17,6 +21,8 @@ _NEWS_SEC = 2 * DAY_SEC
 # A time without a zone is read as UTC, and may be this far ahead of it.
 _ZONE_SEC = 14 * 3600
 _PRIVATE = (Reason.ADMIN, Reason.ACCOUNT, Reason.LOGIN)
+
+_BATCH_BYTES = 4 * MIB
 
 
 class _Link(NamedTuple):
@@ -42,7 +48,7 @@ def next_news_change(work: Workspace, inspected: Relation, now: int) -> int | No
 
 
 class ChosenExtras:
-    """The extras of those of the catalog's rows for which `where` holds."""
+    """Chooses the extras to publish for the catalog's rows that match `where`."""
 
     def __init__(
         self,
@@ -90,7 +96,7 @@ class ChosenExtras:
         return video._replace(thumbnail=thumbnail, content=content, player=player)
 
     def _open(self, address: str) -> str:
-        """The address of a file, or nothing if the site's rules shut it."""
+        """Return a file's address, or "" if the site's rules block it or it looks private."""
         rules = self._rules
         if not address.startswith("/"):
             return address
@@ -128,7 +134,7 @@ def _follow_alternates(
 
 
 def _versions(url: str, read: Extras, links: Sequence[_Link]) -> tuple[tuple[str, str], ...]:
-    """The page itself and its alternates, or nothing if either is missing."""
+    """Return the page's language versions: itself and its alternates, or none if one is lacking."""
     mutual = {link.href: link.target for link in links if link.code_back}
     named = {href for code, href in read.alternates if code.lower() != X_DEFAULT}
     versions = {}
@@ -143,3 +149,40 @@ def _versions(url: str, read: Extras, links: Sequence[_Link]) -> tuple[tuple[str
     targets = {target for _, target in versions.values()}
     is_whole = url in targets and len(targets) > 1
     return tuple(pair for _, pair in sorted(versions.items())) if is_whole else ()
+
+
+def extended_entries(
+    work: Workspace,
+    rules: SiteRules,
+    urls: Relation,
+    inspected: Relation,
+    where: str,
+    wanted: Collection[str],
+) -> Iterator[Entry]:
+    site, start = rules.site, work.checkpoint()
+    base, room = str(site.url), xml.room(site.max_sitemap_mb, site.extensions, site.stylesheet_name)
+    chosen = ChosenExtras(work, rules, urls, inspected, where, wanted)
+    weights = work.table("weights", f"SELECT url, strlen(extras) AS weight FROM {chosen.stored}")
+    rows = f"""SELECT url, {xml.entry_sql(base)}, coalesce(weight, 0)
+        FROM {urls} LEFT JOIN {weights} USING (url) WHERE {where}"""
+    for query in by_slice(rows, urls.cuts):
+        for batch in _batches(work.stream(f"{query} ORDER BY url")):
+            extras = chosen.between(batch[0][0], batch[-1][0])
+            for url, plain in batch:
+                entry = with_extensions(plain, extras[url], base, room) if url in extras else plain
+                # In a news sitemap, an entry without its article would be an error.
+                if "news" not in wanted or entry != plain:
+                    yield url, entry
+    work.drop_since(start)
+
+
+def _batches(rows: Iterable[tuple[str, bytes, int]]) -> Iterator[list[Entry]]:
+    batch: list[Entry] = []
+    size = 0
+    for url, entry, weight in rows:
+        batch.append((url, entry))
+        if (size := size + len(entry) + weight) >= _BATCH_BYTES:
+            yield batch
+            batch, size = [], 0
+    if batch:
+        yield batch

@@ -11,8 +11,7 @@ from emit.core.workspace import Relation, Workspace
 from emit.inspect.robots import Robots
 from emit.job import SiteRun
 from emit.publish.bundle import published_files
-from emit.publish.extended import extended_entries
-from emit.publish.extras import in_news
+from emit.publish.extras import extended_entries, in_news
 from emit.publish.folder import PartKind, SitemapFolder
 from emit.publish.formats import atom, xml
 from emit.publish.formats.sections import Sections

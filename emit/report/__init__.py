@@ -1,1 +1,1 @@
-"""The report: one HTML page with CSV files beside it, for each site, from the stored decisions."""
+"""Writes each site's report from its stored decisions: an HTML page, with CSV files."""

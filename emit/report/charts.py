@@ -1,4 +1,4 @@
-"""The charts' geometry. Pure.
+"""Computes the geometry of the report's charts. Pure.
 
 Positions are percentages of a chart's width and height, from its top left corner, so that a chart
 fits any screen while its text keeps its size.
@@ -34,8 +34,8 @@ class Axis(NamedTuple):
         return 100 * (self.ticks[-1] - value) / (self.ticks[-1] - self.ticks[0])
 
 
-class Column(NamedTuple):
-    """The generations of one step of time."""
+class TimelineColumn(NamedTuple):
+    """One column of the timeline: the generations within one interval, summed."""
 
     entry: HistoryEntry
     x: float
@@ -45,14 +45,14 @@ class Column(NamedTuple):
 
 
 class Timeline(NamedTuple):
-    columns: list[Column]
+    columns: list[TimelineColumn]
     listed: Axis
     changes: Axis
     shows_hours: bool
 
 
 def axis(low: int, high: int) -> Axis:
-    """A few round ticks that take in `low`, `high` and zero."""
+    """Return an axis with a few round ticks that covers `low`, `high` and zero."""
     high = max(high, 1)
     steps = (digit * 10**power for power in count() for digit in (1, 2, 5))
     step = next(step for step in steps if high - low <= 4 * step)
@@ -60,7 +60,7 @@ def axis(low: int, high: int) -> Axis:
 
 
 def timeline(history: Sequence[HistoryEntry]) -> Timeline | None:
-    """None until there are two points to join."""
+    """Lay out the history of generations, or return None if it has fewer than two points."""
     entries = sorted(history, key=lambda entry: entry.at)
     span_sec = entries[-1].at - entries[0].at if entries else 0
     step = next((s for s in _STEPS_SEC if span_sec <= s * _MAX_STEPS), _STEPS_SEC[-1])
@@ -73,12 +73,12 @@ def timeline(history: Sequence[HistoryEntry]) -> Timeline | None:
     width = min(_MAX_BAR_WIDTH, 0.7 * gap * scale)
     changes = axis(-max(e.removed for e in merged), max(e.added + e.changed for e in merged))
 
-    def column(entry: HistoryEntry, x: float) -> Column:
+    def column(entry: HistoryEntry, x: float) -> TimelineColumn:
         def bar(low: int, high: int) -> Box:
             return Box(x - width / 2, changes.y(high), width, changes.y(low) - changes.y(high))
 
         changed = bar(entry.added, entry.added + entry.changed)
-        return Column(entry, x, bar(0, entry.added), changed, bar(-entry.removed, 0))
+        return TimelineColumn(entry, x, bar(0, entry.added), changed, bar(-entry.removed, 0))
 
     columns = [column(e, (slot + gap / 2) * scale) for e, slot in zip(merged, slots, strict=True)]
     return Timeline(columns, axis(0, max(e.listed for e in merged)), changes, span_sec < 2 * _DAY)
@@ -93,7 +93,7 @@ def _merged(entries: list[HistoryEntry]) -> HistoryEntry:
 
 
 def daily(days: Sequence[Day], since: int, now: int) -> dict[str, list[tuple[Day, Box]]]:
-    """Each crawler's bars, on a time axis that all share and a scale of its own."""
+    """Return each crawler's daily bars. They share the time axis, but not the scale."""
     last = max([now - now % _DAY, *(day.start for day in days)])
     first = max(since - since % _DAY, last - (_MAX_STEPS - 1) * _DAY)
     slot = 100 / ((last - first) // _DAY + 1)
@@ -115,12 +115,12 @@ def has_room(box: Box, letters: int) -> bool:
 
 
 def treemap(sizes: Sequence[int]) -> Iterator[Box]:
-    """A box for each positive size, with an area in proportion. Largest first looks best."""
+    """Yield a box for each positive size, with an area in proportion. Pass the largest first."""
     return _split(sizes, Box(0, 0, 100, 100))
 
 
 def _split(sizes: Sequence[int], box: Box) -> Iterator[Box]:
-    """Cut the longer side where that comes nearest to halving the total."""
+    """Divide a box in two across its longer side, as evenly as the sizes allow, and recurse."""
     if len(sizes) < 2:
         yield from (box for _ in sizes)
         return

@@ -1,4 +1,4 @@
-"""Each crawler's lists, and its chart. The figures are those of the `crawls` command."""
+"""Declares the report's lists for each crawler, from the figures of the `crawls` command."""
 
 from collections.abc import Iterator, Sequence
 from functools import partial
@@ -41,7 +41,7 @@ class Crawler(NamedTuple):
 
 
 def crawlers_of(crawls: Crawls) -> list[Crawler]:
-    """The main ones come first: the busiest search engine, and Googlebot. Then the busiest."""
+    """Return the crawlers to show: Googlebot and the top search engine, then the busiest."""
     engines = (one.name for one in crawls.crawlers if one.kind == "search" and one.crawls)
     main = {"googlebot", next(engines, "")}
     found = sorted(crawls.crawlers, key=lambda one: one.name not in main)[:_MAX_CRAWLERS]
@@ -51,7 +51,7 @@ def crawlers_of(crawls: Crawls) -> list[Crawler]:
 def with_crawls(work: Workspace, rows: str, crawls: Crawls, crawlers: Sequence[Crawler]) -> str:
     """Add to the catalog's rows which crawlers have `fetched` each, and which are `waiting`.
 
-    One join serves all crawlers, where `Crawls.uncrawled` and `waiting` would take two for each.
+    Both are bit sets, so that one join serves all crawlers.
     """
     if not crawlers:
         return f"SELECT *, NULL::VARCHAR AS crawled_by FROM ({rows})"

@@ -1,22 +1,22 @@
-"""What each crawler has done with a site's pages. docs/fix/crawls.md defines the figures."""
+"""Measures each crawler's coverage, delays and waste. docs/fix/crawls.md defines them."""
 
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from emit.core.columns import LISTED, Column, Schema
-from emit.core.sql import literal
+from emit.core.sql import literal, one_of, url_key
 from emit.core.workspace import Relation, Workspace
 from emit.store.catalog import Catalog, Table
-from emit.traffic.crawls import LoggedCrawls, site_crawls
 from logpipe.collect.screen import OK_STATUSES
 from logpipe.reasons import Reason
 from logpipe.ring.rows import DAY_SEC
-from logpipe.rules.agents import CRAWLERS, Proof
+from logpipe.rules.agents import CRAWLERS, Agent, Proof
+from logpipe.rules.content import Kind
 from logpipe.rules.ranges import PROXY, CrawlerRanges
 from logpipe.settings.schema import Site
 
-# That these have not come is news.
+# These are shown even with no crawls, since their absence matters.
 _ALWAYS_SHOWN = ("googlebot", "bingbot")
 _MANY_IMPOSTORS = 20
 _IS_REAL = f"proof <> '{Proof.IMPOSTOR}' AND NOT is_sitemap"
@@ -29,6 +29,9 @@ BY_URL = Schema(
     Column("last_at"),
     Column("last_status"),
 )
+
+# These ask for no page, so they are no crawls.
+_NO_CRAWL = (Reason.ASSET, Reason.NOT_GET, Reason.NO_REQUEST, Reason.PARTIAL, Reason.OTHER_HOST)
 
 
 @dataclass(slots=True)
@@ -89,29 +92,28 @@ class Crawls:
 
     def uncrawled(self, crawler: str) -> str:
         """Query the catalog's rows of the listed pages that the crawler has not fetched."""
-        return f"FROM {self.urls} ANTI JOIN ({self._fetched(crawler)}) USING (url) WHERE {LISTED}"
-
-    def waiting(self, crawler: str) -> str:
-        """Query the rows of `changes` that the crawler has not seen."""
-        return f"""SELECT url, is_new, changed_at
-            FROM {self.changes} LEFT JOIN ({self._fetched(crawler)}) USING (url)
-            WHERE ok_at IS NULL OR (ok_at < changed_at AND NOT is_new)"""
-
-    def wasted(self, crawler: str) -> str:
-        """Query the rows of `by_url` on which the crawler has wasted crawls."""
-        return f"""FROM {self.by_url}
-            WHERE crawler = {literal(crawler)} AND errors + redirects + unlisted > 0"""
-
-    def _fetched(self, crawler: str) -> str:
-        return f"""SELECT url, ok_at FROM {self.by_url}
+        fetched = f"""SELECT url FROM {self.by_url}
             WHERE crawler = {literal(crawler)} AND ok_at IS NOT NULL"""
+        return f"FROM {self.urls} ANTI JOIN ({fetched}) USING (url) WHERE {LISTED}"
 
 
-def survey_crawls(
+@dataclass(frozen=True, slots=True)
+class _LoggedCrawls:
+    # crawler, proof, status, crawled_at, hits, is_sitemap, and `url` unless that was discarded
+    rows: Relation
+    since: int  # from when on the ring has every crawl by name
+    unnamed: int  # crawls by search engines that an earlier release stored without a name
+
+
+def measure_crawls(
     work: Workspace, site: Site, urls: Relation, visits: Relation, names: Collection[str], now: int
 ) -> Crawls:
-    """`urls` are the catalog's rows, `visits` the whole ring, and `names` the site's in it."""
-    logged = site_crawls(work, visits, urls, names, now - site.visit_timeout_sec)
+    """Compute each crawler's figures for a site.
+
+    `urls` are the catalog's rows, `visits` is the whole ring, and `names` are the site's names in
+    it.
+    """
+    logged = _site_crawls(work, visits, urls, names, now - site.visit_timeout_sec)
     by_url, changes = _by_url(work, logged.rows, urls), _changes(work, urls, logged.since)
     figures = {name: _named(name) for name in _ALWAYS_SHOWN}
     days = _count(work, logged.rows, figures)
@@ -138,7 +140,7 @@ def save_crawls(work: Workspace, catalog: Catalog, crawls: Crawls) -> None:
 
 
 def _named(name: str) -> CrawlerFigures:
-    """Another release may know crawlers that this one doesn't."""
+    """Return empty figures for a crawler, even one that only another release knows."""
     known = CRAWLERS.get(name)
     return CrawlerFigures(name, known.title if known else name, known.kind if known else "search")
 
@@ -148,7 +150,7 @@ def _by_url(work: Workspace, crawls: Relation, urls: Relation) -> Relation:
         return f"coalesce(sum(hits) FILTER ({where}), 0)::BIGINT"
 
     # A file that a page needs, such as an image, is no waste.
-    is_file = f"reason IN ('{Reason.ASSET}', '{Reason.NOT_A_PAGE}')"
+    is_file = one_of("reason", (Reason.ASSET, Reason.NOT_A_PAGE))
     query = f"""SELECT * EXCLUDE (fetches, latest, is_meant), latest // 1000 AS last_at,
             latest % 1000 AS last_status, is_listed IS true AS is_listed_page,
             if(is_meant, 0, fetches) AS unlisted
@@ -166,7 +168,7 @@ def _by_url(work: Workspace, crawls: Relation, urls: Relation) -> Relation:
 
 
 def _changes(work: Workspace, urls: Relation, since: int) -> Relation:
-    """Of a change before `since`, the crawl may have been forgotten."""
+    """Return the listed pages that are new or edited since `since`. Older crawls have expired."""
     return work.on_disk(
         "changed_pages",
         [
@@ -219,12 +221,12 @@ def _measure_delays(
 
 
 def _lacks_file(name: str, ranges: CrawlerRanges) -> bool:
-    """Not every crawler's owner publishes its addresses."""
+    """Whether the crawler's owner publishes its IP ranges, and we have no file of them."""
     return name in CRAWLERS and bool(CRAWLERS[name].ranges) and name not in ranges.networks
 
 
 def _warnings(
-    ranges: CrawlerRanges, logged: LoggedCrawls, crawlers: list[CrawlerFigures]
+    ranges: CrawlerRanges, logged: _LoggedCrawls, crawlers: list[CrawlerFigures]
 ) -> Iterator[str]:
     yield from ranges.problems
     if logged.unnamed:
@@ -248,3 +250,29 @@ def _warnings(
             "Every checked crawl looks like an impostor's. If the log shows a proxy's addresses, "
             f"log the client's instead, or name them in {PROXY}.json beside the crawlers' ranges."
         )
+
+
+def _site_crawls(
+    work: Workspace, visits: Relation, urls: Relation, names: Collection[str], since: int
+) -> _LoggedCrawls:
+    """Select a site's crawls from the ring. On IIS, they are spelled as in the catalog's `urls`."""
+    of_site = f"{one_of('site', names)} AND last_seen >= {since}"
+    is_unnamed = f"agent = '{Agent.SEARCH}' AND coalesce(crawler, '') = ''"
+    first_at, unnamed, unnamed_at, is_iis, has_crawls = work.rows(f"""SELECT min(last_seen),
+            coalesce(sum(hits) FILTER ({is_unnamed}), 0), max(last_seen) FILTER ({is_unnamed}),
+            max(from_iis), bool_or(crawler <> '')
+        FROM {visits} WHERE {of_site} AND hits > 0""")[0]
+    rows = f"""SELECT crawler, proof, greatest(status, answered) AS status,
+            last_seen AS crawled_at, hits, kind = {literal(Reason.SITEMAP)} AS is_sitemap,
+            nullif(url, '') AS url
+        FROM {visits} WHERE {bool(has_crawls)} AND {of_site} AND crawler <> ''
+            AND url <> '/robots.txt'
+            AND NOT {one_of("kind", (Kind.OTHER, *_NO_CRAWL))}"""
+    if is_iis:
+        key = url_key("url", ignore_case=True)
+        rows = f"""SELECT * EXCLUDE (key, spelt) REPLACE (coalesce(spelt, url) AS url)
+            FROM (SELECT *, {key} AS key FROM ({rows}))
+            LEFT JOIN (SELECT {key} AS key, min(url) AS spelt FROM {urls} GROUP BY 1) USING (key)"""
+    # A day's visits are summed, so the earliest row shows only the day on which the log began.
+    since = max(since, (first_at or 0) // DAY_SEC * DAY_SEC, unnamed_at or 0)
+    return _LoggedCrawls(work.on_disk("crawls", [rows]), since, unnamed)

@@ -1,4 +1,4 @@
-"""The CSV files. urls.js spells the same cells when it exports a list that the page holds."""
+"""Writes the report's CSV files. urls.js formats the same cells for exports from the page."""
 
 from collections.abc import Iterator, Sequence
 from pathlib import Path
@@ -6,9 +6,9 @@ from typing import NamedTuple
 
 from emit.core.sql import literal
 from emit.core.workspace import Workspace
-from emit.report.fill import Filled
 from emit.report.lists import Field, Kind, Sheet, file_for
-from emit.report.spreadsheet import inert_url_sql
+from emit.report.query import ListResult
+from emit.report.text import escape_formulas_sql
 from logpipe.files import move_into_place, write_draft
 from logpipe.settings.schema import Site
 
@@ -22,10 +22,12 @@ class Export(NamedTuple):
     name: str
     query: str
     size: int  # about that of the file
-    lists: Sequence[Filled]  # whose rows it has
+    lists: Sequence[ListResult]  # whose rows it has
 
 
-def exports(work: Workspace, site: Site, sheet: Sheet, lists: Sequence[Filled]) -> Iterator[Export]:
+def exports(
+    work: Workspace, site: Site, sheet: Sheet, lists: Sequence[ListResult]
+) -> Iterator[Export]:
     """Yield the sheet's file, then one for each short list that the page holds only in part."""
     total = max(one.total for one in lists) if sheet.size is None else sheet.size
     cells = ", ".join(f"{_cell(one, site)} AS {one.name}" for one in sheet.fields)
@@ -69,8 +71,8 @@ def _in_order(query: str, rows: int) -> str:
     return f"{query} ORDER BY ALL" if rows <= _SORTED_ROWS else query
 
 
-def _row_bytes(site: Site, sheet: Sheet, lists: Sequence[Filled]) -> int:
-    """Estimate a row's size from those in the page, which spares a pass."""
+def _row_bytes(site: Site, sheet: Sheet, lists: Sequence[ListResult]) -> int:
+    """Estimate a CSV row's size from the rows in the page, to save a query."""
     rows = max(lists, key=lambda one: one.total).rows[:1000]
     text = sum(len(cell) for row in rows for cell in row.cells if isinstance(cell, str))
     fixed = _CELL_BYTES * len(sheet.fields) + 2 * len(str(site.url))
@@ -78,12 +80,12 @@ def _row_bytes(site: Site, sheet: Sheet, lists: Sequence[Filled]) -> int:
 
 
 def _cell(field: Field, site: Site) -> str:
-    """URLs are absolute, so no cell can start a formula."""
+    """Return SQL for a field's CSV cell. URLs are made absolute, so none can start a formula."""
     value = field.value
     if field.kind is Kind.URL:
         # A spreadsheet that splits at semicolons honours the quotes of the first column only.
         if field.name != "url":
-            value = inert_url_sql(value)
+            value = escape_formulas_sql(value)
         return f"{literal(site.url)} || {value}"
     if field.kind is Kind.TIME:
         return f"strftime(make_timestamp({value} * 1000000), '%Y-%m-%dT%H:%M:%SZ')"

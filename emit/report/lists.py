@@ -1,4 +1,4 @@
-"""How a list is declared. The counts, the to-do list, the table and the files derive from that.
+"""Declares the report's lists. The counts, to-do list, table and files derive from them.
 
 A sheet is a set of rows with its columns, and has one CSV file. A list is the rows of a sheet for
 which a condition holds.
@@ -83,7 +83,7 @@ class Sheet:
 
 
 def unchecked(list_id: str, group: Group, title: str, remedy: str) -> Sheet:
-    """Stand in for lists that could not be made, so that their absence never looks like zero."""
+    """Return a placeholder for lists that could not be made, so that they don't look empty."""
     return Sheet("", "", (), [Listing(list_id, title, None, remedy, group=group)], size=0)
 
 

@@ -1,4 +1,4 @@
-"""The two lists for an owner to review, and the masking of URLs that may be secrets."""
+"""Declares the lists that the owner should review, and masks URLs that may be secrets."""
 
 from collections.abc import Iterable, Iterator
 from dataclasses import replace

@@ -15,14 +15,13 @@ from emit.core.problem import Problem
 from emit.core.reasons import remedy
 from emit.core.workspace import Workspace
 from emit.report import charts, text
+from emit.report.build import Report
 from emit.report.crawlers import wasted_crawls
-from emit.report.fill import Filled, as_json
-from emit.report.findings import Findings
-from emit.report.links.radial import draw
-from emit.report.links.tree import choose_nodes
+from emit.report.links.picture import choose_nodes, draw
 from emit.report.lists import Group
-from emit.report.spreadsheet import FORMULA_AFTER_SEMICOLON
+from emit.report.query import ListResult, as_json
 from emit.report.summary import counted, why_empty
+from emit.report.text import FORMULA_AFTER_SEMICOLON
 from emit.report.week import WEEK_SEC
 from emit.store.catalog import Table
 from logpipe import __version__
@@ -33,20 +32,20 @@ _OLD_LOG_SEC = 2 * DAY_SEC
 
 
 def render(
-    work: Workspace, found: Findings, alerts: Sequence[Problem], *, dot_name: str | None, clock: int
+    work: Workspace, report: Report, alerts: Sequence[Problem], *, dot_name: str | None, clock: int
 ) -> str:
     """Return the report's HTML. `clock` is the real time, even if --now gives another."""
-    result, catalog = found.result, found.catalog
-    sections = sorted(found.group(Group.SECTIONS), key=lambda one: -one.total)
-    nodes = choose_nodes(work, found.links) if found.links else []
+    result, catalog = report.result, report.catalog
+    sections = sorted(report.group(Group.SECTIONS), key=lambda one: -one.total)
+    nodes = choose_nodes(work, report.links) if report.links else []
     is_refused = bool(catalog.file(Table.REFUSED))
-    is_empty = not result.listed and (is_refused or not found.lines.total)
+    is_empty = not result.listed and (is_refused or not report.lines.total)
     seen_until = max(result.now, result.newest_visit_at or 0)
-    days = found.crawls.by_day
+    days = report.crawls.by_day
     template = _environment().get_template("report.html")
     return template.render(
-        found=found,
-        lists=found.lists,
+        report=report,
+        lists=report.lists,
         site=result.site,
         now=result.now,
         generated_at=catalog.last.generated_at,
@@ -57,13 +56,13 @@ def render(
         week_from=result.now - WEEK_SEC,
         verdict=render_verdict(alerts, result.now),
         is_refused=is_refused,
-        why_empty=why_empty(result, found.lines, None) if is_empty else None,
-        timeline=charts.timeline(found.history),
+        why_empty=why_empty(result, report.lines, None) if is_empty else None,
+        timeline=charts.timeline(report.history),
         sections=list(zip(sections, charts.treemap([one.total for one in sections]), strict=True)),
-        daily=charts.daily(days, found.crawls.since, result.now),
+        daily=charts.daily(days, report.crawls.since, result.now),
         picture=draw([node._replace(url=text.readable(node.url)) for node in nodes]),
         dot_name=dot_name,
-        data=as_json(_data(found)),
+        data=as_json(_data(report)),
     )
 
 
@@ -71,29 +70,29 @@ def render_verdict(alerts: Sequence[Problem], now: int) -> str:
     return _environment().get_template("sections/verdict.html").render(alerts=alerts, now=now)
 
 
-def _data(found: Findings) -> dict[str, Any]:
-    """What the table in report.js works on. Lists that share a row refer to one copy."""
+def _data(report: Report) -> dict[str, Any]:
+    """Return the data for the table in report.js. A row that is in several lists is stored once."""
     sheets, lists = {}, {}
-    for sheet in found.sheets:
-        own = [found.lists[one.id] for one in sheet.checked]
+    for sheet in report.sheets:
+        own = [report.lists[one.id] for one in sheet.checked]
         rows = {id(row): row.cells for one in own for row in one.rows}
         numbers = {key: number for number, key in enumerate(rows)}
         fields = [{"name": f.name, "title": f.title, "kind": f.kind} for f in sheet.fields]
         sheets[sheet.file] = {"fields": fields, "rows": list(rows.values())}
         for one in own:
             lists[one.listing.id] = _about(one) | {"rows": [numbers[id(row)] for row in one.rows]}
-    site = found.result.site
+    site = report.result.site
     return {
         "base": str(site.url),
         "formula": FORMULA_AFTER_SEMICOLON,
         "hosts": [site.key, *dict(site.aliases)],
-        "remedies": {reason: remedy(reason) for reason in found.result.left_out},
+        "remedies": {reason: remedy(reason) for reason in report.result.left_out},
         "sheets": sheets,
         "lists": lists,
     }
 
 
-def _about(one: Filled) -> dict[str, Any]:
+def _about(one: ListResult) -> dict[str, Any]:
     listing = one.listing
     rows_in_file = listing.in_csv or f"lists has {listing.id}"
     is_shared = one.file == one.sheet.file and listing.where != "true"
@@ -147,11 +146,11 @@ def _environment() -> Environment:
     return environment
 
 
-def _href(one: Filled, search: str = "") -> str:
-    """The address at which the page shows a list."""
+def _href(one: ListResult, search: str = "") -> str:
+    """Return the URL fragment that opens a list in the page."""
     return "#" + urlencode({"list": one.listing.id} | ({"q": search} if search else {}))
 
 
 def _digest(source: str) -> str:
-    """What lets an inline script or style through the Content-Security-Policy."""
+    """Return the hash that allows an inline script or style in the Content-Security-Policy."""
     return "sha256-" + base64.b64encode(hashlib.sha256(source.encode()).digest()).decode()

@@ -1,4 +1,4 @@
-"""What a run did, for the summary."""
+"""The results of a generation, for its summary."""
 
 from collections import Counter
 from dataclasses import dataclass, field

@@ -1,4 +1,4 @@
-"""The site's sections: those of the Sections setting, or else its largest folders."""
+"""Divides the report's pages into sections: by the Sections setting, or the largest folders."""
 
 from collections import Counter
 from collections.abc import Sequence
@@ -60,11 +60,11 @@ def find_sections(
 
 def largest_folders(urls: Sequence[str], base_path: str) -> tuple[str, ...]:
     found = _folders(urls, base_path)
-    # One folder that holds most of the site, such as /en/, says more when opened.
+    # If one folder, such as /en/, holds most of the site, show its subfolders too.
     if found and 3 * found[0][1] > 2 * len(urls):
         opened, pages = found[0]
         inside = _folders(urls, opened)
-        # Unless it falls into crumbs, as /item/ID/name does.
+        # But not if its subfolders are all tiny, as with /item/ID/name.
         if 2 * sum(count for _, count in inside) > pages:
             found = [found[0], *sorted([*inside, *found[1:]], key=lambda pair: -pair[1])]
     return tuple(folder for folder, _ in found[:_FOLDERS])

@@ -1,4 +1,4 @@
-"""The words that end a run. Pure."""
+"""Writes the summary that a command prints at its end. Pure."""
 
 from collections import Counter
 from collections.abc import Iterator
@@ -63,7 +63,7 @@ def what_was_fetched(result: "SiteResult") -> Iterator[str]:
 
 
 def why_no_visits(lines: "Lines | Totals", first_unreadable: str | None) -> str | None:
-    """The cause and remedy, if most lines were not even meant for us."""
+    """Explain the commonest reason for discarding log lines, with its remedy."""
     if not lines.discarded:
         return None
     reason, _ = lines.discarded.most_common(1)[0]

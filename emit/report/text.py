@@ -1,4 +1,4 @@
-"""How the page spells URLs and amounts. Pure."""
+"""Formats URLs, amounts and CSV cells for people and spreadsheets. Pure."""
 
 import re
 import unicodedata
@@ -10,9 +10,15 @@ from logpipe.errors import printable
 _BEYOND_ASCII = re.compile("(?:%[89A-Fa-f][0-9A-Fa-f])+")
 _UNITS = (("day", 86400), ("hour", 3600), ("minute", 60), ("second", 1))
 
+# A spreadsheet may split a line at semicolons, whatever the quotes say. Python, DuckDB and the
+# report's script all read this pattern alike.
+FORMULA_AFTER_SEMICOLON = r';([\s"]*[=+@-])'
+_ESCAPED = r"%3B\1"
+_FORMULA = re.compile(r"\s*[=+@-]")
+
 
 def readable(url: str) -> str:
-    """Decode letters of any script. What is invisible, or would turn text round, stays escaped."""
+    """Decode a URL's non-ASCII letters. Invisible and bidirectional characters stay escaped."""
 
     def decode(match: re.Match[str]) -> str:
         text = unquote(match[0])
@@ -22,7 +28,7 @@ def readable(url: str) -> str:
 
 
 def width(text: str) -> int:
-    """In Latin letters."""
+    """Return the text's display width. A wide East Asian character counts as two."""
     return sum(2 if unicodedata.east_asian_width(char) in "WF" else 1 for char in text)
 
 
@@ -39,7 +45,19 @@ def duration(seconds: float) -> str:
 
 
 def share(part: int, whole: int) -> str:
-    """Never 100% while one is missing, nor 0% while there is one."""
+    """Format a share as a percentage, never rounded to 0% or to 100%."""
     if 0 < 100 * part < whole:
         return "<1%"
     return f"{100 * part // (whole or 1)}%"
+
+
+def escape_formulas(text: str) -> str:
+    """Return the text in a form that no spreadsheet takes for a formula."""
+    text = re.sub(FORMULA_AFTER_SEMICOLON, _ESCAPED, text)
+    return f"'{text}" if _FORMULA.match(text) else text
+
+
+def escape_formulas_sql(url: str) -> str:
+    """Return SQL that escapes formulas after a semicolon in a URL. Its start needs no escape."""
+    escaped = f"regexp_replace({url}, '{FORMULA_AFTER_SEMICOLON}', '{_ESCAPED}', 'g')"
+    return f"if(contains({url}, ';'), {escaped}, {url})"  # The test is much the quicker.

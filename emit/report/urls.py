@@ -1,15 +1,19 @@
-"""The sheet of all URLs, which is urls.csv, and the lists that need nothing but the catalog."""
+"""Declares the sheet of all URLs, urls.csv, and the lists that need only the catalog."""
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from functools import partial
 
 from emit.core.columns import LISTED, STATUS, in_delta
+from emit.core.facts import SiteFacts
 from emit.core.reasons import remedy
-from emit.core.sql import literal
+from emit.core.sql import PATH, literal, one_of
 from emit.core.workspace import Relation, Workspace
+from emit.decide.missing import MANGLED, outside_scans
 from emit.report.lists import Field, Group, Kind, Listing, Sheet, slug, unchecked
+from logpipe.collect.screen import GONE_STATUSES
 from logpipe.reasons import Reason
+from logpipe.rules.content import ASSET_EXTENSIONS
 from logpipe.settings.schema import Site
 
 CSV_NAME = "urls.csv"
@@ -45,6 +49,23 @@ _WORTH_A_LOOK = (
 )
 _MAX_HOPS = 3
 
+_IS_FILE = one_of("reason", (Reason.ASSET, Reason.PDF, Reason.NOT_A_PAGE))
+_FILE_NAME = rf"(?i)\.(?:{'|'.join(sorted(ASSET_EXTENSIONS))})$"
+# Names that are asked for without any link to them.
+_GUESSED = "|".join(
+    (
+        # By scanners: secrets, backups, and the files that give away a program's version.
+        r"/\.|/(?:web-inf|meta-inf|node_modules|wp-includes|wp-content/(?:plugins|themes))/",
+        r"\.(?:env|ini|conf|cfg|config|properties|ya?ml|toml|log|lock|pem|key|p12|pfx|axd|inc)$",
+        r"\.(?:sql|db|sqlite|mdb|dump|bak|old|orig|swp|tmp)(?:\.\w+)?$",
+        r"/(?:backups?|config|credentials|secrets?|composer|package|wlwmanifest)[./]",
+        r"^/[^/]*\.(?:zip|rar|7z|tar|t?gz|bz2|json)$",
+        # By browsers and crawlers, on every site.
+        r"^/(?:apple-touch-icon[^/]*|favicon\.\w+|browserconfig\.xml|sitemap[^/]*|[\w-]+\.txt)$",
+    )
+)
+_MANY_REQUESTS = 10  # Installers and download scripts are no browsers, but they keep asking.
+
 
 def with_real_reasons(work: Workspace, urls: Relation, reasons: Counter[str]) -> str:
     """Query the rows, giving a duplicate of a page that is itself left out that page's reason."""
@@ -73,7 +94,7 @@ def with_real_reasons(work: Workspace, urls: Relation, reasons: Counter[str]) ->
 
 
 def url_sheet(rows: Relation, size: int, lists: Sequence[Listing]) -> Sheet:
-    """`rows` has the catalog's columns, `section` and `crawled_by`."""
+    """Return the sheet of all URLs. `rows` has the catalog's columns, `section` and `crawled_by`."""
     weight = f"page_visits + if({LISTED}, 0, coalesce(failures, 0))"
     return Sheet(CSV_NAME, str(rows), FIELDS, lists, weight=weight, size=size)
 
@@ -167,3 +188,28 @@ def reason_lists(reasons: Counter[str]) -> Iterator[Listing]:
             is_task=is_task,
             in_csv=f"reason is '{reason}'",
         )
+
+
+def missing_files(facts: SiteFacts) -> Listing:
+    """List the images, downloads and other files that are requested but missing."""
+    # A file with a query, such as font.woff?v=3, is left out for its own 404.
+    is_file = f"""CASE WHEN {_IS_FILE} THEN true
+        WHEN reason = '{Reason.GONE}' AND page IS NOT NULL
+        THEN regexp_matches({PATH}, '{_FILE_NAME}') END"""
+    is_wanted = f"""search_at IS NOT NULL OR failures >= {_MANY_REQUESTS}
+        OR (person_at IS NOT NULL AND {outside_scans("person_at", facts)})"""
+    is_guessed = f"regexp_matches(lower({PATH}), '{_GUESSED}|(?i){MANGLED}')"
+    # CASE keeps the patterns away from all but the few rows that need them.
+    where = f"""CASE WHEN {STATUS.number} IN {GONE_STATUSES} AND failures > 0 THEN
+        CASE WHEN {is_file}
+        THEN ok_at IS NOT NULL OR (({is_wanted}) AND NOT {is_guessed}) END END"""
+    return Listing(
+        "missing-files",
+        "Missing files",
+        where,
+        "Restore each file, redirect it to the one that replaces it, or correct what links to it.",
+        group=Group.PAGES,
+        shows=OF_ERRORS,
+        noun="file",
+        is_task=True,
+    )

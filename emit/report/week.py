@@ -1,8 +1,9 @@
-"""The URLs that the last week added, edited or withdrew: their table, and its lists."""
+"""Records the URLs that were added, edited or withdrawn, and lists those of the last week."""
 
 from collections.abc import Sequence
 
 from emit.core.columns import URL, URLS, Column, Schema
+from emit.core.sql import one_of
 from emit.core.workspace import Relation, Workspace
 from emit.decide.changes import Change, Changes, compare
 from emit.job import SiteRun
@@ -96,23 +97,22 @@ def week_sheet(
 
 
 def _stored(catalog: Catalog, now: int) -> str:
-    """A time after `now` comes from a clock that was ahead."""
+    """Return SQL for the last week's stored changes, with any future time set to `now`."""
     rows = catalog.read(Table.CHANGES, CHANGES)
     return f"""SELECT * REPLACE (least(noted_at, {now}) AS noted_at) FROM ({rows})
         WHERE noted_at > {now - WEEK_SEC}"""
 
 
 def _noted(changes: Changes, urls: Relation, now: int) -> str:
-    kinds = ", ".join(f"'{kind}'" for kind in _KINDS)
     return f"""SELECT url, change, {now} AS noted_at,
             if(change = '{Change.WITHDRAWN}', coalesce(reason, 'no longer seen'), NULL) AS reason,
             coalesce(page_visits, 0) AS visits
         FROM {changes.rows} LEFT JOIN (SELECT url, page_visits FROM {urls}) USING (url)
-        WHERE change IN ({kinds})"""
+        WHERE {one_of("change", _KINDS)}"""
 
 
 def _since_generation(work: Workspace, catalog: Catalog, now: int) -> str:
-    """What refreshes have published, which the next generation will record."""
+    """Return SQL for the changes that refreshes have published since the last generation."""
     recent = work.view("recent", catalog.read(Table.RECENT, URLS))
     before = work.view(
         "before", f"FROM {catalog.generated_rows(work)} SEMI JOIN {recent} USING (url)"

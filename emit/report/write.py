@@ -1,4 +1,4 @@
-"""Puts a report on disk. It takes no lock: each file is replaced whole."""
+"""Writes a report's files. It takes no lock, since each file is replaced atomically."""
 
 import re
 import time
@@ -9,8 +9,8 @@ from pathlib import Path
 from emit.core.problem import Problem
 from emit.core.workspace import Workspace
 from emit.job import Run
+from emit.report.build import Report
 from emit.report.export import exports, write_csv
-from emit.report.findings import Findings
 from emit.report.links import dot
 from emit.report.lists import file_for
 from emit.report.urls import CSV_NAME
@@ -32,21 +32,21 @@ def report_folder(data: DataDir, site: Site) -> Path:
 
 
 def write_report(
-    run: Run, work: Workspace, found: Findings, folder: Path, alerts: Sequence[Problem]
+    run: Run, work: Workspace, report: Report, folder: Path, alerts: Sequence[Problem]
 ) -> None:
     from emit.report.render import render  # Jinja2 is slow to import.
 
     _prepare(folder, run.settings)
-    written = set(_write_lists(run, work, found, folder))
-    if links := found.links:
+    written = set(_write_lists(run, work, report, folder))
+    if links := report.links:
         with _if_room(run, DOT_NAME):
             drawn = dot.choose(work, links)
             _require_room(folder, drawn.size, run.settings)
-            lines = dot.lines(work, found.result.site, links, drawn)
+            lines = dot.lines(work, report.result.site, links, drawn)
             replace_file(folder / DOT_NAME, map(str.encode, lines))
             written.add(DOT_NAME)
     dot_name = DOT_NAME if DOT_NAME in written else None
-    page = render(work, found, alerts, dot_name=dot_name, clock=int(time.time())).encode()
+    page = render(work, report, alerts, dot_name=dot_name, clock=int(time.time())).encode()
     _require_room(folder, len(page), run.settings)
     replace_file(folder / PAGE_NAME, [page])
     for path in (folder / CSV_NAME, folder / DOT_NAME, *folder.glob(file_for("*"))):
@@ -65,7 +65,7 @@ def replace_verdict(folder: Path, alerts: Sequence[Problem], now: int) -> None:
 
 
 @contextmanager
-def verdict_in_any_case(folder: Path, alerts: Sequence[Problem], now: int) -> Iterator[None]:
+def updating_verdict_on_error(folder: Path, alerts: Sequence[Problem], now: int) -> Iterator[None]:
     """If writing the report fails, still put the current alerts into the old one."""
     try:
         yield
@@ -75,13 +75,13 @@ def verdict_in_any_case(folder: Path, alerts: Sequence[Problem], now: int) -> It
         raise
 
 
-def _write_lists(run: Run, work: Workspace, found: Findings, folder: Path) -> Iterator[str]:
-    for sheet in found.sheets:
-        lists = [found.lists[one.id] for one in sheet.checked]
+def _write_lists(run: Run, work: Workspace, report: Report, folder: Path) -> Iterator[str]:
+    for sheet in report.sheets:
+        lists = [report.lists[one.id] for one in sheet.checked]
         if sheet.file != CSV_NAME and not any(one.total for one in lists):
             continue
         with _if_room(run, "files for single lists"):
-            for export in exports(work, found.result.site, sheet, lists):
+            for export in exports(work, report.result.site, sheet, lists):
                 with _if_room(run, export.name):
                     _require_room(folder, export.size, run.settings)
                     write_csv(work, sheet, export, folder / export.name)

@@ -26,8 +26,7 @@ from emit.run.clock import recent_leap_sec
 from emit.run.health.holds import hold_alerts
 from emit.run.restored import catch_up_with_wwwroot
 from emit.run.update import Outcome, Scope
-from emit.sources.choose import sources_of
-from emit.sources.gather import Gathered, gather
+from emit.sources.gather import Gathered, gather, sources_of
 from emit.sources.own_sitemap import read_own_sitemap
 from emit.store.catalog import Table
 from emit.store.inspections import compact_inspections, new_records_bytes, read_inspections

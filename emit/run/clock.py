@@ -10,7 +10,7 @@ from emit.store.catalog import Table
 from emit.store.inspections import read_inspections, replace_inspections
 from emit.store.outbox import Outbox
 from emit.store.state import ClockState, History, LastUpdate, OriginState, Troubles
-from emit.traffic.tidy import redate_future_segments
+from emit.traffic.maintenance import redate_future_segments
 from logpipe.ring.rows import DAY_SEC
 
 # A smaller step changes nothing that matters, and is not worth a write.

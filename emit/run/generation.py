@@ -18,9 +18,9 @@ from emit.run.reporting import update_report
 from emit.run.update import update
 from emit.store.damage import READ_ERRORS
 from emit.store.opening import open_catalog, require_known_version
+from emit.traffic.cache import ring_as_parquet
+from emit.traffic.maintenance import maintain_ring
 from emit.traffic.overview import Overview
-from emit.traffic.tidy import tidy_ring
-from emit.traffic.unpacked import unpacked_ring
 from emit.traffic.visits import Visits
 from logpipe.errors import Failure, UsageError, describe
 from logpipe.rules.site import load_rules
@@ -45,8 +45,8 @@ def generate(run: Run, sites: Sequence[Site] = ()) -> Generation:
         for site in sites:  # A later release's DataDir must be left as it is.
             require_known_version(run.data.catalog(site.key))
         clock = int(time.time())
-        tidy_ring(run, work, min(clock, run.now) if isinstance(run.now, int) else clock)
-        with unpacked_ring(run, work) as visits:
+        maintain_ring(run, work, min(clock, run.now) if isinstance(run.now, int) else clock)
+        with ring_as_parquet(run, work) as visits:
             overview = Overview(work, visits.rows)
             now, results = overview.time_for(run.now, *sites), []
             for site in sites:

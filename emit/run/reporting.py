@@ -4,18 +4,18 @@ from collections.abc import Collection
 
 from emit.core.workspace import Relation, Workspace
 from emit.job import Run, locked_workspace, warning_only
+from emit.report.build import build_report
 from emit.report.crawls import save_crawls
-from emit.report.findings import survey_site
 from emit.report.write import (
     PAGE_NAME,
     replace_verdict,
     report_folder,
-    verdict_in_any_case,
+    updating_verdict_on_error,
     write_report,
 )
 from emit.run.health.alerts import find_alerts
 from emit.store.opening import open_catalog
-from emit.traffic.overview import Overview, survey_ring
+from emit.traffic.overview import Overview, read_overview
 from emit.traffic.visits import present_segments, stage_visits
 from logpipe.settings.schema import Site
 
@@ -27,8 +27,8 @@ def update_report(
     folder = report_folder(run.data, site)
     with warning_only(run, f"The report on {site.url} is not up to date."), work.temporary():
         alerts = find_alerts(work, run.settings, run.data, overview, now, site)
-        with verdict_in_any_case(folder, alerts, now):
-            found = survey_site(run, work, overview, visits, site, now)
+        with updating_verdict_on_error(folder, alerts, now):
+            found = build_report(run, work, overview, visits, site, now)
             with (
                 warning_only(run, f"explain lacks the latest crawls of {site.url}."),
                 open_catalog(work, run.data.catalog(site.key)) as catalog,
@@ -56,7 +56,7 @@ def follow_alerts(
     if not any((folder / PAGE_NAME).is_file() for folder in folders.values()):
         return None
     with locked_workspace(run) as work:
-        overview = survey_ring(work, run.data)
+        overview = read_overview(work, run.data)
         now = overview.time_for(run.now, *run.settings.sites)
         texts = [alert.text for alert in find_alerts(work, run.settings, run.data, overview, now)]
         for site in run.settings.sites:

@@ -1,1 +1,1 @@
-"""URLs from elsewhere than traffic."""
+"""Reads URLs from sources other than traffic: folders, lists, sitemaps and Solr."""

@@ -8,9 +8,9 @@ from urllib.parse import urljoin
 
 from emit.core.dates import parse_date, parse_lastmod
 from emit.core.mark import MARK
+from emit.sources.decompress import MAX_FILE_MIB, chunks_of, head_of
 from emit.sources.listing import read_lines
-from emit.sources.named import Named
-from emit.sources.spool import MAX_FILE_MIB, chunks_of, head_of
+from emit.sources.source import SourceEntry
 from emit.sources.xml_reader import XML_BASE, NotWellFormed, read_forgivingly, read_strictly
 from logpipe.errors import Failure, printable
 from logpipe.files import MIB
@@ -47,20 +47,20 @@ _FORMATS = {
 
 
 @dataclass(slots=True)
-class Document:
+class SitemapDocument:
     """One file's entries. They are all in memory, since its dates are judged together."""
 
     place: str
     is_index: bool = False
     is_ours: bool = False  # written by traffic-sitemap
     requests: tuple[range, ...] = ()  # the seconds that its fetch took, by each clock
-    entries: list[Named] = field(default_factory=list)
+    entries: list[SourceEntry] = field(default_factory=list)
     invalid_dates: dict[str, str] = field(default_factory=dict)  # by URL, as written
     # By the entry's number: a URL as written, if it should have been absolute.
     relative: dict[int, str] = field(default_factory=dict)
     _url_chars: int = 0
 
-    def add(self, entry: Named) -> None:
+    def add(self, entry: SourceEntry) -> None:
         self.entries.append(entry)
         self._url_chars += len(entry.loc)
         if len(self.entries) > MAX_ENTRIES or self._url_chars > MAX_FILE_MIB * MIB:
@@ -71,7 +71,7 @@ class Document:
 
 def parse_document(
     file: IO[bytes], place: str, base: str, requests: tuple[range, ...] = ()
-) -> Document:
+) -> SitemapDocument:
     """Parse a file, whose content shows its format. Relative URLs in XML start at `base`."""
     head = head_of(file, _HEAD_BYTES)
     document = _parse_xml(file, head, place, base) if _is_xml(head) else _parse_text(file, place)
@@ -86,8 +86,8 @@ def _is_xml(head: bytes) -> bool:
     return head.startswith(b"<") or bool(_ROOT.search(head) and not _LIST.match(head))
 
 
-def _parse_text(file: IO[bytes], place: str) -> Document:
-    document = Document(place)
+def _parse_text(file: IO[bytes], place: str) -> SitemapDocument:
+    document = SitemapDocument(place)
     for entry in read_lines(file, place):
         document.add(entry)
     if not document.entries:
@@ -95,7 +95,7 @@ def _parse_text(file: IO[bytes], place: str) -> Document:
     return document
 
 
-def _parse_xml(file: IO[bytes], head: bytes, place: str, base: str) -> Document:
+def _parse_xml(file: IO[bytes], head: bytes, place: str, base: str) -> SitemapDocument:
     # Templates often leave blank lines before the declaration, where XML allows none.
     content = head.removeprefix(codecs.BOM_UTF8).lstrip()
     blank_lines = file.read(len(head) - len(content)).count(b"\n")
@@ -128,7 +128,7 @@ class _EntryCollector:
     """The XML reader's handler, which adds each entry to `document`."""
 
     def __init__(self, place: str, base: str) -> None:
-        self.document = Document(place)
+        self.document = SitemapDocument(place)
         self._format = _XmlFormat([], "")
         self._line = 1
         self._path: list[str] = []
@@ -210,7 +210,7 @@ class _EntryCollector:
         lastmod = parse_lastmod(date)
         for loc in locs:
             # An import uses any date that can be read. Only an audit minds its form.
-            document.add(Named(loc, lastmod or parse_date(date)))
+            document.add(SourceEntry(loc, lastmod or parse_date(date)))
             if date and lastmod is None:
                 document.invalid_dates[loc] = date
 

@@ -12,15 +12,15 @@ import httpx
 from emit.core.dates import parse_date
 from emit.http import Deadline, HttpClient, HttpResponse, RequestError, basic_authorization
 from emit.inspect.origin import Origin
-from emit.sources.named import shown
-from emit.sources.spool import MAX_FILE_MIB, spooled
+from emit.sources.decompress import MAX_FILE_MIB, decompressed
+from emit.sources.source import shown
 from logpipe.errors import Failure
 from logpipe.files import MIB
 from logpipe.settings.schema import Site
 
 _MAX_REDIRECTS = 5
 _FETCH_SEC = 300
-_MAX_BYTES = MAX_FILE_MIB * MIB + 1  # One more, so that `spooled` refuses a longer body.
+_MAX_BYTES = MAX_FILE_MIB * MIB + 1  # One more, so that `decompressed` refuses a longer body.
 _BAD_URL_ERRORS = (httpx.InvalidURL, ValueError)
 
 
@@ -67,7 +67,7 @@ class SourceFetcher:
                     if response.redirect is not None:
                         url, named_by = _joined(target, response.redirect), place
                         continue
-                    with spooled(response.chunks, place, self._scratch) as body:
+                    with decompressed(response.chunks, place, self._scratch) as body:
                         clocks = _clocks(started, response.headers)
                         yield Download(str(target), response.status, body, clocks)
                     return

@@ -7,14 +7,14 @@ from pathlib import Path
 
 from emit.inspect.static import spell_name
 from emit.sources.htaccess import EVERY_NAME, restricted_names
-from emit.sources.named import Named
+from emit.sources.source import SourceEntry
 from logpipe.errors import Failure
 from logpipe.rules.content import INDEX_FILES, STATIC_PAGE_EXTENSIONS, Kind, extension, is_document
 
 _MAX_HTACCESS_CHARS = 1_000_000
 
 
-def read_folder(root: Path, base_path: str = "/") -> Iterator[Named]:
+def read_folder(root: Path, base_path: str = "/") -> Iterator[SourceEntry]:
     """Yield the pages, without lastmods. Skip hidden names and links that lead outside."""
     real_root = root.resolve()
     pending: list[tuple[Path, str, list[re.Pattern[str]]]] = [(real_root, base_path, [])]
@@ -47,9 +47,9 @@ def read_folder(root: Path, base_path: str = "/") -> Iterator[Named]:
                 # A script does not count: it is often a blank guard against listings.
                 has_index_page = has_index_page or extension(name) in STATIC_PAGE_EXTENSIONS
             elif extension(name) in STATIC_PAGE_EXTENSIONS or is_document(name, Kind.UNKNOWN):
-                yield Named(url + spell_name(name))
+                yield SourceEntry(url + spell_name(name))
         if has_index_page:
-            yield Named(url)
+            yield SourceEntry(url)
 
 
 def _is_inside(entry: os.DirEntry[str], root: Path) -> bool:

@@ -1,9 +1,11 @@
-"""Reads a site's sources into lists in the catalog. A failure costs only its own share."""
+"""Reads a site's sources into lists in the catalog. One that fails doesn't affect the others."""
 
 import time
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
+from functools import partial
+from typing import TYPE_CHECKING
 
 from emit.core.source_kinds import SourceKind
 from emit.core.workspace import Relation
@@ -11,15 +13,39 @@ from emit.inspect.lastmod import EARLIEST_CREDIBLE
 from emit.inspect.locate import Locator
 from emit.inspect.parse.fingerprint import digest as digest_of
 from emit.job import SiteRun
-from emit.sources.named import Named, PartsFailed, Source
+from emit.sources.folder import read_folder
+from emit.sources.listing import read_list
+from emit.sources.source import PartsFailed, Source, SourceEntry, shown
 from emit.sources.stored import as_traffic, is_usable, save_list
 from logpipe.errors import Failure, describe, printable
 from logpipe.reasons import Reason
 from logpipe.rules.site import SiteRules
 from logpipe.settings.hosts import Hosts
 
+if TYPE_CHECKING:
+    from emit.inspect.origin import Origin
+
+
 _MAX_PARTS_SHOWN = 5
 _TABLE_PREFIX = "source-"
+
+
+def sources_of(job: SiteRun, origin: "Origin | None") -> Iterator[Source]:
+    site = job.site
+    if folder := site.source_folder:
+        yield Source(SourceKind.FOLDER, str(folder), partial(read_folder, folder, site.base_path))
+    if listing := site.url_list:
+        yield Source(SourceKind.LIST, str(listing), partial(read_list, listing))
+    # These readers take long to import.
+    access = (site, origin, job.work.folder)
+    for place in dict.fromkeys(site.imports):
+        from emit.sources.imports import read_import
+
+        yield Source(SourceKind.SITEMAP, shown(place), partial(read_import, place, *access))
+    if (query := site.solr_query) and (template := site.solr_template):
+        from emit.sources.solr import read_solr
+
+        yield Source(SourceKind.SOLR, shown(query), partial(read_solr, query, template, *access))
 
 
 @dataclass(slots=True)
@@ -31,7 +57,7 @@ class Gathered:
 
 @dataclass(slots=True)
 class _Reading:
-    """What became of one source's entries."""
+    """Counts one source's entries, those discarded, and its parts that failed."""
 
     entries: int = 0
     discarded: Counter[str] = field(default_factory=Counter)
@@ -97,7 +123,7 @@ def _read(job: SiteRun, rules: SiteRules, source: Source, stored: str, gathered:
         )
 
 
-def _entries(source: Source, reading: _Reading) -> Iterator[Named]:
+def _entries(source: Source, reading: _Reading) -> Iterator[SourceEntry]:
     try:
         yield from source.read()
     except PartsFailed as failure:
@@ -107,7 +133,7 @@ def _entries(source: Source, reading: _Reading) -> Iterator[Named]:
 def _cleaned(
     source: Source, locator: Locator, rules: SiteRules, reading: _Reading, now: int
 ) -> Iterator[str]:
-    elsewhere: Named | None = None
+    elsewhere: SourceEntry | None = None
     discarded = reading.discarded
     is_known = source.kind >= SourceKind.SITEMAP and rules.site.origin is not None
     for named in _entries(source, reading):

@@ -1,4 +1,4 @@
-"""Finds the files that an .htaccess keeps from the public. Pure; in doubt, it restricts."""
+"""Finds the files that an .htaccess restricts. An unclear rule counts as a restriction. Pure."""
 
 import fnmatch
 import re

@@ -10,10 +10,10 @@ from statistics import median_low
 from urllib.parse import unquote
 
 from emit.inspect.origin import Origin
-from emit.sources.document import Document, parse_document
+from emit.sources.decompress import chunks_of, decompressed
+from emit.sources.document import SitemapDocument, parse_document
 from emit.sources.fetch import SourceFetcher
-from emit.sources.named import Named, PartsFailed, shown
-from emit.sources.spool import chunks_of, spooled
+from emit.sources.source import PartsFailed, SourceEntry, shown
 from logpipe.errors import Failure, describe
 from logpipe.ring.rows import DAY_SEC
 from logpipe.settings.schema import Site
@@ -30,7 +30,9 @@ _PLAIN_PATH = re.compile(r"(?i)https?://[^/?#]+/([^?#]+)")
 Place = Path | str
 
 
-def read_import(place: Place, site: Site, origin: Origin | None, scratch: Path) -> Iterator[Named]:
+def read_import(
+    place: Place, site: Site, origin: Origin | None, scratch: Path
+) -> Iterator[SourceEntry]:
     """Yield the entries of every part that can be read, then raise PartsFailed for any others."""
     for document in read_documents(place, site, origin, scratch, refuses_ours=True):
         if not document.is_index:
@@ -45,7 +47,7 @@ def read_documents(
     *,
     refuses_ours: bool = False,
     may_fetch: bool = True,
-) -> Generator[Document, None, None]:
+) -> Generator[SitemapDocument, None, None]:
     """Yield each file that can be read, an index before its parts. Raises as `read_import` does."""
     named = place if isinstance(place, str) else None
     with closing(SourceFetcher(site, origin, named, scratch)) as fetcher:
@@ -65,7 +67,7 @@ class _Import:
         self._lost_sec = 0.0
         self.problems: list[str] = []
 
-    def walk(self, place: Place, indexes: tuple[Place, ...]) -> Iterator[Document]:
+    def walk(self, place: Place, indexes: tuple[Place, ...]) -> Iterator[SitemapDocument]:
         """Yield a file and, if it is an index, its parts. `indexes` are those that led to it."""
         document = self._open(place, indexes[-1] if indexes else None)
         if document.is_ours and self._refuses_ours:
@@ -95,7 +97,7 @@ class _Import:
         for child in unread:
             yield from self._walk_part(child, indexes)
 
-    def _walk_part(self, part: Place, indexes: tuple[Place, ...]) -> Iterator[Document]:
+    def _walk_part(self, part: Place, indexes: tuple[Place, ...]) -> Iterator[SitemapDocument]:
         """Yield a part, or note why it failed. A file that fails has yielded nothing."""
         if self._lost_sec > MAX_LOST_SEC and isinstance(part, str):
             self.problems.append(
@@ -110,9 +112,12 @@ class _Import:
             self._lost_sec += time.monotonic() - started
             self.problems.append(describe(error))
 
-    def _open(self, place: Place, index: Place | None) -> Document:
+    def _open(self, place: Place, index: Place | None) -> SitemapDocument:
         if isinstance(place, Path):
-            with place.open("rb") as raw, spooled(chunks_of(raw), shown(place), self._scratch) as f:
+            with (
+                place.open("rb") as raw,
+                decompressed(chunks_of(raw), shown(place), self._scratch) as f,
+            ):
                 return parse_document(f, shown(place), f"{self._site.base_url}/")
         if self._fetcher is None:
             raise Failure(f"{shown(place)}: is no file, and nothing is fetched without an origin.")
@@ -122,8 +127,8 @@ class _Import:
 
 
 def _without_generation_times(
-    entries: Sequence[Named], requests: Sequence[range]
-) -> Iterator[Named]:
+    entries: Sequence[SourceEntry], requests: Sequence[range]
+) -> Iterator[SourceEntry]:
     """Yield the entries, without the lastmods that only say when the file was generated.
 
     Those are the ones that most entries share, and the ones within `requests`: the seconds that
@@ -135,7 +140,7 @@ def _without_generation_times(
         is_generation_time = moment and (
             is_generated_at_once or any(_is_during(moment, one) for one in requests)
         )
-        yield Named(entry.loc) if is_generation_time else entry
+        yield SourceEntry(entry.loc) if is_generation_time else entry
 
 
 def _mostly_same_time(moments: list[int]) -> bool:

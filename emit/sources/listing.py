@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import IO
 
 from emit.core.dates import parse_date
-from emit.sources.named import Named
+from emit.sources.source import SourceEntry
 from logpipe.errors import Failure, printable
 
 _MAX_LINE_CHARS = 8192
@@ -27,7 +27,7 @@ _OTHER_DATE = re.compile(r"[,;][0-9]{1,4}([./-])[0-9]{1,2}\1[0-9]{1,4}(?:[,;T]|$
 _SEPARATOR = re.compile("[,;]")
 
 
-def read_list(place: Path | str) -> Iterator[Named]:
+def read_list(place: Path | str) -> Iterator[SourceEntry]:
     if isinstance(place, Path):
         with place.open("rb") as file:
             if not file.peek(1):  # A failed export often leaves an empty file.
@@ -41,7 +41,7 @@ def read_list(place: Path | str) -> Iterator[Named]:
     yield from entries
 
 
-def read_lines(raw: IO[bytes], name: str, *, is_table: bool = False) -> Iterator[Named]:
+def read_lines(raw: IO[bytes], name: str, *, is_table: bool = False) -> Iterator[SourceEntry]:
     file = io.TextIOWrapper(raw, "utf-8-sig", "replace")
     for number, text in enumerate(iter(partial(file.readline, _MAX_LINE_CHARS), ""), 1):
         if len(text) == _MAX_LINE_CHARS:
@@ -52,7 +52,7 @@ def read_lines(raw: IO[bytes], name: str, *, is_table: bool = False) -> Iterator
     file.detach()
 
 
-def parse_line(line: str, place: str, *, is_table: bool = False) -> Named:
+def parse_line(line: str, place: str, *, is_table: bool = False) -> SourceEntry:
     if "\0" in line or "\ufffd" in line:
         raise Failure(f"{place}: not UTF-8 text. Save the list as UTF-8.")
     match = _LINE.fullmatch(line)
@@ -67,4 +67,4 @@ def parse_line(line: str, place: str, *, is_table: bool = False) -> Named:
             f"{place}: '{printable(line, 100)}' is not a URL with an optional date. "
             "Write /page or https://host/page, with %20 for a space, then 2025-03-10 if you like."
         )
-    return Named(match["loc"], lastmod)
+    return SourceEntry(match["loc"], lastmod)

@@ -1,4 +1,4 @@
-"""The site's own sitemap. It is the owner's word that a URL is public, but it adds no URL."""
+"""Reads the site's own sitemap. It proves that a URL is public, but adds no URL."""
 
 import re
 import time
@@ -30,13 +30,13 @@ _MAX_SEC = 120
 
 
 def own_sitemap(work: Workspace, catalog: Catalog) -> Relation:
-    """Return the `url`s that it named when it was last read."""
+    """Return the URLs that the site's own sitemap had when it was last read."""
     rows = catalog.read(Table.OWN_SITEMAP, SOURCE_LIST)
     return work.view("own_sitemap", f"SELECT url FROM ({rows})")
 
 
 def read_own_sitemap(job: SiteRun, in_force: RulesInForce, origin: "Origin | None") -> None:
-    """Read it from the origin, or without one from wwwhost. If that fails, the last list stands."""
+    """Read the site's own sitemap from the origin or wwwhost. On a failure, keep the last list."""
     work, site, catalog = job.work, job.site, job.catalog
     if not is_usable(work, catalog.file(Table.OWN_SITEMAP)):
         catalog.drop(Table.OWN_SITEMAP)

@@ -9,7 +9,7 @@ from urllib.parse import parse_qsl, quote, urlencode
 
 from emit.inspect.origin import Origin
 from emit.sources.fetch import SourceFetcher
-from emit.sources.named import Named, shown
+from emit.sources.source import SourceEntry, shown
 from logpipe.errors import Failure, printable
 from logpipe.settings.schema import Site
 
@@ -23,7 +23,7 @@ _NO_PAGE = (None, "", ".", "..")
 
 def read_solr(
     query: str, template: str, site: Site, origin: Origin | None, scratch: Path
-) -> Iterator[Named]:
+) -> Iterator[SourceEntry]:
     place = shown(query)
     with (
         closing(SourceFetcher(site, origin, query, scratch)) as fetcher,
@@ -38,7 +38,7 @@ def read_solr(
             raise Failure(f"{place}: Solr says '{printable(str(said), 300)}'. Correct SolrQuery.")
         answer.require_ok()
     for value in facet_values(body, place, has_limit="limit" in query):
-        yield Named(template.replace("{value}", quote(value, safe="", errors="replace")))
+        yield SourceEntry(template.replace("{value}", quote(value, safe="", errors="replace")))
 
 
 def _with_facet_defaults(query: str) -> str:

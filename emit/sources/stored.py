@@ -1,4 +1,4 @@
-"""A source's last good list, as a table in the catalog."""
+"""Stores each source's last good list of URLs as a table in the catalog."""
 
 from pathlib import Path
 from typing import NamedTuple
@@ -31,9 +31,9 @@ def is_usable(work: Workspace, file: Path | None) -> bool:
 def save_list(
     job: SiteRun, kind: SourceKind, found: Relation, table: str, *, failed_parts: int, holds: bool
 ) -> Saved:
-    """Replace the list by the URLs `found`. If it `holds`, missing ones stay a while."""
+    """Replace a source's list by `found`. With `holds`, missing URLs are kept for a while."""
     work, before = job.work, job.catalog.read(table, _STORED)
-    # What a repaired part brings is no news: it was on the site all along.
+    # The URLs of a part that works again are not new: they were on the site all along.
     failed_before = work.value(f"SELECT coalesce(max(failed_parts), 0) FROM ({before})")
     can_be_new = bool(job.catalog.file(table)) and failed_parts >= failed_before
     is_new = f"if(was IS NULL, {can_be_new}, {is_newly_named('was')})"

@@ -1,1 +1,1 @@
-"""Answers to the operator's questions, and the installer."""
+"""The diagnostic commands, and the installer."""

@@ -1,1 +1,1 @@
-"""The ring to one row of traffic per URL."""
+"""Reads and maintains the ring, and merges its visits into one row for each URL."""

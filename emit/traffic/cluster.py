@@ -1,4 +1,4 @@
-"""Where a generation's visits are merged: on a Dask cluster if one is set and works, or here."""
+"""Merges a generation's visits on a Dask cluster if one is set and works, or else locally."""
 
 from emit.core.progress import Progress
 from emit.core.workspace import Relation, Workspace

@@ -1,4 +1,4 @@
-"""The emitter's side of a merge on a Dask cluster.
+"""Sends a merge to a Dask cluster, and collects the results.
 
 Chunks travel inside their tasks, so the scheduler can redo whatever a lost worker held.
 """
@@ -28,7 +28,7 @@ CHUNK_BYTES = 4 * MIB
 PARTITION_BYTES = 16 * MIB
 CONNECT_SEC = 5
 ANSWER_SEC = 60
-DESERTED_SEC = 60  # without any worker, during a merge
+NO_WORKERS_SEC = 60  # without any worker, during a merge
 _T = TypeVar("_T")
 
 
@@ -99,13 +99,13 @@ async def _arrival(client: Any, key: str) -> None:
 
 
 async def _result(client: Any, future: Any) -> bytes:
-    """Wait for the result, but not for new workers for ever, as Dask itself would."""
+    """Wait for a result. Fail if the cluster stays without workers: Dask would wait for ever."""
     result = asyncio.ensure_future(future.result())
     try:
-        deserted_sec = 0
+        no_workers_sec = 0
         while not (await asyncio.wait([result], timeout=1))[0]:
-            deserted_sec = 0 if await _count_threads(client) else deserted_sec + 1
-            if deserted_sec >= DESERTED_SEC:
+            no_workers_sec = 0 if await _count_threads(client) else no_workers_sec + 1
+            if no_workers_sec >= NO_WORKERS_SEC:
                 raise Failure("lost all its workers. Look in their logs")
         return bytes(result.result())
     finally:
@@ -117,7 +117,10 @@ async def _count_threads(client: Any) -> int:
 
 
 async def _require_same_versions(client: Any) -> None:
-    """Ask each machine's versions through the standard library, as ours may be missing there."""
+    """Fail unless the scheduler and every worker have our versions.
+
+    They are asked through the standard library, as our package may be missing there.
+    """
     for name, own in partitions.own_versions().items():
         place = partitions.VERSIONED[name]
         workers: Mapping[str, object] = await _answer(

@@ -67,14 +67,14 @@ class FarmLedger:
         return self.serial
 
     def rename(self) -> None:
-        """Draw new digits. The counts of uploads start again, as they are those of its folders."""
+        """Give this node a new random name, and reset the upload counts, which are kept by name."""
         with self._db:
             self._db.execute("UPDATE node SET digits = ?", [_new_digits()])
             self._db.execute("DELETE FROM shipped")
 
     @property
     def recovering_from(self) -> str | None:
-        """While the marks are yet to be rebuilt, this machine's former name, which may be empty."""
+        """While the ledger is rebuilt, this machine's former name (or ""). Otherwise None."""
         return self._note("recovering_from")
 
     def start_recovery(self, former_name: str) -> None:
@@ -142,7 +142,7 @@ def ledger_path(data: DataDir) -> Path:
 
 
 def is_ledger_damaged(data: DataDir) -> bool:
-    """Check the whole file. A full disk, a lock or a later version is no damage."""
+    """Whether the ledger is corrupt. A full disk, a lock or a later version doesn't count."""
     if not ledger_path(data).exists():
         return False
     try:

@@ -28,7 +28,7 @@ class SiteLog(NamedTuple):
 
 
 def has_outside_visitors(work: Workspace, visits: Relation, log: SiteLog) -> bool | None:
-    """Whether the public comes from public addresses. None if no request has, so far."""
+    """Whether the log shows visitors' own public addresses. None if it has no such address yet."""
     inside, outside = (f"network = '{network}'" for network in (Network.INSIDE, Network.OUTSIDE))
     if not work.count(visits, f"{log.where} AND {outside}"):
         return None
@@ -58,7 +58,7 @@ def site_visits(work: Workspace, visits: Relation, log: SiteLog) -> Relation:
 
 
 def remembered_traffic(work: Workspace, previous: Relation, since: int) -> Relation:
-    """Return what the last run knew from the ring's side lane, which a flood may have emptied.
+    """Return the last run's traffic from the ring's side lane, which a flood may have emptied.
 
     Without it, a page that its query selects would drop out, and a withdrawn one would come back.
     A row with no status is all that is left of visits that a wrong clock had dated.
@@ -75,7 +75,7 @@ def remembered_traffic(work: Workspace, previous: Relation, since: int) -> Relat
 
 
 def traffic_before_leap(work: Workspace, previous: Relation, since: int) -> Relation:
-    """Return the visits that kept pages listed before the clock leapt, and the ring lost them.
+    """Return the visits of listed pages that the ring expired when the clock jumped ahead.
 
     They have no status, so that `remembered_traffic` takes them up if the clock is set back.
     A refresh may have expired such a page already.

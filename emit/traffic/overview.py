@@ -1,12 +1,13 @@
-"""What the ring holds, by site and by reason."""
+"""Totals the ring's rows by site, and by the reason for discarding them."""
 
-import json
 import time
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any, NamedTuple
+
+import msgspec
 
 from emit.core.progress import Progress
 from emit.core.workspace import Relation, Workspace
@@ -27,7 +28,7 @@ _VERSION = 2
 
 @dataclass(frozen=True, slots=True)
 class Lines:
-    """What became of the log lines in the ring."""
+    """Counts of the ring's log lines: all, those discarded, and those for other hosts."""
 
     total: int
     discarded: Counter[str]
@@ -46,8 +47,14 @@ class _Group(NamedTuple):
     sized_at: int | None  # the latest whose size was logged
 
 
+class _CachedTotals(msgspec.Struct):
+    version: int
+    offsets: Offsets
+    groups: list[tuple[Any, ...]]  # each a _Group without its owner
+
+
 class Overview:
-    """One pass over the visits, for what is needed before any site is merged."""
+    """The ring's totals, from one pass over the visits before any site is merged."""
 
     def __init__(
         self, work: Workspace, visits: Relation, earlier: Iterable[Sequence[Any]] = ()
@@ -66,8 +73,7 @@ class Overview:
     def save(self, data: DataDir, offsets: Offsets) -> None:
         """Cache the totals and read offsets."""
         groups = [group[1:] for group in self._groups]
-        text = json.dumps({"version": _VERSION, "offsets": offsets, "groups": groups})
-        replace_file(data.overview, [text.encode()])
+        replace_file(data.overview, [msgspec.json.encode(_CachedTotals(_VERSION, offsets, groups))])
 
     def stored_names(self, site: Site) -> set[str]:
         """Return the site's names in the ring. An earlier SiteUrl counts if it is now an alias."""
@@ -79,7 +85,7 @@ class Overview:
         return SiteLog(self.stored_names(job.site), since, is_public)
 
     def note_site(self, job: SiteRun, visits: Relation) -> None:
-        """Store what the whole ring says of how the site's visits count."""
+        """Store whether the site is on IIS, and whether its log shows public addresses."""
         is_public = has_outside_visitors(job.work, visits, self.log_of(job))
         job.catalog.put(LogTraits(self.is_iis(job.site), is_public))
 
@@ -125,13 +131,15 @@ class Overview:
         return Lines(sum(group.hits for group in self._groups), discarded, other_hosts)
 
 
-def survey_ring(work: Workspace, data: DataDir) -> Overview:
-    """Add what has arrived since the last generation to the totals that it cached."""
+def read_overview(work: Workspace, data: DataDir) -> Overview:
+    """Return the ring's totals: those that the last generation cached, plus newer rows."""
     segments = live_segments(data.ring)
     earlier, offsets = [], {}
-    with suppress(FileNotFoundError, ValueError, KeyError):  # It is only a cache.
-        saved = json.loads(data.overview.read_bytes())
-        unread = (segment for segment in segments if segment.id not in saved["offsets"])
-        if saved["version"] == _VERSION and not any(map(replaced_ids, unread)):
-            earlier, offsets = saved["groups"], saved["offsets"]
+    with suppress(
+        FileNotFoundError, msgspec.DecodeError, UnicodeDecodeError
+    ):  # It is only a cache.
+        saved = msgspec.json.decode(data.overview.read_bytes(), type=_CachedTotals)
+        unread = (segment for segment in segments if segment.id not in saved.offsets)
+        if saved.version == _VERSION and not any(map(replaced_ids, unread)):
+            earlier, offsets = saved.groups, saved.offsets
     return Overview(work, stage_visits(work, segments, Progress(), offsets).rows, earlier)

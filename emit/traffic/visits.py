@@ -1,4 +1,4 @@
-"""Shows the ring's rows to DuckDB, whichever releases wrote them."""
+"""Makes the ring's rows readable by DuckDB, whichever release wrote them."""
 
 import time
 from array import array
@@ -69,7 +69,7 @@ class Visits:
 
 
 def present_segments(run: Run) -> list[Segment]:
-    """Return the live segments, but for those that a clock which was ahead has dated."""
+    """Return the live segments, except those that a wrong clock has dated in the future."""
     now = max(int(time.time()), run.now if isinstance(run.now, int) else 0)
     segments = live_segments(run.data.ring)
     return [s for s in segments if s.day <= now // DAY_SEC + 1 or run.now == "latest"]

@@ -9,7 +9,7 @@ from xml.sax.saxutils import escape
 
 import pytest
 
-from emit.tools.audit.kinds import Fault
+from emit.tools.audit.faults import Fault
 from tests.support.in_process import QuickProject, traffic_sitemap
 from tests.support.logs import DAY, NOON, SITE, iso, line, tagged, write_log
 from tests.support.needs import CHECKOUT

@@ -8,7 +8,7 @@ from typing import NamedTuple
 import pytest
 
 from emit.job import locked_workspace
-from emit.traffic.tidy import tidy_ring
+from emit.traffic.maintenance import maintain_ring
 from tests.support import in_process
 from tests.support.clocked import ClockedSite
 from tests.support.commands import LOGPIPE
@@ -212,7 +212,7 @@ def test_a_flood_of_one_url_is_compacted_into_few_rows(tmp_path):
     for start in range(4):
         site.log_in(line("/", at=NOON - n, agent=GOOGLEBOT) for n in range(start, 4000, 4))
     with locked_workspace(run := site.context()) as work:
-        tidy_ring(run, work, site.now)
+        maintain_ring(run, work, site.now)
     rows = ring_rows(site.data)
     assert sum(row.hits for row in rows) == 4000
     assert len(rows) <= 4

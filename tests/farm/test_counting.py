@@ -10,7 +10,7 @@ from emit.core.workspace import open_workspace
 from emit.publish.remote.folder import Remote
 from emit.run.farm import fetching, merger, rounds
 from emit.run.farm.store import digest_of
-from emit.traffic import tidy
+from emit.traffic import maintenance
 from emit.traffic.farm_ledger import FarmLedger
 from logpipe.ring import frames
 from logpipe.settings.schema import Settings
@@ -18,7 +18,7 @@ from tests.support.farm import Machine, crashing
 from tests.support.logs import DAY, NOON
 
 MARKS = ((FarmLedger, "mark"),)
-COMPACTION = (*MARKS, (tidy, "move_into_place"), (tidy, "_remove"))
+COMPACTION = (*MARKS, (maintenance, "move_into_place"), (maintenance, "_remove"))
 
 
 @pytest.fixture(autouse=True)

@@ -9,8 +9,7 @@ import pytest
 
 from emit.publish.remote.folder import Remote
 from emit.run.farm import recovery
-from emit.run.farm.health import farm_problems
-from emit.run.farm.record import read_record
+from emit.run.farm.record import farm_problems, read_record
 from emit.traffic.farm_ledger import FarmLedger
 from logpipe.ring import frames
 from tests.support.farm import Machine, crashing, served

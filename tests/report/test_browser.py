@@ -6,7 +6,7 @@ from contextlib import contextmanager
 import duckdb
 import pytest
 
-from emit.report import export, fill
+from emit.report import export, query
 from emit.store.catalog import Table
 from emit.store.state import Troubles
 from tests.support import linked
@@ -162,7 +162,7 @@ def test_a_top_page_leads_to_its_own_row(browser, site):
 
 
 def test_a_part_is_said_to_be_one_and_its_export_is_the_whole(browser, site, tmp_path, monkeypatch):
-    monkeypatch.setattr(fill, "SHEET_ROWS", 10)
+    monkeypatch.setattr(query, "SHEET_ROWS", 10)
     monkeypatch.setattr(export, "ALL_ROWS", 0)
     monkeypatch.setattr(export, "MIN_OWN_ROWS", 20)
     run(site.config, "report", "--out", tmp_path, "--now", iso(site.now))

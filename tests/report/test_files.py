@@ -8,7 +8,7 @@ import pytest
 from typer.testing import CliRunner
 
 from emit.cli.app import app
-from emit.report import fill, write
+from emit.report import query, write
 from emit.store.state import History
 from logpipe.errors import UsageError
 from logpipe.files import DRAFT_SUFFIX, locked
@@ -70,7 +70,7 @@ def test_a_large_site_gets_a_bounded_page_and_whole_files_from_each_generation(s
     abandoned.touch()
     os.utime(abandoned, (0, 0))
     (site.reports / "outdated.list.csv").touch()
-    monkeypatch.setattr(fill, "SHEET_ROWS", 3)
+    monkeypatch.setattr(query, "SHEET_ROWS", 3)
     site.visit("/moved", status=301)
     site.generate()
     page, held = site.reports / "report.html", Report(site)

@@ -6,7 +6,7 @@ from xml.etree import ElementTree
 
 import pytest
 
-from emit.report.links import dot, tree
+from emit.report.links import dot, picture
 from tests.support import needs
 from tests.support.clocked import ClockedSite
 from tests.support.in_process import run
@@ -78,9 +78,9 @@ def test_every_part_keeps_to_its_limit(site, tmp_path, monkeypatch):
     for module, name, limit in (
         (dot, "MAX_PAGES", 4),
         (dot, "MAX_LINKS", 2),
-        (tree, "MAX_REACHED", 3),
-        (tree, "MAX_STRAYS", 1),
-        (tree, "MAX_BROKEN", 1),
+        (picture, "MAX_REACHED", 3),
+        (picture, "MAX_UNREACHABLE", 1),
+        (picture, "MAX_BROKEN", 1),
     ):
         monkeypatch.setattr(module, name, limit)
     run(site.config, "report", "--out", tmp_path)

@@ -50,7 +50,7 @@ def test_the_verdict_is_that_of_status_as_alerts_come_and_go(tmp_path):
 def test_a_report_that_cannot_be_made_still_gets_the_verdict(tmp_path, monkeypatch):
     site = ClockedSite(tmp_path)
     site.start("/a.html")
-    monkeypatch.setattr("emit.run.reporting.survey_site", lambda *_: 1 / 0)
+    monkeypatch.setattr("emit.run.reporting.build_report", lambda *_: 1 / 0)
     site.generate(after=3 * DAY)
     assert "No line has arrived for two days." in Report(site).section("verdict")
 

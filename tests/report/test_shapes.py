@@ -10,7 +10,7 @@ import pytest
 
 from emit.core.columns import URLS
 from emit.core.workspace import side_workspace
-from emit.report import export, fill
+from emit.report import export, query
 from emit.store.catalog import Table
 from logpipe.reasons import Reason
 from tests.support.clocked import ClockedSite
@@ -102,7 +102,7 @@ def test_any_site_gets_a_report_that_adds_up(tmp_path, monkeypatch, seed):
     assert not re.search(r'="-?(nan|inf)', whole.text)
 
     # The same site as if it were too large for the page.
-    monkeypatch.setattr(fill, "SHEET_ROWS", 20)
+    monkeypatch.setattr(query, "SHEET_ROWS", 20)
     monkeypatch.setattr(export, "ALL_ROWS", 0)
     monkeypatch.setattr(export, "MIN_OWN_ROWS", 60)
     part = written("part")

@@ -1,7 +1,7 @@
 """Between generations."""
 
 from emit.job import locked_workspace
-from emit.traffic.tidy import tidy_ring
+from emit.traffic.maintenance import maintain_ring
 from tests.support import sitemaps
 from tests.support.logs import DAY
 from tests.support.project import snapshot
@@ -42,7 +42,7 @@ def test_compaction_for_another_site_does_not_make_a_visit_count_twice(site):
     site.generate()
     site.visit("/popular")
     with locked_workspace(run := site.context()) as work:
-        tidy_ring(run, work, site.now)
+        maintain_ring(run, work, site.now)
     needs_generation = site.refresh().needs_generation
     assert site.paths() == ["/popular"]
     assert needs_generation

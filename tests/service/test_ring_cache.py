@@ -2,7 +2,7 @@
 
 import pytest
 
-from emit.traffic import unpacked
+from emit.traffic import cache as ring_cache
 from tests.support.clocked import ClockedSite
 
 OLD, NEW = ["/a", "/b"], ["/c"]
@@ -10,7 +10,7 @@ OLD, NEW = ["/a", "/b"], ["/c"]
 
 @pytest.fixture
 def site(tmp_path, monkeypatch):
-    monkeypatch.setattr(unpacked, "MIN_CACHED_BYTES", 0)
+    monkeypatch.setattr(ring_cache, "MIN_CACHED_BYTES", 0)
     site = ClockedSite(tmp_path, MaxLossPercent=100)
     site.visit(*OLD)
     site.generate()
@@ -52,7 +52,7 @@ def test_what_the_ring_loses_leaves_the_cache_too(site, is_damaged):
 
 
 def test_no_cache_is_kept_on_a_disk_that_is_nearly_full(site, monkeypatch):
-    monkeypatch.setattr(unpacked, "spare_bytes", lambda *_: 100)
+    monkeypatch.setattr(ring_cache, "spare_bytes", lambda *_: 100)
     site.generate()
     assert site.paths() == OLD
     assert not cached(site)

@@ -1,4 +1,4 @@
-"""When generations, refreshes and sweeps are due."""
+"""When generations, refreshes and scans are due."""
 
 import pytest
 
@@ -39,13 +39,13 @@ def test_touched_pages_bring_the_refresh_forward_and_more_of_them_never_delay_it
     assert (schedule.refresh_at, schedule.touched_urls) == (7, {"/a", "/b"})
 
 
-def test_slow_work_earns_a_rest_that_edited_pages_cannot_cut_short():
+def test_slow_work_earns_a_pause_that_edited_pages_cannot_cut_short():
     schedule = after_generation(100)
     schedule.refreshed(0, 30)
     schedule.touch(["/a"], 1)
-    schedule.swept(0, 10)
+    schedule.scanned(0, 10)
     schedule.generate_soon()
-    assert (schedule.refresh_at, schedule.sweep_at, schedule.generate_at) == (120, 300, 300)
+    assert (schedule.refresh_at, schedule.scan_at, schedule.generate_at) == (120, 300, 300)
 
 
 def test_edited_settings_get_a_generation_at_once_but_only_if_the_refresh_asks():

@@ -8,7 +8,7 @@ import pytest
 from emit.run.farm import rounds
 from emit.run.farm.record import read_record
 from emit.run.farm.rounds import Farm
-from emit.traffic.tidy import tidy_ring
+from emit.traffic.maintenance import maintain_ring
 from tests.support import in_process
 from tests.support.clocked import ClockedSite
 from tests.support.logs import iso
@@ -36,7 +36,7 @@ class Machine(ClockedSite):
     def compact(self):
         run = self.context()
         with rounds.locked_workspace(run) as work:
-            tidy_ring(run, work, self.now)
+            maintain_ring(run, work, self.now)
 
     def segments(self):
         return sorted((self.data / "ring").glob("*.seg"))

@@ -118,7 +118,7 @@ def test_a_worker_killed_mid_merge_changes_nothing(cluster, warnings_on, tmp_pat
 
 
 def test_losing_every_worker_leaves_the_merge_here(cluster, warnings_on, tmp_path, monkeypatch):
-    monkeypatch.setattr(dispatch, "DESERTED_SEC", 1)
+    monkeypatch.setattr(dispatch, "NO_WORKERS_SEC", 1)
     for number in range(len(cluster.workers)):
         cluster.client.register_plugin(DieOnce(partitions.split_chunk, tmp_path / str(number)))
     assert "lost all its workers" in warnings_on(cluster.address)

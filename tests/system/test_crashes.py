@@ -105,14 +105,14 @@ def ingest_in_small_steps(config, log):
 def compact(config):
     from emit.core.progress import Progress
     from emit.job import Run, locked_workspace
-    from emit.traffic.tidy import tidy_ring
+    from emit.traffic.maintenance import maintain_ring
     from logpipe.datadir import DataDir
     from logpipe.settings.load import Options, load_settings
 
     settings = load_settings(Options(config))
     run = Run(settings, DataDir(settings.data_dir), Progress())
     with locked_workspace(run) as work:
-        tidy_ring(run, work, NOON + 30 * 86_400)
+        maintain_ring(run, work, NOON + 30 * 86_400)
 
 
 def test_a_killed_consumer_loses_only_what_it_had_not_flushed(tmp_path):

@@ -10,9 +10,8 @@ import pytest
 
 from emit.publish.remote.shared import SharedFolder
 from emit.tools.install import selinux
-from emit.tools.install.changes import Changes
-from emit.tools.install.dump import parse_dump
-from emit.tools.install.hosts import read_hosts
+from emit.tools.install.changes import MachineChanges
+from emit.tools.install.hosts import parse_dump, read_hosts
 from tests.support import needs
 
 
@@ -47,7 +46,7 @@ def test_a_rollback_outlasts_a_lost_terminal_and_a_second_interrupt(tmp_path):
         if (tmp_path / "made").exists():
             raise BrokenPipeError
 
-    changes = Changes(say, dry_run=False)
+    changes = MachineChanges(say, dry_run=False)
 
     def install():
         with changes.all_or_nothing():
@@ -73,7 +72,7 @@ def test_selinux_gets_a_rule_for_the_data_and_a_failure_takes_it_back(tmp_path, 
     monkeypatch.setenv("PATH", f"{tmp_path}:{os.environ['PATH']}")
     rules.touch()
     data.mkdir()
-    changes = Changes(print, dry_run=False)
+    changes = MachineChanges(print, dry_run=False)
     assert selinux.lacks_rule(data)
     with suppress(InterruptedError), changes.all_or_nothing():
         selinux.label(data, changes)

@@ -4,8 +4,7 @@ from pathlib import Path
 
 import pytest
 
-from emit.tools.install.dump import parse_dump
-from emit.tools.install.hosts import choose_sites, read_hosts
+from emit.tools.install.hosts import choose_sites, parse_dump, read_hosts
 from emit.tools.install.texts import config_ini, with_disallowed, with_settings
 from logpipe.errors import UsageError
 from logpipe.settings.load import Options, load_settings

@@ -1,4 +1,4 @@
-"""The XML of images, videos, news and language versions. None of it holds a line break."""
+"""Writes the XML of images, videos, news and language versions, with no line breaks."""
 
 from collections.abc import Iterable
 

@@ -1,6 +1,6 @@
 """Divides sorted URLs into parts. Each part owns a range of URLs, so a URL stays where it is."""
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence, Sized
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 
 from sortedcontainers import SortedDict
@@ -10,9 +10,6 @@ from sortedcontainers import SortedDict
 class Limits:
     entries: int
     bytes: int
-
-    def admit(self, entries: Sequence[Sized]) -> bool:
-        return len(entries) <= self.entries and sum(map(len, entries)) <= self.bytes
 
 
 class Ranges:

@@ -1,4 +1,4 @@
-"""Writes the XML of sitemaps and of their index."""
+"""Writes the XML of sitemaps and of their index, and the text copy of a part."""
 
 import gzip
 import re
@@ -25,6 +25,8 @@ _EXTENSIONS = {
 _ENTITIES = {"&": "&amp;", "<": "&lt;", ">": "&gt;", "'": "&apos;", '"': "&quot;"}
 _TIMESTAMP = "%Y-%m-%dT%H:%M:%S+00:00"
 _PRIORITIES = [f"<priority>{hundredths / 100:.2f}</priority>" for hundredths in range(101)]
+
+_LOC = re.compile("<url><loc>([^<]*)</loc>")
 
 
 def timestamp_sql(seconds: str) -> str:
@@ -128,3 +130,9 @@ def _styling(stylesheet: str) -> str:
 
 def _comment(wanted: bool, text: str) -> str:
     return f"<!-- traffic-sitemap {__version__}: {text} -->\n" if wanted else ""
+
+
+def urls_of(part: bytes) -> bytes:
+    """Return the URLs of an uncompressed part, one a line."""
+    locs = _LOC.findall(part.decode("utf-8", "replace"))
+    return unescaped("".join(f"{loc}\n" for loc in locs)).encode()

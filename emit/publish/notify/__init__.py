@@ -1,1 +1,1 @@
-"""Telling search engines what has changed."""
+"""Tells search engines what has changed."""

@@ -6,6 +6,7 @@ from functools import partial
 
 from emit.core.columns import in_delta
 from emit.core.reasons import reasons_with
+from emit.core.sql import one_of
 from emit.core.workspace import Relation
 from emit.decide.changes import Change, Changes
 from emit.decide.proof import UNPROVEN
@@ -29,7 +30,7 @@ _ANNOUNCED = reasons_with(Trait.ANNOUNCED)
 _WHILE_DOWN = (Reason.EXPIRED, Reason.NO_CONTENT, Reason.CATCH_ALL, Reason.NOT_A_PAGE)
 _BY_RULE = (Reason.ROBOTS, Reason.DISALLOW, Reason.NOT_INCLUDED)
 _IS_BACK = f"""old_reason IN {_ANNOUNCED}
-    OR old_reason IN {tuple(map(str, _WHILE_DOWN + _BY_RULE))}"""
+    OR {one_of("old_reason", _WHILE_DOWN + _BY_RULE)}"""
 _NOT_NOTIFIED = "Search engines were not notified."
 
 
@@ -118,7 +119,7 @@ def next_delivery_at(site: Site, catalog: Catalog) -> int | None:
 
 
 def _has_unapplied_rules(site: Site, catalog: Catalog) -> bool:
-    """New rules may hide a queued URL, so the queue waits for a generation to apply them."""
+    """Whether the rules have changed since the last generation, and so may hide a queued URL."""
     return rules_in_force(site, catalog).digest != catalog.last.rules_digest
 
 

@@ -2,17 +2,20 @@
 
 import logging
 import os
+import re
 import stat
+from collections.abc import Iterable
 from contextlib import suppress
 from io import BytesIO
 from pathlib import Path
 from threading import Timer
+from typing import NamedTuple
 
 import paramiko
 from fsspec.implementations.sftp import SFTPFileSystem
+from paramiko.hostkeys import HostKeyEntry, InvalidHostKey
 
 from emit.publish.remote.backend import TIMEOUT_SEC, Tree, draft_name
-from emit.publish.remote.known_hosts import KnownHost, look_up
 
 _SYSTEM_KNOWN_HOSTS = Path("/etc/ssh/ssh_known_hosts")
 
@@ -56,7 +59,7 @@ class SftpFolder(Tree):
     def connect(self) -> None:
         name = self._host if self._port == 22 else f"[{self._host}]:{self._port}"
         own = Path(os.path.expanduser("~/.ssh/known_hosts"))  # noqa: PTH111 - never raises
-        self._known = look_up(name, [_SYSTEM_KNOWN_HOSTS, own])
+        self._known = _look_up_host(name, [_SYSTEM_KNOWN_HOSTS, own])
         trusted = self._client.get_host_keys()
         for key in self._known.keys:
             if key.get_name() not in (trusted.lookup(name) or ()):  # It holds one of each type.
@@ -170,3 +173,57 @@ class SftpFolder(Tree):
                 "a key from the SSH agent, or one in ~/.ssh that has no passphrase."
             )
         return super().explain(error)
+
+
+class KnownHost(NamedTuple):
+    keys: list[paramiko.PKey]  # without the revoked ones
+    revoked: list[paramiko.PKey]
+    has_authority: bool  # a @cert-authority line covers the server
+
+
+def _look_up_host(name: str, files: Iterable[Path]) -> KnownHost:
+    """Look up `name`, which is "host" or "[host]:port". Skip unreadable lines, as ssh does.
+
+    paramiko's own reader of known_hosts gives up on a marker line, and knows no wildcards.
+    """
+    keys: list[paramiko.PKey] = []
+    revoked: list[paramiko.PKey] = []
+    has_authority = False
+    for file in files:
+        try:
+            lines = file.read_text("utf-8", "replace").splitlines()
+        except OSError:
+            continue
+        for fields in map(str.split, lines):
+            marker = fields.pop(0) if fields and fields[0][0] in "@#" else ""
+            if len(fields) < 3:
+                continue
+            # A key that is revoked for any host is trusted for none.
+            if marker == "@revoked":
+                revoked += _key_of(fields)
+            elif marker == "@cert-authority":
+                has_authority = has_authority or _covers(fields[0], name)
+            elif not marker and _covers(fields[0], name):
+                keys += _key_of(fields)
+    return KnownHost([key for key in keys if key not in revoked], revoked, has_authority)
+
+
+def _key_of(fields: list[str]) -> list[paramiko.PKey]:
+    with suppress(InvalidHostKey, paramiko.SSHException, ValueError):
+        entry = HostKeyEntry.from_line(" ".join(fields))
+        return [entry.key] if entry and entry.key else []
+    return []
+
+
+def _covers(patterns: str, name: str) -> bool:
+    if patterns.startswith("|1|"):
+        with suppress(ValueError, AssertionError):  # paramiko asserts the salt's length.
+            return paramiko.HostKeys.hash_host(name, patterns) == patterns
+        return False
+    matching = [one for one in patterns.split(",") if _matches(one.removeprefix("!"), name)]
+    return bool(matching) and not any(one.startswith("!") for one in matching)
+
+
+def _matches(pattern: str, name: str) -> bool:
+    expression = re.escape(pattern).replace(r"\*", ".*").replace(r"\?", ".")
+    return re.fullmatch(expression, name, re.IGNORECASE) is not None

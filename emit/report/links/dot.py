@@ -1,10 +1,10 @@
-"""The link graph in Graphviz's language."""
+"""Writes the link graph in Graphviz's DOT language."""
 
 from collections.abc import Iterator
 from typing import NamedTuple
 
 from emit.core.workspace import Relation, Workspace
-from emit.report.links.survey import LinkMap
+from emit.report.links.graph import LinkMap
 from logpipe.errors import printable
 from logpipe.settings.schema import Site
 

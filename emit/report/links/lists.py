@@ -1,11 +1,11 @@
-"""The lists that come from the link graph."""
+"""Declares the report's lists of broken links, orphan pages and click depths."""
 
 from collections.abc import Iterator
 from functools import partial
 
 from emit.core.columns import LISTED
 from emit.core.workspace import Workspace
-from emit.report.links.survey import LinkMap
+from emit.report.links.graph import LinkMap
 from emit.report.lists import Field, Group, Kind, Listing, Sheet, file_for, unchecked
 from emit.report.summary import counted
 from emit.report.urls import OF_PAGES

@@ -54,7 +54,7 @@ function matchers(typed, hosts) {
 
 const isoTime = (seconds) => new Date(seconds * 1000).toISOString().replace(".000", "");
 
-// As `_cell` in export.py. `formula` is the pattern of spreadsheet.py.
+// As `_cell` in export.py. `formula` is the pattern of text.py.
 function csvCell(field, value, { base, formula }) {
   if (value === null) return "";
   if (field.kind === "time") return isoTime(value);

@@ -1,1 +1,1 @@
-"""Several machines that meet in one store. docs/internals/farm-format.md specifies it."""
+"""Merges several machines' visits through a shared store. See docs/internals/farm-format.md."""

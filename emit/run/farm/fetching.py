@@ -1,12 +1,13 @@
 """Fetches other machines' segments from the store into the merger's ring, keeping their ids."""
 
 import hashlib
+from collections import Counter
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 
 from emit.core.workspace import Workspace
 from emit.job import Run
 from emit.publish.remote.folder import RemoteError
-from emit.run.farm.salvage import intact_part, unseen_part
 from emit.run.farm.store import NodeDay, Store, StoredSegment, digest_of
 from emit.traffic.farm_ledger import FarmLedger, Mark
 from logpipe.errors import Failure
@@ -100,9 +101,11 @@ class SegmentFetcher:
                 f"{self._store.place(stored)}: too large for this ring. "
                 "Raise MaxSnapshotFileMB on the merger."
             )
-        return content if digest_of(content) == stored.digest else self._mend(stored, content, now)
+        return (
+            content if digest_of(content) == stored.digest else self._repair(stored, content, now)
+        )
 
-    def _mend(self, stored: StoredSegment, content: bytes, now: int) -> bytes:
+    def _repair(self, stored: StoredSegment, content: bytes, now: int) -> bytes:
         """Replace a file that has stayed damaged by its intact frames, and return those."""
         name = str(stored)
         since = self._damaged_since[name] = min(now, self._damaged_since.get(name, now))
@@ -111,7 +114,7 @@ class SegmentFetcher:
                 f"{self._store.place(stored)}: incomplete or damaged, so it is not merged. Check "
                 "the store's disk. After an hour, what is intact in it is merged."
             )
-        intact = intact_part(content)
+        intact = _intact_part(content)
         # First, so that a crash leaves the rows in the store.
         self._store.put(stored.node_day, stored.lane, stored.id, intact)
         if digest_of(intact) != stored.digest:  # Otherwise the file is whole again.
@@ -139,7 +142,7 @@ class SegmentFetcher:
                 return
         digest = digest_of(content)
         id_ = hashlib.sha256(f"{stored.id}-{digest}".encode()).hexdigest()[: len(stored.id)]
-        if self._is_wanted(id_) and (unseen := unseen_part(content, others)):
+        if self._is_wanted(id_) and (unseen := _unseen_part(content, others)):
             self._add_to_ring(day, {id_: Parcel(day, stored.lane, unseen, 0)}, now)
             result.taken += 1
         self._ledger.add_versions(day, node, [(stored.id, digest)])
@@ -164,3 +167,34 @@ class SegmentFetcher:
                 "Unexpired visits were retired to make room for other machines'. "
                 "Raise MaxSnapshotFileMB on the merger."
             )
+
+
+def _intact_part(content: bytes) -> bytes:
+    """Return a damaged segment without the frames that fail their checksums."""
+    return _segment(frame for frame in _frames(content) if frame.kind != frames.END)
+
+
+def _unseen_part(content: bytes, others: Iterable[bytes]) -> bytes | None:
+    """Return a segment of the rows that no other version of this segment has, if there are any.
+
+    Versions arise when a machine is cloned while it writes a segment, and by `_intact_part`.
+    """
+    seen = Counter[bytes]()
+    for other in others:
+        seen |= Counter(frame.payload for frame in _frames(other))
+    unseen = []
+    for frame in _frames(content):
+        if seen[frame.payload]:
+            seen[frame.payload] -= 1
+        elif frame.kind == frames.ROWS:
+            unseen.append(frame)
+    return _segment(unseen) if unseen else None
+
+
+def _frames(content: bytes) -> list[frames.Frame]:
+    return [item for item in frames.scan(content) if isinstance(item, frames.Frame)]
+
+
+def _segment(kept: Iterable[frames.Frame]) -> bytes:
+    body = (frames.frame(frame.kind, frame.payload) for frame in kept)
+    return b"".join([frames.segment_header(), *body, frames.END_FRAME])

@@ -9,10 +9,10 @@ from emit.core.workspace import Workspace
 from emit.job import Run
 from emit.publish.remote.folder import RemoteError
 from emit.run.farm.fetching import Fetched, SegmentFetcher
-from emit.run.farm.record import FarmRecord, update_sighting
+from emit.run.farm.record import FarmRecord, update_node_state
 from emit.run.farm.store import Damaged, Heartbeat, NodeDay, Store
 from emit.traffic.farm_ledger import FarmLedger
-from emit.traffic.tidy import compact_ring
+from emit.traffic.maintenance import compact_ring
 from logpipe.errors import Failure
 from logpipe.ring.retention import first_live_day
 from logpipe.ring.segments import list_segments
@@ -114,7 +114,7 @@ def _read_heartbeats(
 ) -> dict[NodeDay, int]:
     """Update `record.nodes`, and return how many segments each node has shipped on each day."""
     counts: dict[NodeDay, int] = {}
-    sightings = {}
+    states = {}
     for node in store.nodes():
         try:
             beat = _heartbeat(store, node, clock())
@@ -123,13 +123,13 @@ def _read_heartbeats(
             continue
         if beat is None:
             continue
-        seen = update_sighting(record.nodes.get(node), beat, clock())
+        seen = update_node_state(record.nodes.get(node), beat, clock())
         if seen.read_at - seen.changed_at > run.settings.longest_timeout_sec:
             store.remove_heartbeat(node)
         else:
-            sightings[node] = seen
+            states[node] = seen
             counts |= {NodeDay(day, node): count for day, count in beat.shipped.items()}
-    record.nodes = sightings
+    record.nodes = states
     return counts
 
 

@@ -1,6 +1,7 @@
-"""What the last round saw, kept for `status` and for the next round."""
+"""Stores the results of the farm's last round, and finds the problems that they show."""
 
 import json
+from collections.abc import Iterator
 from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
 
@@ -9,14 +10,18 @@ import msgspec
 from emit.run.farm.store import Heartbeat
 from logpipe.datadir import DataDir
 from logpipe.files import aside_name, replace_file
+from logpipe.settings.schema import Settings
 
 _VERSION = 1
 NOTICE_SEC = 86_400
 
+_MAX_LAG_SEC = 900
+_MAX_SKEW_SEC = 300
+
 
 @dataclass(frozen=True, slots=True)
-class NodeSighting:
-    """What the merger last saw of a node. The times are by the merger's clock."""
+class NodeState:
+    """A node's state as of its last heartbeat. The times are by the merger's clock."""
 
     serial: int = 0
     changed_at: int = 0  # when the merger first saw this serial
@@ -29,7 +34,7 @@ class NodeSighting:
         return max(0, now - self.changed_at) + self.unshipped_sec
 
 
-def update_sighting(before: NodeSighting | None, beat: Heartbeat, now: int) -> NodeSighting:
+def update_node_state(before: NodeState | None, beat: Heartbeat, now: int) -> NodeState:
     if before and before.changed_at and before.serial == beat.serial:
         return replace(before, read_at=now)
     skew = 0
@@ -37,9 +42,7 @@ def update_sighting(before: NodeSighting | None, beat: Heartbeat, now: int) -> N
         # The heartbeat was written at some time between the previous reading and this one.
         behind = min(0, beat.clock - before.read_at) if before else 0
         skew = max(0, beat.clock - now) or behind
-    return NodeSighting(
-        beat.serial, now, now, beat.unshipped_sec, beat.merges and bool(before), skew
-    )
+    return NodeState(beat.serial, now, now, beat.unshipped_sec, beat.merges and bool(before), skew)
 
 
 @dataclass(slots=True)
@@ -48,7 +51,7 @@ class FarmRecord:
     round_at: int | None = None
     unshipped_since: int | None = None
     copied_at: dict[str, int] = field(default_factory=dict)  # by site
-    nodes: dict[str, NodeSighting] = field(default_factory=dict)
+    nodes: dict[str, NodeState] = field(default_factory=dict)
     failures: list[str] = field(default_factory=list)  # errors in this machine's own work
     refusals: list[str] = field(default_factory=list)  # why other machines' files were refused
     # Damage that was set aside, and when. Each is reported for NOTICE_SEC.
@@ -74,7 +77,7 @@ def read_record(data: DataDir) -> FarmRecord:
     )
 
 
-def mend_record(data: DataDir, now: int) -> FarmRecord:
+def repair_record(data: DataDir, now: int) -> FarmRecord:
     """Read the record, or copy a damaged one aside and start anew. The caller saves it."""
     path = record_path(data)
     if record := _parsed(path):
@@ -86,7 +89,7 @@ def mend_record(data: DataDir, now: int) -> FarmRecord:
 
 
 def _parsed(path: Path) -> FarmRecord | None:
-    """Return None if the file is damaged."""
+    """Parse the record's file, or return None if it is damaged."""
     try:
         fields = json.loads(path.read_bytes())
         if fields["version"] != _VERSION:
@@ -101,3 +104,45 @@ def _parsed(path: Path) -> FarmRecord | None:
 
 def record_path(data: DataDir) -> Path:
     return data.root / "farm.json"
+
+
+def farm_problems(settings: Settings, record: FarmRecord, now: int) -> Iterator[str]:
+    if record.round_at is None:
+        yield from record.failures or [
+            "Nothing has been exchanged with the store. Start the service, or run emit."
+        ]
+        return
+    yield from record.failures
+    yield from record.recent_notices(now)
+    if settings.merger:
+        yield from node_warnings(settings, record)
+    elif now - record.round_at > _max_lag_sec(settings):
+        yield "Shipping is overdue. Check the service or the cron job."
+    elif not record.failures:
+        for site in settings.sites:
+            if site.publish and now - record.copied_at.get(site.key, 0) > _max_lag_sec(settings):
+                yield f"The store has no complete sitemaps of {site.base_url}. Check the merger."
+
+
+def node_warnings(settings: Settings, record: FarmRecord) -> Iterator[str]:
+    """Yield warnings about other machines.
+
+    Lag counts only up to the last reading, so that a long generation here is not blamed on them.
+    """
+    yield from record.refusals
+    limit_sec = _max_lag_sec(settings)
+    for name, seen in record.nodes.items():
+        if seen.lag_sec(seen.read_at) > limit_sec:
+            yield (
+                f"Node {name} lags by more than {limit_sec // 60} minutes. Run status there; "
+                f"if it is retired, delete nodes/{name}.json from the store."
+            )
+        elif seen.merges and name != record.node:
+            yield f"Node {name} merges too. Leave Merger=1 on one machine only."
+        if abs(seen.skew_sec) > _MAX_SKEW_SEC:
+            side = "ahead of" if seen.skew_sec > 0 else "behind"
+            yield f"The clock of node {name} is {side} the merger's. Keep both set by NTP."
+
+
+def _max_lag_sec(settings: Settings) -> int:
+    return max(_MAX_LAG_SEC, 2 * settings.ship_every_sec)

@@ -51,7 +51,7 @@ def replace_ledger(data: DataDir, draft: Path, record: FarmRecord, now: int) -> 
 
 
 def reconcile(run: Run, ledger: FarmLedger, store: Store, now: int) -> None:
-    """Settle the segments that the store has, and leave the others to be shipped.
+    """Mark the segments that the store has as settled, and leave the others to be shipped.
 
     One that was compacted from exchanged segments is set aside: their ids are no longer known, so
     a merger fetches them again.

@@ -1,4 +1,4 @@
-"""One round with the store: every machine ships, the merger gathers, and sitemaps are copied."""
+"""Runs a round with the store: nodes upload, the merger downloads, and sitemaps are copied."""
 
 import time
 from collections.abc import Iterator
@@ -11,15 +11,13 @@ from emit.job import Run, locked_workspace
 from emit.publish.remote.folder import open_remote
 from emit.publish.remote.mirror import Pulled
 from emit.run.farm.copies import pull_site, push_site
-from emit.run.farm.health import node_warnings
 from emit.run.farm.merger import WORTH_COMPACTING, Merger, first_day
-from emit.run.farm.naming import claim_name
-from emit.run.farm.record import FarmRecord, mend_record
+from emit.run.farm.node import claim_name, ship, unshipped_sec, write_heartbeat
+from emit.run.farm.record import FarmRecord, node_warnings, repair_record
 from emit.run.farm.recovery import is_ledger_lost, reconcile, replace_ledger
-from emit.run.farm.shipping import ship, unshipped_sec, write_heartbeat
 from emit.run.farm.store import Store
 from emit.traffic.farm_ledger import FarmLedger, is_ledger_damaged, open_farm_ledger
-from emit.traffic.tidy import compact_ring, sweep_ring
+from emit.traffic.maintenance import clean_ring, compact_ring
 from logpipe.errors import Failure, describe
 from logpipe.ring.segments import list_segments
 from logpipe.settings.schema import Site
@@ -57,7 +55,7 @@ class Farm:
         """Exchange data with the store. If `thorough`, list every folder, changed or not."""
         self._merger.lists_all |= thorough
         with locked_workspace(run) as work:
-            record = mend_record(run.data, _clock(run))
+            record = repair_record(run.data, _clock(run))
             reported = set(record.notices) if record.round_at else set()
             # The check reads the whole file, so it is made at the start and before a generation.
             is_check_due, self._is_new = thorough or self._is_new, False
@@ -79,7 +77,7 @@ class Farm:
     def _round(self, run: Run, work: Workspace, record: FarmRecord) -> Round:
         done, settings = Round(), run.settings
         with open_farm_ledger(run.data) as ledger:
-            sweep_ring(run, _clock(run))
+            clean_ring(run, _clock(run))
             with done.attempt(), open_remote(str(settings.store)) as remote:
                 store = Store(remote)
                 self._join(run, ledger, store, record)

@@ -176,7 +176,7 @@ class Store:
 
     def _damaged(self, name: str) -> Damaged:
         if name == _MARKER:
-            return Damaged(f"{self.place(name)}: damaged. To mend the store, {_WRITE_MARKER}.")
+            return Damaged(f"{self.place(name)}: damaged. To repair the store, {_WRITE_MARKER}.")
         return Damaged(f"{self.place(name)}: damaged. The next round sets it aside.")
 
 

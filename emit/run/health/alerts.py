@@ -1,4 +1,4 @@
-"""The verdict on an installation: it is healthy if it has no alerts.
+"""Finds an installation's alerts. It is healthy if it has none.
 
 An alert is a problem whose severity is FAILURE. Its text must not change while it lasts, since
 the service rewrites the report whenever the text does.

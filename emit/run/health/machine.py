@@ -5,8 +5,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from emit.core.problem import Problem, stored_failure
-from emit.run.farm.health import farm_problems
-from emit.run.farm.record import read_record
+from emit.run.farm.record import farm_problems, read_record
 from emit.run.farm.roles import in_farm
 from emit.run.health.traffic import log_problems
 from emit.store.opening import read_catalog

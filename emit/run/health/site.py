@@ -24,7 +24,7 @@ from logpipe.errors import Failure
 from logpipe.settings.schema import Site
 
 _GRACE_SEC = 3600
-# An engine's single hiccup should wake nobody.
+# One failed notification is no reason for an alert.
 _FAILURES_WORTH_TELLING = 5
 
 
@@ -53,9 +53,8 @@ def _sitemap_problems(work: Workspace, data: DataDir, site: Site, now: int) -> I
     yield from _generation_problems(site, catalog, now)
     yield from hold_alerts(work, catalog, site, catalog.current_rows(work))
     for problem in _file_problems(data, site, catalog, now):
-        if problem.cause not in (
-            catalog.troubles.problem or ""
-        ):  # The generation may have said it already.
+        # The generation may have reported it already.
+        if problem.cause not in (catalog.troubles.problem or ""):
             yield problem
     yield from _stored_problems(site, catalog, now)
     if site.ping:

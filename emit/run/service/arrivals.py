@@ -21,7 +21,7 @@ _MAX_READ_BYTES = 8 * MIB
 
 
 class Arrivals:
-    """When in doubt a site has news, as all have at first."""
+    """Tracks which sites have unprocessed rows. At first, and if unsure, it assumes that all do."""
 
     def __init__(self, settings: Settings) -> None:
         self._hosts = Hosts(settings)
@@ -34,11 +34,11 @@ class Arrivals:
         return site.key not in self._quiet
 
     def passed(self, site: Site) -> Offsets:
-        """Return how far each segment is known to hold no row that the site has yet to take."""
+        """Return the offset in each segment before which the site has no unprocessed row."""
         return self._passed[site.key] if self.has_news(site) else self._offsets
 
     def taken(self, site: Site) -> None:
-        """Note that a job has taken all of the site's rows that `read` has seen."""
+        """Note that a job has processed all of the site's rows that `read` has seen."""
         self._quiet.add(site.key)
 
     def read(self, segments: Sequence[Segment]) -> None:
@@ -68,7 +68,7 @@ class Arrivals:
         self._finished = {segment.id for segment in segments if segment.state is State.SEALED}
 
     def _start_of(self, segment: Segment) -> int:
-        """Skip a compacted segment, if all that went into it had been read."""
+        """Return the offset to read from. Skip a compacted segment whose inputs were all read."""
         if segment.id not in self._offsets:
             replaced = replaced_ids(segment)
             if not (replaced and self._finished.issuperset(replaced)):

@@ -1,4 +1,4 @@
-"""`traffic-sitemap run`: generations on schedule, refreshes between, and an eye on edits."""
+"""The service's main loop: it runs generations and refreshes, and reloads edited settings."""
 
 import math
 import time
@@ -49,7 +49,7 @@ class Service:
         self._reload_at, self._ranges_at = math.inf, 0.0
 
     def serve(self, on_start: Callable[[Site, float], None]) -> None:
-        """`on_start` gets each site, with the seconds to its first generation."""
+        """Run until stopped. `on_start` gets each site, and the seconds until it generates."""
         self._run.data.create()
         busy = "`traffic-sitemap run` is already running on this DataDir."
         with locked(self._run.data.lock("service"), wait_sec=1, busy=busy):

@@ -1,4 +1,4 @@
-"""When each site's next generation, refresh and sweep are due. Pure."""
+"""Schedules each site's generations, refreshes and scans for edited files. Pure."""
 
 from dataclasses import dataclass, field
 from enum import Enum, auto
@@ -31,7 +31,7 @@ def poll_pause_sec(busy_sec: float) -> float:
 
 
 def first_slice_sec(sharers: int) -> float:
-    """Return how long a generation fetches for each site whose refreshes will go on from there."""
+    """Return how long a generation may fetch for each site whose refreshes will do the rest."""
     return max(_SHORTEST_SLICE_SEC, _LONGEST_SLICE_SEC / max(1, sharers))
 
 
@@ -41,7 +41,7 @@ class Schedule:
 
     generate_at: float = 0
     refresh_at: float = 0
-    sweep_at: float = 0
+    scan_at: float = 0
     touched_urls: set[str] = field(default_factory=set)
     is_inspecting: bool = False  # more pages are due than one refresh takes
     _last_slice_sec: float = 0
@@ -64,8 +64,8 @@ class Schedule:
         self._may_refresh_at = now + 4 * busy_sec
         self.refresh_at = max(now + REFRESH_SEC, self._may_refresh_at)
 
-    def rested(self, now: float) -> None:
-        """Idle sites come due together, so that one look at the ring serves them all."""
+    def skipped(self, now: float) -> None:
+        """Schedule an idle site's next turn. All are due together, so the ring is read once."""
         self.refresh_at = (now // REFRESH_SEC + 1) * REFRESH_SEC
 
     def goes_on_inspecting(self, now: float, took_sec: float, busy_sec: float) -> None:
@@ -78,10 +78,10 @@ class Schedule:
         left_sec = _TWO_SLICES_SEC - sharers * self._last_slice_sec * has_news
         return max(_SHORTEST_SLICE_SEC, min(_LONGEST_SLICE_SEC, left_sec)) / sharers
 
-    def swept(self, now: float, took_sec: float, sites: int = 1) -> None:
-        """Sweep at every refresh, or at every other if all sites' sweeps add up to a cost."""
+    def scanned(self, now: float, took_sec: float, sites: int = 1) -> None:
+        """Schedule the next scan: at every refresh, or every other if all sites' scans are slow."""
         is_costly = 1000 * sites * took_sec > REFRESH_SEC
-        self.sweep_at = now + max((1.5 if is_costly else 0.5) * REFRESH_SEC, 30 * took_sec)
+        self.scan_at = now + max((1.5 if is_costly else 0.5) * REFRESH_SEC, 30 * took_sec)
 
     def touch(self, urls: list[str], now: float) -> None:
         if urls:
@@ -89,7 +89,7 @@ class Schedule:
             self.refresh_at = min(self.refresh_at, max(now + _AFTER_EDIT_SEC, self._may_refresh_at))
 
     def edited(self, now: float) -> None:
-        """Refresh soon after an edit. That asks for a generation if this site is affected."""
+        """Schedule a refresh after the rules were edited. It asks for a generation if needed."""
         self.refresh_at = self._may_generate_at = now + _AFTER_EDIT_SEC
 
     def generate_soon(self) -> None:

@@ -15,10 +15,10 @@ from emit.inspect.locate import Locator
 from emit.inspect.origin import Origin
 from emit.job import SiteRun
 from emit.publish.folder import PartKind
-from emit.sources.document import Document
+from emit.sources.document import SitemapDocument
 from emit.sources.imports import Place, read_documents
-from emit.sources.named import PartsFailed, shown
-from emit.tools.audit.kinds import BY_ROBOTS, UNCHECKED, Fault
+from emit.sources.source import PartsFailed, shown
+from emit.tools.audit.faults import BY_ROBOTS, UNCHECKED, Fault
 from logpipe.errors import Failure, UsageError, printable
 from logpipe.reasons import Reason
 from logpipe.rules.site import MAX_LOC_CHARS, SiteRules
@@ -92,7 +92,7 @@ def read_entries(
 
 
 def _lines(
-    documents: Iterator[Document], rules: SiteRules, locator: Locator, reading: Reading
+    documents: Iterator[SitemapDocument], rules: SiteRules, locator: Locator, reading: Reading
 ) -> Iterator[str]:
     root = str(rules.site.url)
     try:

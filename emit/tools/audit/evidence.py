@@ -14,7 +14,7 @@ from emit.job import SiteRun
 from emit.run.all_urls import AllUrls
 from emit.run.update import update
 from emit.sources.imports import Place
-from emit.sources.named import shown
+from emit.sources.source import shown
 from emit.store.inspections import read_inspections, replace_inspections
 from emit.store.state import LogTraits
 from emit.tools.audit.entries import read_entries
@@ -26,7 +26,7 @@ from logpipe.rules.site import SiteRules
 
 
 @dataclass(frozen=True, slots=True)
-class Evidence:
+class AuditEvidence:
     pages: Relation  # for each URL: the decision, the log's last word and the last look
     rules: SiteRules
     is_out_of_time: bool
@@ -34,14 +34,17 @@ class Evidence:
 
 
 class AuditedUrls(AllUrls):
-    """The site's traffic, with the sitemap as its only source. The job's catalog must be a copy."""
+    """The scope of an audit: the traffic, and the sitemap as the only source.
+
+    The job's catalog must be a copy.
+    """
 
     def __init__(self, job: SiteRun, visits: Visits, overview: Overview, place: Place) -> None:
         super().__init__(job, visits, overview)
         self._place = place
 
     def prepare(self, *, commit: bool) -> None:
-        """The log may be an old one, so its time says nothing of the clock or of wwwroot."""
+        """Read the ring, but check neither the clock nor wwwroot, since the log may be old."""
         catalog, ignored_case = self.job.catalog, self.job.catalog.log.ignore_case
         self._read_ring()
         catalog.change(LogTraits, ignore_case=ignored_case or catalog.log.ignore_case)
@@ -66,7 +69,7 @@ class AuditedUrls(AllUrls):
         source = f"{named_by(SourceKind.SITEMAP, 'false')} AS named_by, 0 AS visits, 0 AS crawls"
         return [*logged, work.view("named", f"SELECT url, {source} FROM {own}")]
 
-    def gather_evidence(self) -> Evidence:
+    def gather_evidence(self) -> AuditEvidence:
         outcome, problem = (
             update(self.job, self, commit=False),
             self.job.catalog.troubles.origin_problem,
@@ -74,11 +77,14 @@ class AuditedUrls(AllUrls):
         assert outcome
         pages = _pages(self.job, outcome.rows.urls, outcome.inspected, self._earlier, self._key)
         is_down = not (self._origin and self.in_force.robots.is_known) or bool(problem)
-        return Evidence(pages, self.in_force.rules, outcome.is_out_of_time, is_down)
+        return AuditEvidence(pages, self.in_force.rules, outcome.is_out_of_time, is_down)
 
 
 def _without_404s(work: Workspace, traffic: Relation, is_entry: str) -> Relation:
-    """A logged 404 would keep an entry from being fetched, though it may be older than the page."""
+    """Drop the logged 404s of the sitemap's entries, so that those are fetched.
+
+    The 404 may be older than the page.
+    """
     gone_at = f"if({is_entry}, NULL, gone_at) AS gone_at"
     return work.view(
         "doubted",

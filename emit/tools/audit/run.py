@@ -1,4 +1,4 @@
-"""One audit, in a workspace of its own and on a copy of the catalog. It stores nothing."""
+"""Runs an audit on a copy of the catalog, and formats its findings. It stores nothing."""
 
 import time
 from collections.abc import Iterator
@@ -9,16 +9,25 @@ from typing import NamedTuple
 from emit.core.workspace import Relation, side_workspace
 from emit.job import Run, SiteRun
 from emit.report.summary import counted
+from emit.report.text import escape_formulas
 from emit.run.dry_run import stage_unlocked
 from emit.run.recovery import repair_catalog
 from emit.sources.imports import Place
-from emit.sources.named import shown
+from emit.sources.source import shown
 from emit.store.opening import copy_of_catalog
 from emit.tools.audit.entries import Reading
-from emit.tools.audit.evidence import AuditedUrls, Evidence
-from emit.tools.audit.kinds import BY_ROBOTS, UNCHECKED, Fault, Finding
-from emit.tools.audit.lastmods import lastmod_findings
-from emit.tools.audit.verdicts import entry_findings, find_unlisted, judge_entries, missing_findings
+from emit.tools.audit.evidence import AuditedUrls, AuditEvidence
+from emit.tools.audit.faults import (
+    BY_ROBOTS,
+    UNCHECKED,
+    Fault,
+    Finding,
+    entry_findings,
+    find_unlisted,
+    judge_entries,
+    lastmod_findings,
+    missing_findings,
+)
 from emit.tools.explain.looks import moment
 from emit.tools.explain.places import rule_place
 from emit.traffic.overview import Overview
@@ -29,6 +38,8 @@ from logpipe.rules.site import SiteRules
 from logpipe.settings.schema import Settings, Site
 
 _MAX_RULES_NAMED = 1000  # Finding the line of robots.txt is slow.
+
+_EXAMPLES = 5
 
 
 class Unchecked(NamedTuple):
@@ -48,7 +59,7 @@ class Audit:
     limits: list[str]  # what else this audit could not tell
 
     def findings(self, kind: Fault, limit: int | None = None) -> Iterator[Finding]:
-        """Yield the most visited first."""
+        """Yield the findings of one kind, the most visited first."""
         query = f"""SELECT loc, url, detail, visits FROM {self.rows} WHERE kind = '{kind}'
             ORDER BY visits DESC, loc, detail {f"LIMIT {limit}" if limit else ""}"""
         for number, (loc, url, detail, visits) in enumerate(self.job.work.stream(query)):
@@ -59,7 +70,7 @@ class Audit:
 
 
 def for_audit(settings: Settings) -> Settings:
-    """The sitemap is the only source, and no folder has to exist."""
+    """Adapt the settings for an audit: they name no other source, and no folder has to exist."""
     (site,) = settings.sites
     site = replace(
         site,
@@ -75,8 +86,8 @@ def for_audit(settings: Settings) -> Settings:
 
 @contextmanager
 def audited(run: Run, ring: DataDir, place: Place) -> Iterator[Audit]:
-    """Judge the sitemap by the visits in `ring` and the run's catalog, `for_audit` settings."""
-    # A generation sits out a loss of many pages. An audit says how things are now.
+    """Audit a sitemap against the visits in `ring`. The run's settings come from `for_audit`."""
+    # A generation holds back a loss of many pages. An audit reports the present state.
     run, (site,) = replace(run, force=True), run.settings.sites
     with side_workspace(run.settings) as work, ExitStack() as held:
         visits = stage_unlocked(replace(run, data=ring), work)
@@ -97,7 +108,7 @@ def _conclude(
     place: Place,
     reading: Reading,
     judged: Relation,
-    evidence: Evidence,
+    evidence: AuditEvidence,
     limits: list[str],
 ) -> Audit:
     work, rules = job.work, evidence.rules
@@ -124,7 +135,7 @@ def _conclude(
     return Audit(job, rules, reading, rows, in_order, [*map(Unchecked._make, unchecked)], limits)
 
 
-def _why_not_fetched(site: Site, evidence: Evidence) -> str:
+def _why_not_fetched(site: Site, evidence: AuditEvidence) -> str:
     if evidence.is_origin_down:
         return "the origin is down, or has asked for a pause"
     if evidence.is_out_of_time:
@@ -147,3 +158,31 @@ def _limits(
         yield "Missing pages were not looked for, since a part that failed may have them."
     if reading.known_gone:
         yield f"Our own 404 sitemap, with {counted(reading.known_gone, 'URL')}, was passed over."
+
+
+def for_people(audit: Audit, *, with_examples: bool) -> Iterator[str]:
+    entries, files = audit.reading.entries, audit.reading.files
+    findings = sum(audit.counts.values())
+    unchecked = sum(one.entries for one in audit.unchecked)
+    yield (
+        f"{audit.job.site.base_url}: {entries:,} {'entry' if entries == 1 else 'entries'} in "
+        f"{counted(files, 'file')}, {counted(findings, 'finding')}, {unchecked:,} unchecked"
+    )
+    for kind, count in audit.counts.items():
+        yield f"{count:>9,}  {kind}. {kind.remedy}"
+        if with_examples:
+            for finding in audit.findings(kind, _EXAMPLES):
+                yield f"{'':11}{finding.url}  ({finding.detail})"
+            if count > _EXAMPLES:
+                yield f"{'':11}and {count - _EXAMPLES:,} more; --csv lists all"
+    for why, count, example in audit.unchecked:
+        yield f"{count:>9,}  unchecked: {why}"
+        yield f"{'':11}{'such as ' * (count > 1)}{example}"
+    yield from audit.limits
+
+
+def csv_rows(audit: Audit) -> Iterator[tuple[str, ...]]:
+    yield "kind", "url", "detail", "remedy", "visits"
+    for kind in audit.counts:
+        for _, url, detail, visits in audit.findings(kind):
+            yield kind, escape_formulas(url), escape_formulas(detail), kind.remedy, str(visits)

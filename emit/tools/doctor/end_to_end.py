@@ -17,8 +17,7 @@ from pathlib import Path
 from emit.inspect.origin import Origin, Unreachable
 from emit.publish.folder import PartKind
 from emit.publish.site import sitemap_folder
-from emit.tools.doctor.remedies import is_on_iis
-from emit.tools.doctor.served import not_served
+from emit.tools.doctor.served import is_on_iis, not_served
 from logpipe.datadir import DataDir
 from logpipe.errors import Failure, describe, printable
 from logpipe.reasons import Reason

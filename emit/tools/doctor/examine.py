@@ -4,19 +4,20 @@ from collections.abc import Callable, Iterator
 
 from emit.core.workspace import Workspace, side_workspace
 from emit.job import Now
+from emit.publish.remote.folder import RemoteError, open_remote
 from emit.report.summary import counted
 from emit.run.farm.record import read_record
 from emit.run.farm.roles import in_farm, only_ships
+from emit.run.farm.store import Damaged, Store
 from emit.run.generation import check_sites
 from emit.run.health.machine import machine_problems, spare_by_disk
 from emit.run.health.site import damaged_files, site_problems
 from emit.store.opening import read_catalog
 from emit.tools.doctor.check import Check, failure, ok, warning
-from emit.tools.doctor.farm import check_store
 from emit.tools.doctor.permissions import acting_as, check_data_dir, check_wwwroot
 from emit.tools.doctor.served import check_served
 from emit.tools.status.text import relative
-from emit.traffic.overview import Overview, survey_ring
+from emit.traffic.overview import Overview, read_overview
 from logpipe.datadir import DataDir
 from logpipe.errors import Failure, describe
 from logpipe.files import MIB
@@ -40,7 +41,7 @@ def examine(options: Options, clock: Now, show: Callable[[Check], None]) -> None
             run("settings", _check_settings(settings))
             run("DataDir", check_data_dir(data, account))
             run("status", _check_health(settings, data, clock))
-            run("store", check_store(settings, data))
+            run("store", _check_store(settings, data))
             for site in settings.sites:
                 run(f"{site.key} wwwroot", check_wwwroot(site, account))
                 run(site.key, _check_served(settings, data, site))
@@ -67,7 +68,7 @@ def _check_settings(settings: Settings) -> Iterator[Check]:
 def _check_health(settings: Settings, data: DataDir, clock: Now) -> Iterator[Check]:
     """Yield the health model's problems, and an `ok` line for each main subject that has none."""
     with side_workspace(settings) as work:
-        overview = survey_ring(work, data)
+        overview = read_overview(work, data)
         now = overview.time_for(clock, *settings.sites)
         problems = list(machine_problems(settings, data, overview, now))
         yield from problems
@@ -107,9 +108,31 @@ def _check_site(
 def _check_served(settings: Settings, data: DataDir, site: Site) -> Iterator[Check]:
     catalog, visited = read_catalog(data.catalog(site.key)), []
     with side_workspace(settings) as work:
-        snapshot = read_catalog(data.catalog(site.key))
-        if not damaged_files(work, snapshot):
-            visited = work.rows(f"""SELECT url FROM {snapshot.latest_rows(work)}
+        if not damaged_files(work, catalog):
+            visited = work.rows(f"""SELECT url FROM {catalog.latest_rows(work)}
                 WHERE ok_at IS NOT NULL
                 ORDER BY reason IS NULL DESC, visits DESC, url LIMIT {_SAMPLE_URLS}""")
     yield from check_served(site, data, catalog, [url for (url,) in visited])
+
+
+def _check_store(settings: Settings, data: DataDir) -> Iterator[Check]:
+    if not in_farm(settings):
+        return
+    try:
+        with open_remote(str(settings.store)) as remote:
+            store = Store(remote)
+            beats = [beat for node in store.nodes() if (beat := store.heartbeat(node))]
+    except Damaged as error:
+        yield warning("store", str(error))
+        return
+    except RemoteError as error:
+        record = read_record(data)
+        if record.failures or record.round_at is None:
+            yield failure("store", str(error))
+        else:  # The last round reached it.
+            yield warning("store", f"{error} (The service may have other credentials.)")
+        return
+    if any(beat.merges for beat in beats):
+        yield ok("store", f"{remote.label} can be read; machines that use it: {len(beats)}")
+    else:
+        yield warning("store", f"no merger has used {remote.label}. Run one machine with Merger=1.")

@@ -1,6 +1,7 @@
-"""Checks of what is served: the home page, the sitemaps, robots.txt and the IndexNow key."""
+"""Checks what is served: the home page, the sitemaps, robots.txt and the IndexNow key."""
 
 import gzip
+import shlex
 from collections.abc import Iterator, Sequence
 from contextlib import closing, suppress
 from pathlib import Path
@@ -18,7 +19,7 @@ from emit.publish.notify.announce import is_notifying
 from emit.publish.site import sitemap_folder
 from emit.store.catalog import Catalog
 from emit.tools.doctor.check import Check, failure, ok, warning
-from emit.tools.doctor.remedies import serving_remedy
+from emit.tools.doctor.permissions import served_folder
 from logpipe.datadir import DataDir
 from logpipe.errors import printable
 from logpipe.rules.agents import OWN_NAME
@@ -28,7 +29,7 @@ from logpipe.settings.schema import Site
 _NOT_ASKED = "not asked for, since no Origin answers. See the line on the origin."
 
 
-class _Heard(Progress):
+class _WarningCollector(Progress):
     def __init__(self) -> None:
         self.warnings: list[str] = []
 
@@ -128,7 +129,7 @@ def not_served(site: Site, origin: Origin, path: Path) -> str | None:
     if fetched.status == 200 and fetched.body in (*before, *_contents(path)):
         return None
     answer = "answers with other bytes than the file's" if fetched.status == 200 else None
-    remedy = serving_remedy(site, path, fetched.status)
+    remedy = _serving_remedy(site, path, fetched.status)
     return f"{origin.address} {answer or _answer(fetched)} for {url}. {remedy}"
 
 
@@ -149,14 +150,14 @@ def _robots(
     origin: Origin | None,
     visited: Sequence[str],
 ) -> Iterator[Check]:
-    subject, heard = f"{site.key} robots.txt", _Heard()
+    subject, collected = f"{site.key} robots.txt", _WarningCollector()
     answer = catalog.robots.served
     if origin:
-        answer, _ = fetch_robots(site, origin, answer, heard)
+        answer, _ = fetch_robots(site, origin, answer, collected)
     texts = read_robots(site, answer).texts
-    is_current = origin is not None and not heard.warnings
+    is_current = origin is not None and not collected.warnings
     served = [answer or ""] if is_current else [*texts.values()]
-    for text in heard.warnings:
+    for text in collected.warnings:
         yield warning(subject, text)
     yield from _below_a_path(subject, site)
 
@@ -239,3 +240,63 @@ def _key(site: Site, catalog: Catalog, origin: Origin | None) -> Check:
         return warning(subject, _NOT_ASKED)
     fault = not_served(site, origin, path)
     return failure(subject, fault) if fault else ok(subject, "served as written")
+
+
+def is_on_iis(site: Site) -> bool:
+    """Return whether IIS serves the site, going by the alias W3SVC<id> from its installer."""
+    return any(host.startswith("w3svc") for host, _ in site.aliases)
+
+
+def _serving_remedy(site: Site, path: Path, status: int) -> str:
+    stem = site.sitemap_name if path.name.startswith(site.sitemap_name) else path.stem
+    if status in (401, 403):
+        remedy = "Let everyone read it: check the file's mode and the server's access rules."
+        if is_on_iis(site):
+            return f"{remedy} In IIS, allow anonymous authentication."
+        return (
+            f"{remedy} In Apache, the folder's <Directory> needs 'Require all granted', and no "
+            f"'Deny from all'. With SELinux, see its label: ls -dZ {shlex.quote(str(path.parent))}"
+        )
+    remedy = (
+        _iis_remedy(path.parent, stem)
+        if is_on_iis(site)
+        else _apache_remedy(site, path.parent, stem)
+    )
+    if 300 <= status < 400:
+        return f"If the site is there, correct SiteUrl or Origin. Otherwise: {remedy}"
+    return remedy
+
+
+def _apache_remedy(site: Site, folder: Path, stem: str) -> str:
+    # A rule sees the whole path in the server's configuration, and only the name in an .htaccess.
+    above = "" if site.base_path == "/" else "(.*/)?"
+    return (
+        f"Check that {folder} is {served_folder(site)}, and that no proxy, rewrite rule or cache "
+        f"takes the request. In Apache, put 'ProxyPassMatch ^{site.base_path}{stem} !' before any "
+        f"ProxyPass, and this before the other rules: RewriteRule ^/?{above}{stem} - [END]"
+    )
+
+
+def _iis_remedy(folder: Path, stem: str) -> str:
+    if _runs_asp_net_core(folder):
+        return (
+            "ASP.NET Core serves nothing from its content root. "
+            f"In config.ini, set wwwroot={folder / 'wwwroot'}"
+        )
+    if _runs_asp_net_core(folder.parent):
+        return (
+            f"Check that {folder} is the application's web root, and that it calls "
+            "app.UseStaticFiles(): MapStaticAssets serves only the files that it was built with."
+        )
+    return (
+        f"Check that {folder} is the site's folder, and that IIS has the feature Static Content. "
+        "With ARR or URL Rewrite, put this before the other rules, the server's global ones too: "
+        f'<rule name="{stem}" stopProcessing="true"><match url="^({stem}|[0-9a-f]{{32}}\\.txt$)" />'
+        '<action type="None" /></rule>'
+    )
+
+
+def _runs_asp_net_core(folder: Path) -> bool:
+    with suppress(OSError):
+        return b"<aspNetCore" in (folder / "web.config").read_bytes()
+    return False

@@ -1,1 +1,1 @@
-"""Answers for the operator. They take no lock and write nothing, so they work at any time."""
+"""`explain`: says why a URL is listed or not. It takes no lock and writes nothing."""

@@ -1,4 +1,4 @@
-"""Finds the line that holds a deciding rule. The rules themselves say which one that is."""
+"""Finds the file and line of the rule that decided on a URL."""
 
 import re
 from collections.abc import Callable
@@ -23,7 +23,7 @@ _DISALLOW = re.compile(r"\s*dis+al+[oa]w", re.IGNORECASE)
 
 
 def rule_place(reason: str, url: str, rules: SiteRules, config: Path | None) -> str | None:
-    """None if the server's answer decided, and not a rule."""
+    """Return where the rule behind `reason` is written, or None if a response decided."""
     site, (path, _, query) = rules.site, url.partition("?")
     settings = {
         Reason.FEW_VISITS: ("MinVisits", site.min_visits),
@@ -55,7 +55,7 @@ def rule_place(reason: str, url: str, rules: SiteRules, config: Path | None) -> 
 
 
 def parameter_places(url: str, rules: SiteRules) -> list[str]:
-    """The lines of normalization.txt, or the learned rules, that keep one of its parameters."""
+    """Return the lines of normalization.txt, or the learned rules, that keep a URL's parameters."""
     path, _, query = url.partition("?")
     pairs = split_pairs(query)
     kept = rules.query.rules if rules.query.has_owners_rule(path) else rules.query.learned
@@ -63,7 +63,7 @@ def parameter_places(url: str, rules: SiteRules) -> list[str]:
 
 
 def dropped_parameters(url: str, rules: SiteRules, learned: Learned) -> str:
-    """What has been learned of the URL's parameters that select nothing."""
+    """Describe the URL's parameters that were found to have no effect on its content."""
     path, _, query = url.partition("?")
     names = () if rules.query.has_owners_rule(path) else {*map(name_of, split_pairs(query))}
     return "; ".join(
@@ -98,7 +98,7 @@ def _robots_rule(reason: str, url: str, rules: SiteRules) -> str | None:
 
 
 def _blocking_line(source: str, text: str, blocks: Callable[[str], bool]) -> str | None:
-    """The longest Disallow line that blocks without the help of the others."""
+    """Return the longest Disallow line that blocks the URL by itself."""
     lines = text.splitlines()
     matching = [
         number

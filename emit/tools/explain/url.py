@@ -8,8 +8,10 @@ from emit.core.columns import KIND, STATUS
 from emit.core.progress import Progress
 from emit.core.reasons import remedy
 from emit.core.source_kinds import DESCRIPTIONS, source_of
-from emit.core.sql import literal, url_key
+from emit.core.sql import literal, one_of, url_key
 from emit.core.workspace import Relation, Workspace
+from emit.decide.ids import is_random
+from emit.decide.proof import Proof
 from emit.inspect.learned import Learned
 from emit.inspect.parse.extras import Extras
 from emit.inspect.rules import decide_differently, rules_in_force
@@ -18,10 +20,9 @@ from emit.publish.folder import PartKind
 from emit.publish.site import sitemap_folder
 from emit.store.inspections import read_inspections
 from emit.store.opening import read_catalog
-from emit.tools.explain.crawls_text import describe_crawls
+from emit.tools.explain.crawls import describe_crawls
 from emit.tools.explain.looks import NOINDEX_AFTER_EDIT, Row, moment, next_look, why_lastmod
 from emit.tools.explain.places import action_place, dropped_parameters, parameter_places, rule_place
-from emit.tools.explain.proof_text import describe_proof, line_to_list
 from emit.traffic.overview import Overview
 from emit.traffic.visits import stage_visits
 from logpipe.datadir import DataDir
@@ -30,12 +31,21 @@ from logpipe.reasons import Reason
 from logpipe.ring.frames import END_FRAME
 from logpipe.ring.reader import live_segments
 from logpipe.rules.content import Kind
+from logpipe.rules.secrets import HASHED
 from logpipe.settings.hosts import Hosts
 from logpipe.settings.schema import Settings, Site
 from logpipe.spelling import encode_text
 
 NEVER_SEEN = "never seen"
 WAITING = "not decided yet"
+
+_LACKS_PROOF = (Reason.NEEDS_LINK, Reason.NEEDS_FAMILY_LINK, Reason.MAY_ACT)
+_PROOF_TEXTS = {
+    Proof.ALLOW: "an Allow line in disallow.txt",
+    Proof.SOURCE: "a source names it",
+    Proof.SITEMAP: "the site's own sitemap names it",
+    Proof.NO_LINKS: "none is needed, since the site has no links that can be read",
+}
 
 
 @dataclass(slots=True)
@@ -52,7 +62,7 @@ class Explanation:
 
 
 def locate(text: str, settings: Settings) -> tuple[Site | None, str]:
-    """The site, and the path and query. A bare path belongs to the only site."""
+    """Return a URL's site, and its path and query. A bare path belongs to the only site."""
     text = text.strip()
     if text.startswith("/"):
         if len(settings.sites) > 1:
@@ -145,8 +155,8 @@ class Explainer:
         is_overruled = is_overruled and bool(site.origin or row["proof"])
         if not is_overruled:
             result.reason = row["reason"] or self._rules.exclusion(url, row["kind"])
-        result.note("Proof", describe_proof(site, row, is_overruled=is_overruled))
-        result.note("To change", line_to_list(row, result.url.removeprefix(str(site.url))))
+        result.note("Proof", _describe_proof(site, row, is_overruled=is_overruled))
+        result.note("To change", _line_to_list(row, result.url.removeprefix(str(site.url))))
         status, alive_at = self._work.rows(f"""
             SELECT max({STATUS.number}) FILTER (url = {literal(url)}), max(ok_at)
             FROM (FROM {self._urls} WHERE url = {literal(url)}
@@ -257,9 +267,9 @@ class Explainer:
             return None
         work = self._work
         visits = stage_visits(work, segments, Progress(), offsets).rows
-        names = ", ".join(map(literal, Overview(work, visits).stored_names(self._site))) or "NULL"
+        of_site = one_of("site", Overview(work, visits).stored_names(self._site))
         same = _is_url(url, ignore_case=self._rules.ignore_case)
-        query = f"SELECT sum(hits) FROM {visits} WHERE site IN ({names}) AND {same}"
+        query = f"SELECT sum(hits) FROM {visits} WHERE {of_site} AND {same}"
         return int(work.value(query) or 0)
 
     def _compare_with_files(self, result: Explanation, url: str) -> None:
@@ -288,3 +298,41 @@ class Explainer:
             result.note(
                 "Warning", "Settings or rules differ from that generation's. See emit --dry-run."
             )
+
+
+def _describe_proof(site: Site, row: Row, *, is_overruled: bool) -> str | None:
+    """Describe the proof that a URL is public, or why it has none.
+
+    `is_overruled` says that the URL is listed although a built-in word would exclude it.
+    """
+    family, proof = row["id_family"], row["proof"]
+    if family is None:
+        if is_overruled:
+            return "a source or the site's own sitemap names it"
+        if row["reason"]:
+            return None
+        how = "a source names it" if row["named_by"] else "it was visited"
+        return f"{how}, and it has no {'id' if site.origin else 'random part'} that needs more"
+    what = "it" if is_random(family) else f"a URL like {family}"
+    if proof == Proof.LINK:
+        return f"{row['linked_from'] or 'a public page'} links to {what}"
+    if proof == Proof.CRAWLS:
+        return f"search engines crawl URLs like {family}"
+    if proof:
+        return str(_PROOF_TEXTS.get(proof, proof))
+    if row["reason"] is None:
+        return "none yet. It stays listed while the site's links are being read"
+    if row["may_act"]:
+        return "none. It has an id and names an action, so only the owner's word would count"
+    if not site.origin:
+        return f"none. Links are not read without an origin, and engines crawl too few of {family}"
+    return f"none. No public page that was read links to {what}"
+
+
+def _line_to_list(row: Row, url: str) -> str | None:
+    """Return the remedy for a URL that lacks proof, with the exact line."""
+    if row["reason"] not in _LACKS_PROOF:
+        return None
+    # The line is exact, since a broader one could open private URLs beside this.
+    again = ", which takes effect at its next visit," if HASHED in row["url"] else ""
+    return f"{Reason(row['reason']).remedy} The line{again} is: Allow: {url}$"

@@ -1,1 +1,1 @@
-"""Installing beside Apache, and undoing that."""
+"""Installs and uninstalls the programs beside Apache."""

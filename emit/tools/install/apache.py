@@ -12,9 +12,9 @@ from functools import partial
 from pathlib import Path
 
 from emit.publish.site import sitemap_folder
+from emit.tools.doctor.end_to_end import LogRoute, check_end_to_end
 from emit.tools.install import access, selinux, texts
-from emit.tools.install.changes import Changes, call
-from emit.tools.install.check import check_installation
+from emit.tools.install.changes import MachineChanges, call
 from emit.tools.install.hosts import Host, hosts_of, read_hosts
 from emit.tools.install.plan import Plan, Request, make_plan
 from emit.tools.install.receipt import (
@@ -29,14 +29,21 @@ from emit.tools.install.removal import remove_published
 from emit.tools.install.server import Server, find_apachectl, has_systemd
 from logpipe.datadir import DataDir
 from logpipe.errors import Failure
+from logpipe.settings.schema import Site
 from logpipe.sources.follow import with_rotated
 
 # Limits the first inspection. The service inspects the remaining pages later.
 _FIRST_INSPECTION_SEC = 30
 _PIPE = re.compile(r"\|.*sitemap-logpipe")
 
+_CHECK_WAIT_SEC = 20
+_CHECK_REMEDY = (
+    "Check that Origin in config.ini is this Apache, that BufferedLogs is off, "
+    "and that DataDir's disk has room."
+)
 
-def install(request: Request, changes: Changes) -> None:
+
+def install(request: Request, changes: MachineChanges) -> None:
     before = read_receipt(request.config)
     apachectl = request.apachectl or (before.apachectl if before else find_apachectl())
     server = Server(apachectl)
@@ -89,7 +96,7 @@ def install(request: Request, changes: Changes) -> None:
             _first_sitemaps(request, plan, changes)
         _add_service(request, plan, changes, must_restart=must_restart)
         if request.check and server.was_running:
-            check_installation(plan, hosts, server.error_log, changes)
+            _check_installation(plan, hosts, server.error_log, changes)
         if not changes.dry_run:
             finished = replace(receipt, owes_first_sitemaps=False, owes_restart=False)
             changes.write(receipt_file(request.config), finished.text())
@@ -106,7 +113,7 @@ def install(request: Request, changes: Changes) -> None:
         changes.say(f"Sitemap of {site.base_url}: {site.base_url}/{site.sitemap_name}.xml")
 
 
-def _prepare_account(plan: Plan, changes: Changes) -> None:
+def _prepare_account(plan: Plan, changes: MachineChanges) -> None:
     user, data = plan.user, plan.data
     if access.user_id(user) is None:
         create, delete = partial(access.create_user, user, data), partial(access.delete_user, user)
@@ -140,7 +147,9 @@ def _run(request: Request, plan: Plan, *words: object) -> None:
     )
 
 
-def _import_logs(request: Request, plan: Plan, hosts: Sequence[Host], changes: Changes) -> None:
+def _import_logs(
+    request: Request, plan: Plan, hosts: Sequence[Host], changes: MachineChanges
+) -> None:
     sites_by_log: dict[tuple[Path, str], set[str]] = defaultdict(set)
     for site in plan.settings.sites:
         for host in hosts_of(site, hosts):
@@ -161,7 +170,7 @@ def _add_pipe(
     plan: Plan,
     hosts: Sequence[Host],
     server: Server,
-    changes: Changes,
+    changes: MachineChanges,
     *,
     must_restart: bool,
 ) -> None:
@@ -192,7 +201,7 @@ def _add_pipe(
             changes.do("reload Apache gracefully", reload)
 
 
-def _first_sitemaps(request: Request, plan: Plan, changes: Changes) -> None:
+def _first_sitemaps(request: Request, plan: Plan, changes: MachineChanges) -> None:
     data = DataDir(plan.data)
     fresh = [site for site in plan.settings.sites if not sitemap_folder(data, site).has_index]
     changes.do(
@@ -202,7 +211,9 @@ def _first_sitemaps(request: Request, plan: Plan, changes: Changes) -> None:
     )
 
 
-def _add_service(request: Request, plan: Plan, changes: Changes, *, must_restart: bool) -> None:
+def _add_service(
+    request: Request, plan: Plan, changes: MachineChanges, *, must_restart: bool
+) -> None:
     program = request.programs / "traffic-sitemap"
     if not has_systemd():
         changes.folder(CRON_FILE.parent)
@@ -224,3 +235,33 @@ def _add_service(request: Request, plan: Plan, changes: Changes, *, must_restart
         stop = partial(call, "systemctl", "disable", "--now", SERVICE) if is_new else None
         changes.do(f"enable and start the service {SERVICE}", start, stop)
     changes.remove([CRON_FILE])
+
+
+def _check_installation(
+    plan: Plan, hosts: Sequence[Host], error_log: Path | None, changes: MachineChanges
+) -> None:
+    what = "that a request reaches the ring, and that the index is served"
+    changes.say(f"Would check {what}" if changes.dry_run else f"Check {what}")
+    if changes.dry_run:
+        return
+    remedy = f"{_CHECK_REMEDY} {selinux.REMEDY}" if selinux.is_enabled() else _CHECK_REMEDY
+    route = LogRoute(_CHECK_WAIT_SEC, remedy, error_log, "sitemap-logpipe")
+    sites = [_as_checked(site, hosts, plan.user) for site in plan.settings.sites]
+    try:
+        check_end_to_end(sites, DataDir(plan.data), route, changes.say)
+    except Failure as error:
+        raise Failure(f"The check failed (--no-check skips it). {error}") from error
+
+
+def _as_checked(site: Site, hosts: Sequence[Host], user: str) -> Site:
+    """Return the site to check: with an Origin, and unpublished if wwwroot is read-only."""
+    own = sorted(
+        hosts_of(site, hosts), key=lambda h: (h.only_redirects, h.origin.scheme != site.url.scheme)
+    )
+    folder = site.wwwroot
+    is_closed = folder and folder.is_dir() and not access.has_rights(folder, user, access.WRITE)
+    return replace(
+        site,
+        origin=own[0].origin if own and not site.is_origin_given else site.origin,
+        publish=site.publish and not is_closed,
+    )

@@ -1,4 +1,4 @@
-"""Changes to the machine: each is shown, skipped if it is in place, and undone after a failure."""
+"""Makes changes to the machine. Each is announced, skipped if in place, and undone on failure."""
 
 import difflib
 import os
@@ -43,7 +43,7 @@ def call(*command: object, bare: bool = False) -> str:
     return done.stdout
 
 
-class Changes:
+class MachineChanges:
     def __init__(self, say: Callable[[str], None], *, dry_run: bool) -> None:
         self.say, self.dry_run = say, dry_run
         self.count = 0

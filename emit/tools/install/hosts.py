@@ -1,21 +1,58 @@
-"""Reads Apache's virtual hosts, and chooses which become our sites. Pure."""
+"""Parses Apache's dump of its configuration, and chooses which virtual hosts become sites. Pure."""
 
+import re
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from urllib.parse import quote, unquote
 
 from emit.sources.htaccess import denies_strangers
-from emit.tools.install.dump import Directive
 from logpipe.errors import UsageError
 from logpipe.formats.template import checked_template
 from logpipe.settings.schema import Site
 from logpipe.settings.values import Address, address, path_of, split_host, with_path
 
+_WORD = re.compile(r""""((?:[^"\\]|\\.)*)"|'([^']*)'|(\S+)""")
+
 _ANY_ADDRESS = ("", "*", "_default_", "0.0.0.0", "[::]")
 _BY_ADDRESS = ("local", "ip", "host", "forward-dns")
 _ADD_ROOT = "If it proxies, give it an empty folder as DocumentRoot, for the sitemaps."
+
+
+@dataclass(slots=True)
+class Directive:
+    name: str  # in lower case; a section's begins with <
+    words: list[str]
+    children: list["Directive"] = field(default_factory=list)
+
+    def all(self, name: str) -> list["Directive"]:
+        return [child for child in self.children if child.name == name and child.words]
+
+    def value(self, name: str) -> str | None:
+        """Return a directive's first argument. Of repeated directives, Apache uses the last."""
+        return next((child.words[0] for child in reversed(self.all(name))), None)
+
+    def descendants(self) -> Iterator["Directive"]:
+        for child in self.children:
+            yield child
+            yield from child.descendants()
+
+
+def parse_dump(text: str) -> Directive:
+    """Parse a dump into a tree. Lines of DUMP_RUN_CFG get names that end in a colon."""
+    open_sections = [Directive("", [])]
+    for raw in text.splitlines():
+        line = re.sub("^Main ", "", raw.strip())
+        if line.startswith("</"):
+            open_sections = open_sections[:-1] or open_sections
+        elif line and not line.startswith("#"):
+            is_section = line.startswith("<")
+            name, *words = map("".join, _WORD.findall(line.removesuffix(">" * is_section)))
+            open_sections[-1].children.append(directive := Directive(name.lower(), words))
+            if is_section:
+                open_sections.append(directive)
+    return open_sections[0]
 
 
 @dataclass(frozen=True, slots=True)

@@ -14,7 +14,7 @@ from emit.report.write import report_folder
 from emit.run.farm.record import record_path
 from emit.store.opening import read_catalog
 from emit.tools.install import access, selinux
-from emit.tools.install.changes import Changes, call
+from emit.tools.install.changes import MachineChanges, call
 from emit.tools.install.receipt import (
     CRON_FILE,
     SERVICE,
@@ -32,7 +32,7 @@ from logpipe.settings.load import RULE_FILES, Options, load_settings, require_da
 from logpipe.settings.schema import Site
 
 
-def uninstall(config: Path, changes: Changes, *, purge: bool) -> None:
+def uninstall(config: Path, changes: MachineChanges, *, purge: bool) -> None:
     receipt = read_receipt(config)
     if receipt is None:
         raise UsageError(f"{receipt_file(config)} is missing. Pass the --config it was given.")
@@ -73,7 +73,7 @@ def uninstall(config: Path, changes: Changes, *, purge: bool) -> None:
         _remove_programs(Path(receipt.prefix), changes)
 
 
-def _remove_data(data: DataDir, sites: Sequence[Site], changes: Changes) -> None:
+def _remove_data(data: DataDir, sites: Sequence[Site], changes: MachineChanges) -> None:
     """Remove our files from DataDir by name, since it may hold other files too."""
     folders = (data.ring, data.scratch, data.catalog("x").parent, data.unpublished("x").parent)
     reports = {report_folder(data, site).parent for site in sites}
@@ -93,7 +93,7 @@ def _remove_data(data: DataDir, sites: Sequence[Site], changes: Changes) -> None
         changes.say(f"Note: {data.root} stays, since it holds other files.")
 
 
-def _remove_programs(prefix: Path, changes: Changes) -> None:
+def _remove_programs(prefix: Path, changes: MachineChanges) -> None:
     if (prefix / "bin").is_symlink():
         changes.remove([prefix / "bin"])
     for program in prefix.glob("releases/*/bin/sitemap-logpipe"):
@@ -122,7 +122,7 @@ def _require_no_directive(server: Server, receipt: Receipt) -> None:
         raise Failure(f"Another directive of Apache's names {receipt.program}. Remove it first.")
 
 
-def _remove_if_empty(folder: Path, changes: Changes) -> None:
+def _remove_if_empty(folder: Path, changes: MachineChanges) -> None:
     if not changes.dry_run:
         with suppress(OSError):
             folder.rmdir()

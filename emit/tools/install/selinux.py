@@ -4,7 +4,7 @@ import re
 from functools import partial
 from pathlib import Path
 
-from emit.tools.install.changes import Changes, call
+from emit.tools.install.changes import MachineChanges, call
 from logpipe.errors import Failure
 
 _TYPE = "httpd_var_lib_t"
@@ -12,7 +12,7 @@ REMEDY = "SELinux is on. To see what it has denied: ausearch -m avc -ts recent"
 
 
 def is_enabled() -> bool:
-    """Also true in permissive mode, since the label is needed once that ends."""
+    """Whether SELinux is on. Permissive mode counts, since the label is needed once that ends."""
     try:
         call("selinuxenabled")
     except (Failure, OSError):
@@ -21,7 +21,7 @@ def is_enabled() -> bool:
 
 
 def lacks_rule(data: Path) -> bool:
-    """Whether DataDir needs a rule from us. One that the administrator added stands."""
+    """Whether DataDir still needs an SELinux rule. One that the administrator added counts."""
     if not is_enabled():
         return False
     try:
@@ -33,7 +33,7 @@ def lacks_rule(data: Path) -> bool:
         ) from None
 
 
-def label(data: Path, changes: Changes) -> None:
+def label(data: Path, changes: MachineChanges) -> None:
     def add() -> None:
         call("semanage", "fcontext", "-a", "-t", _TYPE, _pattern(data))
         call("restorecon", "-R", data.resolve())

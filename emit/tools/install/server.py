@@ -11,7 +11,7 @@ import psutil
 
 from emit.tools.install import selinux
 from emit.tools.install.changes import call
-from emit.tools.install.dump import Directive, parse_dump
+from emit.tools.install.hosts import Directive, parse_dump
 from logpipe.errors import Failure, UsageError
 
 # Red Hat's apachectl passes no options on, so httpd comes before it.
@@ -89,11 +89,11 @@ class Server:
 
     def reload_without(self, program: Path) -> None:
         old = self.consumers(program)
-        self.revive()
+        self.reload_or_start()
         # Consumers end with Apache's old workers, which a slow client may keep past this wait.
         _wait_until(lambda: not any(map(_is_alive, old)))
 
-    def revive(self) -> None:
+    def reload_or_start(self) -> None:
         """Reload, or start it again if a reload has stopped it."""
         if self._parent() is None and has_systemd():
             call("systemctl", "start", "apache2" if len(self.conf_files()) > 1 else "httpd")

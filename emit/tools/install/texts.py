@@ -1,4 +1,4 @@
-"""The text of the files that an installation writes, made from the shipped ones."""
+"""Makes the text of the files that an installation writes, from the shipped templates."""
 
 import re
 import shlex
@@ -67,7 +67,10 @@ def apache_conf(program: Path, config: Path, proxied: Sequence[Site] = ()) -> st
 
 
 def _proxy_exception(site: Site) -> str:
-    """Unlike `ProxyPass !`, no-proxy also overrides a ProxyPass inside a <Location>."""
+    """Return the directive that keeps a site's sitemaps from being proxied.
+
+    Unlike `ProxyPass !`, no-proxy also overrides a ProxyPass inside a <Location>.
+    """
     hosts = "|".join(re.escape(host) for host in (site.url.host, *dict(site.aliases)))
     names = f"{re.escape(site.sitemap_name)}[-.][-.a-z0-9]+|[0-9a-f]{{32}}[.]txt"
     conditions = (

@@ -13,7 +13,7 @@ from emit.run.health.alerts import find_alerts
 from emit.run.health.site import damaged_files
 from emit.store.opening import read_catalog
 from emit.store.outbox import Outbox
-from emit.traffic.overview import Overview, survey_ring
+from emit.traffic.overview import Overview, read_overview
 from logpipe.datadir import DataDir
 from logpipe.files import MIB
 from logpipe.presence import consumer_locks, is_held
@@ -73,7 +73,7 @@ class Status:
 
 def read_status(settings: Settings, data: DataDir, clock: Now) -> Status:
     with side_workspace(settings) as work:
-        overview = survey_ring(work, data)
+        overview = read_overview(work, data)
         lines, now = overview.lines(), overview.time_for(clock, *settings.sites)
         status = Status(
             at=now,

@@ -1,4 +1,4 @@
-"""What every source gives: the URLs that it names, or the parts of it that failed."""
+"""The types that all sources share."""
 
 from collections.abc import Callable, Iterable
 from pathlib import Path
@@ -9,13 +9,13 @@ from logpipe.errors import Failure, printable
 from logpipe.settings.values import without_password
 
 
-class Named(NamedTuple):
+class SourceEntry(NamedTuple):
     loc: str  # an absolute URL, or a path from the site's root
     lastmod: int | None = None
 
 
 class PartsFailed(Failure):
-    """Ends a reading in which some parts failed. What the others have yielded is good."""
+    """Raised after a source's last entry if some parts failed. The entries so far are valid."""
 
     def __init__(self, problems: list[str]) -> None:
         super().__init__(problems[0])
@@ -25,7 +25,7 @@ class PartsFailed(Failure):
 class Source(NamedTuple):
     kind: SourceKind
     place: str  # the file or URL, which also identifies its last good list
-    read: Callable[[], Iterable[Named]]  # raises Failure or OSError
+    read: Callable[[], Iterable[SourceEntry]]  # raises Failure or OSError
 
 
 def shown(place: Path | str) -> str:

@@ -1,4 +1,4 @@
-"""Counts the lists, and chooses the rows that the page holds. Bounded, whatever the site's size."""
+"""Counts each list's rows, and chooses those that the HTML page holds, within a size limit."""
 
 import json
 from collections.abc import Callable, Iterable, Sequence
@@ -24,7 +24,7 @@ class Row(NamedTuple):
 
 
 @dataclass(slots=True, eq=False)
-class Filled:
+class ListResult:
     listing: Listing
     sheet: Sheet
     total: int = 0
@@ -41,13 +41,13 @@ class Filled:
         return [dict(zip(names, row.cells, strict=True)) for row in self.rows[:limit]]
 
 
-def fill(work: Workspace, sheets: Sequence[Sheet]) -> dict[str, Filled]:
-    """Return every list by its id."""
-    lists = {one.id: Filled(one, sheet) for sheet in sheets for one in sheet.lists}
+def query_lists(work: Workspace, sheets: Sequence[Sheet]) -> dict[str, ListResult]:
+    """Run the query of every list, and return the results by the list's id."""
+    lists = {one.id: ListResult(one, sheet) for sheet in sheets for one in sheet.lists}
     for sheet in sheets:
         if own := [lists[one.id] for one in sheet.checked]:
-            _fill_sheet(work, sheet, own)
-    # Long URLs must not burst the page, nor one long list crowd out the others.
+            _query_sheet(work, sheet, own)
+    # Limit the page's size, and share it fairly among the lists.
     queues = [one.rows for one in lists.values()]
     kept = _take_turns(queues, PAGE_BYTES, key=id, cost=_bytes_in_page)
     for one in lists.values():
@@ -64,7 +64,7 @@ def _bytes_in_page(row: Row) -> int:
     return len(as_json(row.cells)) + 6 * row.marks.count("1")  # Each list has its number.
 
 
-def _fill_sheet(work: Workspace, sheet: Sheet, lists: Sequence[Filled]) -> None:
+def _query_sheet(work: Workspace, sheet: Sheet, lists: Sequence[ListResult]) -> None:
     size = work.value(f"SELECT count(*) FROM {sheet.rows}") if sheet.size is None else sheet.size
     is_small = size <= SHEET_ROWS
     wanted = "true" if is_small else _count_and_choose(work, sheet, lists)
@@ -75,7 +75,7 @@ def _fill_sheet(work: Workspace, sheet: Sheet, lists: Sequence[Filled]) -> None:
             one.total, one.stake = len(one.rows), sum(row.stake for row in one.rows)
 
 
-def _count_and_choose(work: Workspace, sheet: Sheet, lists: Sequence[Filled]) -> str:
+def _count_and_choose(work: Workspace, sheet: Sheet, lists: Sequence[ListResult]) -> str:
     """Count all lists in one pass, without a sort. Return a condition for their heaviest rows."""
     marks = ", ".join(f"({one.listing.where}) AS on_{n}" for n, one in enumerate(lists))
     # Not FILTER, which copies every input for every aggregate.
@@ -102,7 +102,7 @@ def _read(work: Workspace, sheet: Sheet, where: str) -> list[Row]:
 
 
 def _rank(sheet: Sheet) -> str:
-    """One number that orders rows by weight, and finds a row again."""
+    """Return SQL for a number that both sorts a row by weight and identifies it."""
     weight = f"least(coalesce({sheet.weight}, 0), {_MAX_WEIGHT})::BIGINT"
     return f"({weight} * {2**_KEY_BITS} + (hash({sheet.key}) >> {64 - _KEY_BITS})::BIGINT)"
 

@@ -1,16 +1,19 @@
-"""The command `crawls`."""
+"""The commands `crawls` and `report`."""
 
 import json
 import sys
 from dataclasses import asdict
+from pathlib import Path
 from typing import Annotated
 
 from typer import Option
 
 from emit.cli.options import NowOption, existing_data_dir, parse_now, settings_from, with_settings
 from emit.cli.questions import Json
-from emit.cli.terminal import PlainProgress, complain, say
+from emit.cli.terminal import PlainProgress, complain, say, showing_progress
+from emit.job import Run
 from emit.run.farm.roles import require_decisions
+from logpipe.datadir import become
 from logpipe.errors import Failure, UsageError, printable
 from logpipe.rules.agents import CRAWLERS
 from logpipe.settings.load import Options
@@ -20,16 +23,22 @@ Uncrawled = Annotated[
 ]
 
 
+Out = Annotated[
+    Path | None,
+    Option("--out", metavar="DIR", help="Where to write, instead of DataDir/reports/HOST."),
+]
+
+
 @with_settings
 def crawls(
     options: Options, as_json: Json = False, uncrawled: Uncrawled = None, now: NowOption = None
 ) -> None:
     """Show which search engines and AI crawlers came, what they fetched, and how soon."""
     from emit.core.workspace import side_workspace
-    from emit.report.crawls import survey_crawls
+    from emit.report.crawls import measure_crawls
     from emit.run.crawler_ranges import range_problems
     from emit.store.opening import read_catalog
-    from emit.tools.explain.crawls_text import crawl_lines
+    from emit.tools.explain.crawls import crawl_lines
     from emit.traffic.overview import Overview
     from emit.traffic.visits import stage_visits
     from logpipe.ring.reader import live_segments
@@ -51,7 +60,7 @@ def crawls(
                 if len(settings.sites) == 1:
                     raise Failure(warnings[0])
             at, names = overview.time_for(clock, site), overview.stored_names(site)
-            found = survey_crawls(work, site, catalog.current_rows(work), visits, names, at)
+            found = measure_crawls(work, site, catalog.current_rows(work), visits, names, at)
             warnings += [*found.warnings, *range_problems(settings)]
             if (overview.newest_visit(site) or at) < found.since:
                 warnings.append("Every visit is older than VisitTimeoutSec. Pass --now latest.")
@@ -76,3 +85,37 @@ def _crawler_named(text: str) -> str:
         if text.strip().lower() in (name, crawler.title.lower()):
             return name
     raise UsageError(f"'{printable(text, 60)}' is no known crawler. Use {', '.join(CRAWLERS)}.")
+
+
+@with_settings
+def report(options: Options, out: Out = None, now: NowOption = None) -> None:
+    """Write a page on what to do, what is listed and what was crawled, with CSV files."""
+    from emit.core.workspace import side_workspace
+    from emit.report.build import build_report
+    from emit.report.write import PAGE_NAME, report_folder, updating_verdict_on_error, write_report
+    from emit.run.health.alerts import find_alerts
+    from emit.traffic.overview import Overview
+    from emit.traffic.visits import present_segments, stage_visits
+
+    settings, clock = settings_from(options), parse_now(now)
+    require_decisions(settings)
+    data = existing_data_dir(settings)
+    if out is None:  # The emitter must be able to replace these files.
+        become(settings.user, data)
+    pages = []
+    with showing_progress() as progress, side_workspace(settings) as work:
+        run = Run(settings, data, progress, clock)
+        visits = stage_visits(work, present_segments(run), progress).rows
+        overview = Overview(work, visits)
+        for site in settings.sites:
+            folder = report_folder(data, site)
+            if out:
+                folder = out if len(settings.sites) == 1 else out / folder.name
+            at = overview.time_for(clock, site)
+            alerts = find_alerts(work, settings, data, overview, at, site)
+            with updating_verdict_on_error(folder, alerts, at), work.temporary():
+                found = build_report(run, work, overview, visits, site, at)
+                write_report(run, work, found, folder, alerts)
+            pages.append(folder / PAGE_NAME)
+    for page in pages:
+        say(str(page))

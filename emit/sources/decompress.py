@@ -28,7 +28,7 @@ def head_of(file: IO[bytes], size: int) -> bytes:
 
 
 @contextmanager
-def spooled(chunks: Iterable[bytes], place: str, scratch: Path) -> Iterator[IO[bytes]]:
+def decompressed(chunks: Iterable[bytes], place: str, scratch: Path) -> Iterator[IO[bytes]]:
     with ExitStack() as stack:
         for _ in range(_MAX_LAYERS + 1):
             file = stack.enter_context(SpooledTemporaryFile(_MIB, dir=str(scratch)))

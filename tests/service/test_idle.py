@@ -66,7 +66,7 @@ class Served:
         for _ in range(8):
             if not self.after(120) and not self.generated:
                 return self
-        pytest.fail("It never comes to rest.")
+        pytest.fail("It never becomes idle.")
 
 
 @pytest.fixture

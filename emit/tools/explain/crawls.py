@@ -1,4 +1,4 @@
-"""The crawlers' figures in words."""
+"""Formats the crawlers' figures for `crawls` and `explain`."""
 
 from collections.abc import Iterator
 

@@ -1,4 +1,4 @@
-"""Lets a site with no news skip its refreshes: what must wake it, and the little it still needs."""
+"""Lets an idle site skip its refreshes, and works out when it needs the next one."""
 
 import math
 import time
@@ -23,11 +23,11 @@ _CLOCK_STEP_SEC = 60
 
 
 @dataclass(frozen=True, slots=True)
-class Rest:
-    """A refresh has nothing to do while this lasts, unless there is traffic or an edit."""
+class IdlePeriod:
+    """A period in which a site needs no refresh, unless it gets traffic or a page is edited."""
 
     until: float  # by the wall clock, like `check_at`
-    check_at: float  # when `check_on` is due
+    check_at: float  # when `check_idle_site` is due
     stamps: dict[Path, object]
     clock_offset: float  # between the wall clock and the monotonic one
 
@@ -39,8 +39,8 @@ class Rest:
         )
 
 
-def plan_rest(job: SiteRun) -> Rest | None:
-    """Return None while the site needs every refresh. `job.now` is when the last one began."""
+def plan_idle(job: SiteRun) -> IdlePeriod | None:
+    """Return the idle period after a refresh that began at `job.now`, or None if there is none."""
     site, catalog, state = job.site, job.catalog, job.catalog.manifest
     folder = sitemap_folder(job.run.data, site)
     names = [*state.files, *([f"{state.indexnow_key}.txt"] if state.indexnow_key else [])]
@@ -55,28 +55,30 @@ def plan_rest(job: SiteRun) -> Rest | None:
         or _owes_upload(job)
     ):
         return None
-    return Rest(_next_due_at(job), _next_check_at(job), stamps, time.time() - time.monotonic())
+    return IdlePeriod(
+        _next_due_at(job), _next_check_at(job), stamps, time.time() - time.monotonic()
+    )
 
 
-def rest_until_visited(catalog: Catalog) -> Rest | None:
-    """For a site with neither visits nor sources. Return None if it has ever published."""
+def idle_until_visited(catalog: Catalog) -> IdlePeriod | None:
+    """Return an endless idle period for a site with no visits, or None if it has ever published."""
     if catalog.last.generated_at or catalog.manifest.files:
         return None
-    return Rest(math.inf, math.inf, _database_stamp(catalog), time.time() - time.monotonic())
+    return IdlePeriod(math.inf, math.inf, _database_stamp(catalog), time.time() - time.monotonic())
 
 
-def check_on(job: SiteRun, rest: Rest) -> Rest | None:
-    """Record the time and ask for robots.txt, with no SQL. Return None if that ends the rest."""
+def check_idle_site(job: SiteRun, idle: IdlePeriod) -> IdlePeriod | None:
+    """Record the time and fetch robots.txt, with no SQL. Return None if a refresh is needed."""
     catalog, problem = job.catalog, job.catalog.troubles.origin_problem
-    if not rest.lasts(time.time(), time.monotonic()):
+    if not idle.lasts(time.time(), time.monotonic()):
         return None
     follow_clock(job)
     with connected(job, robots_max_age_sec=ROBOTS_MAX_AGE_SEC):
         digest = rules_in_force(job.site, catalog).digest
     if (digest, problem) != (catalog.last.rules_digest, catalog.troubles.origin_problem):
         return None
-    stamps = rest.stamps | _database_stamp(catalog)
-    return replace(rest, check_at=_next_check_at(job), stamps=stamps)
+    stamps = idle.stamps | _database_stamp(catalog)
+    return replace(idle, check_at=_next_check_at(job), stamps=stamps)
 
 
 def _database_stamp(catalog: Catalog) -> dict[Path, object]:

@@ -1,4 +1,4 @@
-"""Gathers all that a site's report shows.
+"""Collects the data that a site's report shows.
 
 To add a list, declare a `Listing` on a sheet. It then has its count, its place in the table, its
 export and, with `is_task` or `is_gap`, its line at the top of the page.
@@ -11,16 +11,16 @@ from emit.core.facts import SiteFacts
 from emit.core.workspace import SMALL_ROWS, Relation, Workspace
 from emit.job import Run
 from emit.report import crawlers as crawled
-from emit.report.crawls import Crawls, survey_crawls
-from emit.report.fill import Filled, fill
+from emit.report.crawls import Crawls, measure_crawls
+from emit.report.links.graph import LinkMap, read_link_map
 from emit.report.links.lists import link_sheets, linked_page_lists, no_links, unread_caveat
-from emit.report.links.survey import LinkMap, map_site
 from emit.report.lists import Group, Sheet
-from emit.report.missing_files import missing_files
 from emit.report.proof_lists import masked, review_lists
+from emit.report.query import ListResult, query_lists
 from emit.report.results import SiteResult
 from emit.report.sections import find_sections
 from emit.report.urls import (
+    missing_files,
     origin_gaps,
     page_lists,
     reason_lists,
@@ -36,7 +36,7 @@ from logpipe.settings.schema import Site
 
 
 @dataclass(frozen=True, slots=True)
-class Findings:
+class Report:
     result: SiteResult
     catalog: Catalog
     lines: Lines
@@ -45,16 +45,16 @@ class Findings:
     crawlers: list[crawled.Crawler]  # empty without a log
     links: LinkMap | None
     sheets: list[Sheet]
-    lists: dict[str, Filled]
+    lists: dict[str, ListResult]
 
-    def tasks(self) -> list[Filled]:
+    def tasks(self) -> list[ListResult]:
         found = (one for one in self.lists.values() if one.listing.is_task and one.total)
         return sorted(found, key=lambda one: (-one.stake, -one.total))
 
-    def reviews(self) -> list[Filled]:
+    def reviews(self) -> list[ListResult]:
         return [one for one in self.lists.values() if one.listing.is_review and one.total]
 
-    def gaps(self) -> list[Filled]:
+    def gaps(self) -> list[ListResult]:
         """Return what was not checked."""
         return [
             one
@@ -62,15 +62,15 @@ class Findings:
             if one.listing.where is None or (one.listing.is_gap and one.total)
         ]
 
-    def group(self, group: Group) -> list[Filled]:
-        """Return its lists that have rows."""
+    def group(self, group: Group) -> list[ListResult]:
+        """Return the group's lists that have rows."""
         return [one for one in self.lists.values() if one.listing.group is group and one.total]
 
 
-def survey_site(
+def build_report(
     run: Run, work: Workspace, overview: Overview, visits: Relation, site: Site, now: int
-) -> Findings:
-    """`visits` is the whole ring."""
+) -> Report:
+    """Collect the data for a site's report. `visits` is the whole ring."""
     run.progress.stage(f"Reporting on {site.key}")
     catalog = read_catalog(run.data.catalog(site.key))
     history = catalog.get(History).generations
@@ -81,7 +81,7 @@ def survey_site(
     if is_small := size <= SMALL_ROWS:
         urls = work.table("urls", f"FROM {urls}")
 
-    crawls = survey_crawls(work, site, urls, visits, overview.stored_names(site), now)
+    crawls = measure_crawls(work, site, urls, visits, overview.stored_names(site), now)
     has_log = result.newest_visit_at is not None
     crawlers = crawled.crawlers_of(crawls) if has_log else []
     sections = find_sections(work, site, urls, listed=listed, ignore_case=catalog.log.ignore_case)
@@ -90,7 +90,7 @@ def survey_site(
     lists += review_lists(work, catalog, site, urls)
     others = [*origin_gaps(site), week := week_sheet(work, catalog, history, now)]
     others.append(crawled.wasted_sheet(crawls, crawlers))
-    if links := map_site(work, catalog, site, urls) if site.keeps_links else None:
+    if links := read_link_map(work, catalog, site, urls) if site.keeps_links else None:
         caveat = unread_caveat(work, links)
         lists += linked_page_lists(site, links, caveat)
         others += link_sheets(work, site, links, caveat)
@@ -103,4 +103,4 @@ def survey_site(
     sheets = [url_sheet(rows, size, [*lists, *reason_lists(reasons), *sections.lists]), *others]
     sheets = masked(work, urls, sheets, week)
     parts = (result, catalog, overview.lines(), history, crawls, crawlers, links, sheets)
-    return Findings(*parts, fill(work, sheets))
+    return Report(*parts, query_lists(work, sheets))

@@ -1,4 +1,4 @@
-"""The whole ring as Parquet, for a generation, which goes through its rows several times.
+"""Converts the ring to Parquet, with a cache, since a generation reads its rows several times.
 
 Parsing the rows is what costs, and a sealed segment never changes. So the file of each large one
 is kept in DataDir for the next generation. While in use it is in the scratch folder, so
@@ -28,7 +28,7 @@ _RELEASE = crc32(ascii([__version__, Row._fields]).encode())
 
 
 @contextmanager
-def unpacked_ring(run: Run, work: Workspace) -> Iterator[Visits]:
+def ring_as_parquet(run: Run, work: Workspace) -> Iterator[Visits]:
     segments, folder = present_segments(run), work.new_file("")
     make_subfolder(folder)
     _move_files(run.data.cache, folder)
@@ -52,7 +52,7 @@ def unpacked_ring(run: Run, work: Workspace) -> Iterator[Visits]:
 
 
 def _move_files(source: Path, target: Path) -> None:
-    """Only our own, since the cache may be a link to a folder that holds other things."""
+    """Move our cache files, and no others: the cache may be a link to a shared folder."""
     with suppress(OSError):
         for file in list(source.glob(f"*{_SUFFIX}")):
             file.replace(target / file.name)
@@ -63,7 +63,10 @@ def _is_worth_keeping(segment: Segment) -> bool:
 
 
 def _cached(work: Workspace, folder: Path, segment_id: str, staged: Sequence[StagedFile]) -> Path:
-    """A file's name has the size of its segment's intact frames, and its own checksum."""
+    """Return a segment's Parquet file, from the cache if it is valid.
+
+    The file's name has the size of the segment's intact frames, and the file's checksum.
+    """
     stem = f"{segment_id}-{sum(file.ends[-1] for file in staged if file.ends)}"
 
     def rightful_name(file: Path) -> Path:

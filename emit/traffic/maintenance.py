@@ -1,4 +1,4 @@
-"""The emitter's care of the ring: sealing after dead writers, expiry, the caps and compaction."""
+"""Maintains the ring: seals abandoned segments, expires old ones, and compacts small ones."""
 
 import os
 from collections import defaultdict
@@ -39,12 +39,12 @@ _COMBINED = {
 }
 
 
-def tidy_ring(run: Run, work: Workspace, now: int) -> None:
-    sweep_ring(run, now)
+def maintain_ring(run: Run, work: Workspace, now: int) -> None:
+    clean_ring(run, now)
     compact_ring(run, work, now)
 
 
-def sweep_ring(run: Run, now: int) -> None:
+def clean_ring(run: Run, now: int) -> None:
     data = run.data
     with ring_lock(data):
         Room(data, run.settings).make_for([], now=now)
@@ -112,7 +112,7 @@ def compaction_batches(
 
 
 def _compact(run: Run, work: Workspace, batch: list[Segment], settle_in: FarmLedger | None) -> None:
-    """Replace the segments by one that names them. From its rename on, readers ignore them."""
+    """Merge segments into one that lists their ids. Once it is in place, readers ignore them."""
     work.require_room(2 * sum(segment.size for segment in batch))
     with work.temporary():
         visits = stage_visits(work, batch, run.progress, title="Compacting the ring")
@@ -151,7 +151,10 @@ def _write_merged(work: Workspace, batch: list[Segment], visits: Visits) -> Path
 
 
 def _with_moments(visits: Relation) -> str:
-    """Rows are merged only within a `moment`, so that crawls keep their times, within a bound."""
+    """Return SQL that adds a `moment` to each row. Only rows of one moment are merged.
+
+    So crawls keep their exact times, up to a number for each URL and day.
+    """
     is_crawl = f"(crawler <> '' AND status > 0 AND proof <> '{Proof.IMPOSTOR}')"
     return f"""SELECT *, 0 AS moment FROM {visits} WHERE {is_crawl} IS NOT true
         UNION ALL SELECT *, if(count(*) OVER (PARTITION BY site, url, crawler) <= {_EXACT_CRAWLS},

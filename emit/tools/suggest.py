@@ -1,29 +1,95 @@
-"""Disallow lines for URL spaces that are faceted or endless, and for images without an extension.
+"""`suggest`: proposes lines for normalization.txt and disallow.txt, each with its evidence.
+
+Lines for normalization.txt come from what was learned of each parameter. Disallow lines are for URL
+spaces that are faceted or endless, and for images without an extension.
 
 A detector is a query for suspect URLs, each with the patterns that would cover it, best first.
 A pattern is proposed if it covers enough suspects, and nearly nothing else that is listed.
 """
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
 from emit.core.columns import KIND
-from emit.core.sql import PATH
-from emit.core.workspace import Relation, Workspace
+from emit.core.sql import PATH, one_of
+from emit.core.workspace import Relation, Workspace, side_workspace
+from emit.inspect.learned import Learned
+from emit.inspect.rules import rules_in_force
 from emit.report.summary import counted
-from emit.tools.suggest.suggestion import EXAMPLES, Suggestion
+from emit.store.inspections import read_inspections
+from emit.store.opening import read_catalog
+from logpipe.datadir import DataDir
+from logpipe.errors import Failure, printable
 from logpipe.reasons import Reason
 from logpipe.rules.content import Kind
 from logpipe.rules.robots import parse_disallow
 from logpipe.rules.site import SiteRules
+from logpipe.settings.schema import Settings, Site
 
-# Listed, or about to be.
-IS_LISTED = f"(reason IS NULL OR reason = '{Reason.UNCONFIRMED}')"
+_EXAMPLES = 3
+_EXAMPLE_CHARS = 90
+# Listed, or waiting for inspection.
+_IS_LISTED = f"(reason IS NULL OR reason = '{Reason.UNCONFIRMED}')"
+_IS_FILE = one_of("reason", (Reason.ASSET, Reason.NOT_A_PAGE))
 _MAX_TRIED_PATTERNS = 30
 # Suspects are looked for among this many URLs; what a line covers is counted among all.
 _MAX_EXAMINED = 200_000
+
+
+class Suggestion(NamedTuple):
+    line: str | None  # None for a finding that needs no line
+    evidence: Sequence[str]
+    examples: Sequence[str] = ()
+
+
+def advise(settings: Settings, data: DataDir, site: Site) -> Iterator[str]:
+    catalog = read_catalog(data.catalog(site.key))
+    if not catalog.has_rows:
+        raise Failure(
+            f"{data.root} has no generation of {site.url}, which suggestions come from. "
+            "With the same settings, run: traffic-sitemap emit, or traffic-sitemap build LOG"
+        )
+    rules = rules_in_force(site, catalog).rules
+    with side_workspace(settings) as work:
+        urls = work.table("urls", f"FROM {catalog.latest_rows(work)}")
+        inspected = work.table("inspected", f"FROM {read_inspections(work, catalog)}")
+        spaces = _suggest_spaces(work, rules, urls, inspected)
+    parameters = _suggest_parameters(catalog.get(Learned), rules)
+    yield from _section(f"{site.normalization_file or 'normalization.txt'}", site, parameters)
+    yield from _section(f"{site.disallow_file or 'disallow.txt'}", site, spaces)
+
+
+def _section(file: str, site: Site, suggestions: Sequence[Suggestion]) -> Iterator[str]:
+    has_lines = any(suggestion.line for suggestion in suggestions)
+    yield f"# === {file}, for {site.url}{'' if has_lines else ': nothing to add'} ==="
+    yield ""
+    for suggestion in suggestions:
+        yield from (f"# {sentence}" for sentence in suggestion.evidence)
+        yield from (f"#   {printable(url, _EXAMPLE_CHARS)}" for url in suggestion.examples)
+        if suggestion.line:
+            yield suggestion.line
+        yield ""
+
+
+def _suggest_parameters(learned: Learned, rules: SiteRules) -> list[Suggestion]:
+    verdicts = [one for one in learned.parameters if not rules.query.has_owners_rule(one.scope)]
+    guessed = {one.scope for one in verdicts if one.is_guess}
+    suggestions, notes = [], []
+    for one in verdicts:
+        # A line in the file turns off the learned rules for its paths, so propose those too.
+        if one.selects and any(one.scope.startswith(scope) for scope in guessed):
+            claim = f"GUESS: {one.name} may select" if one.is_guess else f"{one.name} selects"
+            evidence = [f"{claim} content: {one.because}. {counted(one.values, 'value')} seen."]
+            if one.scope == "/":
+                evidence.append("Seen on the home page, but the line applies to the whole site.")
+            suggestions.append(Suggestion(one.line, evidence, one.examples[:_EXAMPLES]))
+        elif one.selects:
+            notes.append(f"{one.name} in {one.scope} is kept with no line: {one.because}.")
+        else:
+            notes.append(f"No line for {one.name} in {one.scope}: {one.because}.")
+    return [*suggestions, Suggestion(None, notes)] if notes else suggestions
 
 
 class _Detector(NamedTuple):
@@ -34,7 +100,7 @@ class _Detector(NamedTuple):
 
 
 def _folder(sql: str) -> str:
-    """A path prefix with its numbered folders as wildcards."""
+    """Return SQL that replaces a path's numbered folders by wildcards."""
     return f"regexp_replace({sql}, '/[0-9]+/', '/*/', 'g')"
 
 
@@ -91,7 +157,7 @@ _CALENDARS = f"""SELECT url, [before] AS patterns FROM (
 _HAS_NO_EXTENSION = rf"NOT regexp_matches({PATH}, '(\.[A-Za-z0-9]{{1,5}}|/)$')"
 _IMAGE_FOLDER = "regexp_extract(url, '^(/[^/?]+/(?:[^/?0-9]+/)*)', 1)"
 _FILES = f"""SELECT url, [{_IMAGE_FOLDER}] AS patterns FROM urls
-    WHERE ok_at IS NOT NULL AND reason IN ('{Reason.ASSET}', '{Reason.NOT_A_PAGE}')
+    WHERE ok_at IS NOT NULL AND {_IS_FILE}
         AND {_HAS_NO_EXTENSION} LIMIT {_MAX_EXAMINED}"""
 
 # Only where neither the log nor an inspection has told the type.
@@ -101,7 +167,7 @@ _SIZE = "[0-9]{2,4}x[0-9]{2,4}"
 _IMAGES = f"""SELECT DISTINCT coalesce(page, url) AS url,
         [{_IMAGE_FOLDER}, {_IMAGE_FOLDER} || '*' || nullif(regexp_extract({PATH}, '/{_SIZE}'), '')]
             AS patterns
-    {_UNTYPED} AND ({IS_LISTED} OR reason = '{Reason.DUPLICATE}')
+    {_UNTYPED} AND ({_IS_LISTED} OR reason = '{Reason.DUPLICATE}')
         AND regexp_matches(url, '(?i)([/=]{_SIZE}|=[^&]*[.](jpe?g|png|gif|webp|avif))([/?&]|$)')
     LIMIT {_MAX_EXAMINED}"""
 
@@ -128,13 +194,13 @@ class _Search(NamedTuple):
     taken: Relation  # the URLs that earlier lines cover
 
 
-def suggest_spaces(
+def _suggest_spaces(
     work: Workspace, rules: SiteRules, urls: Relation, inspected: Relation
 ) -> list[Suggestion]:
     examined = work.table(
         "examined",
-        f"""SELECT url, {PATH} AS path FROM {urls} WHERE {IS_LISTED} AND hash(url) %
-            (SELECT 1 + count(*) // {_MAX_EXAMINED} FROM {urls} WHERE {IS_LISTED}) = 0""",
+        f"""SELECT url, {PATH} AS path FROM {urls} WHERE {_IS_LISTED} AND hash(url) %
+            (SELECT 1 + count(*) // {_MAX_EXAMINED} FROM {urls} WHERE {_IS_LISTED}) = 0""",
     )
     inputs = f"""WITH urls AS NOT MATERIALIZED (FROM {urls}), inspected AS (FROM {inspected}),
         examined AS NOT MATERIALIZED (FROM {examined})"""
@@ -145,8 +211,8 @@ def suggest_spaces(
         search = _Search(work, rules, detector, urls, examined, suspects, taken)
         for pattern in _patterns(work, detector, suspects):
             with work.temporary():
-                covered = _cover(search, urls, pattern) if _is_apt(search, pattern) else None
-                if covered and (found := _weigh(search, pattern, covered)):
+                covered = _cover(search, urls, pattern) if _is_precise(search, pattern) else None
+                if covered and (found := _suggestion_for(search, pattern, covered)):
                     work.run(f"INSERT INTO {taken} FROM {covered}")
                     # What the file blocks already is not proposed again.
                     if not all(map(rules.disallow.blocks, found.examples)):
@@ -185,7 +251,7 @@ def _cover(search: _Search, source: Relation, pattern: str) -> Relation:
     return work.load("covered", "url VARCHAR", blocked)
 
 
-def _is_apt(search: _Search, pattern: str) -> bool:
+def _is_precise(search: _Search, pattern: str) -> bool:
     work, detector = search.work, search.detector
     if work.count(_cover(search, search.suspects, pattern)) < detector.min_suspects:
         return False
@@ -194,11 +260,11 @@ def _is_apt(search: _Search, pattern: str) -> bool:
     return others <= detector.max_other_share * work.count(covered)
 
 
-def _weigh(search: _Search, pattern: str, covered: Relation) -> Suggestion | None:
+def _suggestion_for(search: _Search, pattern: str, covered: Relation) -> Suggestion | None:
     work, detector = search.work, search.detector
-    listed, visits, crawls, files = work.rows(f"""SELECT count(*) FILTER ({IS_LISTED}),
+    listed, visits, crawls, files = work.rows(f"""SELECT count(*) FILTER ({_IS_LISTED}),
             coalesce(sum(visits), 0), coalesce(sum(crawls), 0),
-            count(*) FILTER (reason IN ('{Reason.ASSET}', '{Reason.NOT_A_PAGE}'))
+            count(*) FILTER ({_IS_FILE})
         FROM {search.urls} SEMI JOIN {covered} USING (url)""")[0]
     if listed and not detector.max_other_share:
         return None
@@ -210,5 +276,5 @@ def _weigh(search: _Search, pattern: str, covered: Relation) -> Suggestion | Non
     if files:
         evidence.append(f"The built-in rules leave out {counted(files, 'URL')} here already.")
     examples = work.rows(f"""SELECT url FROM {search.suspects} SEMI JOIN {covered} USING (url)
-        ORDER BY length(url) > 90, hash(url) LIMIT {EXAMPLES}""")
+        ORDER BY length(url) > 90, hash(url) LIMIT {_EXAMPLES}""")
     return Suggestion(f"Disallow: {pattern}", evidence, [url for (url,) in examples])

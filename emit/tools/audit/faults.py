@@ -1,14 +1,67 @@
-"""Compares a sitemap's entries with what is known of their pages, and lists the faults."""
+"""Finds a sitemap's faults, by comparing its entries with what is known of their pages."""
+
+from enum import StrEnum
+from typing import NamedTuple, Self
 
 from emit.core.columns import LISTED
 from emit.core.slices import choose_cuts, cut_up
 from emit.core.sql import INDEX_FILE, PATH, literal, url_key
 from emit.core.workspace import Relation, Workspace
+from emit.inspect.lastmod import DECLARED, FILE_TIME, HEADER, PRINTED
 from emit.publish.formats.xml import timestamp_sql
-from emit.tools.audit.kinds import BY_ROBOTS, UNCHECKED, Fault
 from logpipe.collect.screen import GONE_STATUSES
 from logpipe.reasons import Reason
+from logpipe.ring.rows import DAY_SEC
 from logpipe.settings.schema import Site
+
+UNCHECKED = "unchecked"  # the kind of an entry that could not be judged, which is no fault
+BY_ROBOTS = "disallowed by robots.txt"
+
+_REDIRECTS, _PERMANENT = (301, 302, 303, 307, 308), (301, 308)
+# A redirect from HTTP to HTTPS is logged under the page's own path, within moments of its 200.
+_SAME_VISIT_SEC = 5
+
+# A date may be local time passed off as UTC, and one without a time covers a whole day.
+_ZONE_SEC = 14 * 3600
+_DATE_SEC = 36 * 3600
+_ONE_RUN_SEC = 60  # A generator may take this long to write one file.
+_MIN_SHARING, _NEARLY_ALL = 5, 0.9
+_LATEST = f"claimed + if(claimed % {DAY_SEC} = 0, {_DATE_SEC}, {_ZONE_SEC})"
+
+
+class Fault(StrEnum):
+    """The kinds of finding, in the order in which they are shown. Scripts rely on the names."""
+
+    remedy: str
+
+    def __new__(cls, name: str, remedy: str) -> Self:
+        fault = str.__new__(cls, name)
+        fault._value_, fault.remedy = name, remedy
+        return fault
+
+    UNREADABLE = "unreadable-part", "Repair the part, or take it out of the index."
+    DEAD = "dead", "Remove the entry, or restore the page."
+    EMPTY = "empty", "Remove the entry, or give the page content of its own."
+    REDIRECTED = "redirected", "List the redirect's target instead."
+    NOINDEX = "noindex", "Remove the entry, or the page's noindex."
+    NON_CANONICAL = "non-canonical", "List the canonical URL instead, or correct the page's."
+    BLOCKED = "blocked", "Remove the entry, or let crawlers in."
+    OTHER_HOST = "other-host", "Begin the URL as the site's address does, or remove the entry."
+    NOT_ABSOLUTE = "not-absolute", "Write the whole URL, with its scheme and host."
+    DUPLICATE = "duplicate", "List it once."
+    LASTMOD_INVALID = "lastmod-invalid", "Write it like 2025-03-10 or 2025-03-10T12:00:00+00:00."
+    LASTMOD_FUTURE = "lastmod-future", "Check the generator's clock, and which date it gives."
+    LASTMOD_SHARED = "lastmod-shared", "Give the time of each page's own last edit, or no lastmod."
+    LASTMOD_CONTRADICTED = "lastmod-contradicted", "Give the time of the last edit, or no lastmod."
+    MISSING = "missing", "Add it to the sitemap, or mark the page noindex."
+
+
+class Finding(NamedTuple):
+    kind: Fault
+    url: str
+    detail: str
+    visits: int  # by people, within VisitTimeoutSec
+
 
 # By what inspection found: the fault, and how to say it.
 _FOUND = {
@@ -22,9 +75,6 @@ _FOUND = {
     Reason.CANONICAL_ELSEWHERE: (Fault.NON_CANONICAL, "'its canonical is on another host'"),
     Reason.CANONICAL_OUT: (Fault.NON_CANONICAL, "'its canonical is a private URL, or no page'"),
 }
-_REDIRECTS, _PERMANENT = (301, 302, 303, 307, 308), (301, 308)
-# A redirect from HTTP to HTTPS is logged under the page's own path, within moments of its 200.
-_SAME_VISIT_SEC = 5
 
 
 def _verdict(kind: str, detail: str) -> str:
@@ -189,3 +239,59 @@ def missing_findings(site: Site, unlisted: Relation) -> str:
     return f"""SELECT '{Fault.MISSING}', {literal(site.url)} || url, url,
             {detail} || ' by crawlers', visits
         FROM {unlisted} WHERE is_listed"""
+
+
+def lastmod_findings(work: Workspace, judged: Relation, *, clock: int) -> str:
+    """Return SQL for the (kind, loc, url, detail, visits) of each suspect lastmod.
+
+    An entry gets only its most certain finding. A date after `clock` is in the future.
+    """
+    shared = _shared_times(work, judged)
+    is_page = f"fault IS NULL AND coalesce(kind = '{UNCHECKED}', true)"
+    agrees = f"lastmod BETWEEN claimed - {_ZONE_SEC} AND {_LATEST}"
+    is_stated = f"evidence IN ('{DECLARED}', '{PRINTED}')"
+    # The last edit came after this fetch, or at the time that the server gives.
+    edited_after = f"""greatest(watched_from, previous_changed_at,
+        if(edits > had_edits, was_checked_at, NULL),
+        if(evidence IN ('{FILE_TIME}', '{HEADER}'), lastmod, NULL))"""
+    still_since = "if(edits > 0, changed_at, watched_from)"
+    is_still = f"""was_checked_at IS NOT NULL AND claimed - {_ZONE_SEC} > {still_since}
+        AND if(is_fetched, claimed - {_ZONE_SEC}, {_LATEST}) <= checked_at"""
+    contradiction = f"""CASE WHEN NOT ({is_page}) OR {agrees} THEN NULL
+        WHEN {is_stated} AND abs(claimed - lastmod) > {_DATE_SEC}
+            THEN 'the page says ' || {timestamp_sql("lastmod")}
+        WHEN edits > 0 AND {_LATEST} < {edited_after}
+            THEN 'the page was edited after ' || {timestamp_sql(edited_after)}
+        WHEN {is_still}
+            THEN 'the page has not changed since ' || {timestamp_sql(still_since)} END"""
+    # Pages that were deployed together do share a time, and then their own dates show it.
+    is_shared = f"""NOT is_ours AND ({agrees}) IS NOT true
+        AND abs(claimed - coalesce(own.middle, (SELECT middle FROM {shared} WHERE file IS NULL)))
+            <= {_ONE_RUN_SEC}"""
+    said = timestamp_sql("claimed")
+    return f"""SELECT doubt, loc, url, CASE doubt
+            WHEN '{Fault.LASTMOD_INVALID}' THEN 'lastmod is ' || invalid_date
+            WHEN '{Fault.LASTMOD_FUTURE}' THEN 'lastmod is ' || {said}
+            WHEN '{Fault.LASTMOD_SHARED}' THEN 'nearly all entries have ' || {said}
+            ELSE 'lastmod is ' || {said} || ', but ' || contradiction END, visits
+        FROM (SELECT loc, url, visits, claimed, invalid_date, {contradiction} AS contradiction, CASE
+                WHEN invalid_date IS NOT NULL THEN '{Fault.LASTMOD_INVALID}'
+                WHEN claimed > {clock + _ZONE_SEC} THEN '{Fault.LASTMOD_FUTURE}'
+                WHEN {is_shared} THEN '{Fault.LASTMOD_SHARED}'
+                WHEN contradiction IS NOT NULL THEN '{Fault.LASTMOD_CONTRADICTED}' END AS doubt
+            FROM {judged} LEFT JOIN {shared} AS own USING (file))
+        WHERE doubt IS NOT NULL"""
+
+
+def _shared_times(work: Workspace, judged: Relation) -> Relation:
+    """Return the time that nearly all of a file's dates have. A null file means all files."""
+    dated = f"SELECT unnest([file, NULL]) AS file, claimed FROM {judged} WHERE claimed IS NOT NULL"
+    # A time that most entries share must be near the median.
+    return work.table(
+        "shared",
+        f"""SELECT middles.file, middle FROM ({dated}) AS dated JOIN (
+            SELECT file, quantile_disc(claimed, 0.5) AS middle FROM ({dated}) GROUP BY file
+        ) AS middles ON dated.file IS NOT DISTINCT FROM middles.file
+        GROUP BY ALL HAVING count_if(abs(claimed - middle) <= {_ONE_RUN_SEC})
+            >= greatest({_MIN_SHARING}, {_NEARLY_ALL} * count(*))""",
+    )

@@ -1,4 +1,4 @@
-"""The link graph with what is known of each link's target."""
+"""Reads a site's link graph, and finds its broken links and orphan pages."""
 
 from collections.abc import Iterator
 from typing import NamedTuple
@@ -29,7 +29,7 @@ class LinkMap(NamedTuple):
     unread: Relation  # the ids of pages whose links are unknown
 
 
-def map_site(work: Workspace, catalog: Catalog, site: Site, urls: Relation) -> LinkMap:
+def read_link_map(work: Workspace, catalog: Catalog, site: Site, urls: Relation) -> LinkMap:
     inspected = read_inspections(work, catalog)
     graph = link_graph(
         work, urls, inspected, ignore_case=catalog.log.ignore_case, base_path=site.base_path
@@ -72,7 +72,7 @@ def map_site(work: Workspace, catalog: Catalog, site: Site, urls: Relation) -> L
 
 
 def _files(work: Workspace, site: Site, urls: Relation, unproven: Relation) -> Iterator[str]:
-    """Say of each link whether wwwhost has its file, where that settles whether it works."""
+    """Yield each link with whether wwwhost has its file, if that shows whether the link works."""
     if site.origin or not site.wwwhost:
         return
     files = StaticFiles(site.wwwhost, base_path=site.base_path)

@@ -1,1 +1,0 @@
-"""`suggest`: proposes lines for the rule files, with their evidence."""
