@@ -94,7 +94,7 @@ def with_real_reasons(work: Workspace, urls: Relation, reasons: Counter[str]) ->
 
 
 def url_sheet(rows: Relation, size: int, lists: Sequence[Listing]) -> Sheet:
-    """Return the sheet of all URLs. `rows` has the catalog's columns, `section` and `crawled_by`."""
+    """Return the sheet of URLs. `rows` has the catalog's columns, `section` and `crawled_by`."""
     weight = f"page_visits + if({LISTED}, 0, coalesce(failures, 0))"
     return Sheet(CSV_NAME, str(rows), FIELDS, lists, weight=weight, size=size)
 
