@@ -86,7 +86,7 @@ class CrawlerRanges:
                 raise ValueError(f"it is over {MAX_FILE_BYTES // 1024} KiB")
             self.networks[name] = parse_ranges(read_typed_file(path))
         except ValueError as error:
-            self.problems.append(f"{path}: {printable(str(error), 600)}. Mend or remove it.")
+            self.problems.append(f"{path}: {printable(str(error), 600)}. Correct or remove it.")
         except (UsageError, OSError) as error:
             self.problems.append(describe(error))
 

@@ -209,4 +209,4 @@ class Ingest:
 
     def _note_problem(self, name: Path | str, error: Exception) -> None:
         place = printable(str(name))
-        self.problems.append(f"{place}: {error}. Mend that and run again: no line counts twice.")
+        self.problems.append(f"{place}: {error}. Fix that and run again: no line counts twice.")

@@ -9,7 +9,7 @@ from xml.sax.saxutils import escape
 
 import pytest
 
-from emit.tools.audit.kinds import Fault
+from emit.tools.audit.faults import Fault
 from tests.support.in_process import QuickProject, traffic_sitemap
 from tests.support.logs import DAY, NOON, SITE, iso, line, tagged, write_log
 from tests.support.needs import CHECKOUT
@@ -179,7 +179,7 @@ def test_an_accurate_sitemap_has_no_findings_however_it_spells_its_urls(audit):
     pages = {path: article(f"page {path}") for path in paths} | deployed
     pages[paths[3]] = pages["/list?cup=2&tea=1"] = article("lists", canonical=paths[3])
     sitemap = urlset(
-        *("HTTPS://WWW.example.com:443", "/café", "/a,b", "/list?tea=1&cup=2", ("/api/", "2025")),
+        *("HTTPS://WWW.example.com:443", "/café", "/a,b", "/list?tea=1&cup=2", ("/api/", "2025-01-01")),
         *((path, iso(NOON - 9 * DAY)) for path in deployed),
     )
     visited = ["/index.html", "/caf%c3%a9?utm_source=x", "/a%2Cb", "/list?cup=2&tea=1", "/cart/"]
