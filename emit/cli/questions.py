@@ -96,10 +96,10 @@ def recheck(
     for site, targets in by_site.items():
         with side_workspace(settings) as work:
             spelled = dict.fromkeys(map(Explainer(work, data, site).spelling, targets))
-        looked = recheck(Run(settings, data, PlainProgress(), clock), site, spelled)
+        fetched = recheck(Run(settings, data, PlainProgress(), clock), site, spelled)
         with side_workspace(settings) as work:
             for found in map(Explainer(work, data, site).explain, spelled):
-                is_read = found.url.removeprefix(str(site.url)) in looked
+                is_read = found.url.removeprefix(str(site.url)) in fetched
                 shown = _FOUND if found.is_listed else (*_FOUND, "To change")
                 _say_explanation(found, shown)
                 if not is_read:

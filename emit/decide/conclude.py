@@ -37,13 +37,13 @@ def conclude(
     seen_at = "if(page_named_by IS NULL, alive_at, ok_at)"
     is_new = f"{seen_at} >= {backlog_until} OR {is_newly_named('page_named_by')}"
     found_at = "0" if backlog_until is None else f"if({is_new}, {now}, 0)"
-    inspect_at, looks, is_fetched_again = "NULL", "", "true"
+    inspect_at, due_joins, is_fetched_again = "NULL", "", "true"
     if wanted and hints:
         # A hint that has not been followed yet makes its page due.
         due_at = "if(lacks_links, 0, coalesce(due_at, 0))"
         inspect_at = f"if(wanted.url IS NULL, NULL, least({due_at}, ready_at))"
         is_fetched_again = "(wanted.url IS NULL OR checked_at >= old_confirm_at)"
-        looks = f"""LEFT JOIN {wanted} AS wanted USING (url) LEFT JOIN (
+        due_joins = f"""LEFT JOIN {wanted} AS wanted USING (url) LEFT JOIN (
             SELECT url, greatest(min(ready_at), {now}) AS ready_at FROM {hints} GROUP BY url
         ) USING (url)"""
     is_told = f"reason IN {reasons_with(Trait.ANNOUNCED)} AND NOT {UNPROVEN}"
@@ -67,7 +67,7 @@ def conclude(
             {"depth" if depths else "NULL::INTEGER"} AS depth, NULL AS is_dropped,
             NULL AS held_as, NULL AS held_since, NULL AS held_until
         FROM {routed.resolved} AS resolved LEFT JOIN {missing} AS missing USING (url)
-        {looks}
+        {due_joins}
         {f"LEFT JOIN (SELECT url, depth FROM {depths}) USING (url)" if depths else ""}
         LEFT JOIN (
             SELECT url, found_at AS was_found_at, {LISTED} AS was_listed,

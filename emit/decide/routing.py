@@ -68,7 +68,7 @@ def route(
     The logged errors of the `excused` URLs belong to an outage, and don't count.
     """
     since = max(1, now - rules.site.visit_timeout_sec)
-    inspected = with_likeness(work, inspected, traffic if rules.site.url_list else None)
+    inspected = with_duplicates(work, inspected, traffic if rules.site.url_list else None)
     variants = find_variants(work, traffic, ruled, inspected, since=since)
     credits = credit_variants_to_page(work, variants)
     unvisited = find_unvisited(work, traffic, credits, inspected)
@@ -88,21 +88,21 @@ def route(
     return Routed(replace(resolved, cuts=traffic.cuts), hops, ruled)
 
 
-def with_likeness(work: Workspace, inspected: Relation, traffic: Relation | None) -> Relation:
-    """Return the inspections with a copy's original as its canonical, and `likeness` as a finding.
+def with_duplicates(work: Workspace, inspected: Relation, traffic: Relation | None) -> Relation:
+    """Return the inspections, with `duplicate_of` as canonical and `empty_reason` as finding.
 
-    With `traffic`, the owner's list overrules a verdict that a page has no content.
+    With `traffic`, the owner's list overrules the finding that a page has no content.
     """
     chosen = "false"
     if traffic:
         chosen = f"url IN (SELECT url FROM {traffic} WHERE {is_owners_choice('named_by')})"
-    empty = f"coalesce(finding, likeness) IN ('{Reason.SHELL}', '{Reason.NO_CONTENT}')"
+    empty = f"coalesce(finding, empty_reason) IN ('{Reason.SHELL}', '{Reason.NO_CONTENT}')"
     return work.view(
         "judged",
         f"""SELECT * REPLACE (
-            if({empty} AND {chosen}, NULL, coalesce(finding, likeness)) AS finding,
-            if(likeness IS NULL AND finding IS NULL AND coalesce(canonical, url) = url,
-                coalesce(same_as, canonical), canonical) AS canonical)
+            if({empty} AND {chosen}, NULL, coalesce(finding, empty_reason)) AS finding,
+            if(empty_reason IS NULL AND finding IS NULL AND coalesce(canonical, url) = url,
+                coalesce(duplicate_of, canonical), canonical) AS canonical)
         FROM {inspected}""",
     )
 

@@ -25,7 +25,7 @@ _JUNK_SHARE = 0.8
 # A form can be found to repeat its product only once the products have been fetched.
 _AWAITS_PARENTS = """contains(family, '/*/') AND count(*) FILTER (
     NOT contains(family, '/*/') AND NOT is_junk) OVER (PARTITION BY split_part(url, '/', 2)) > 0"""
-_IS_JUNK = f"""same_as IS NOT NULL OR likeness IS NOT NULL
+_IS_JUNK = f"""duplicate_of IS NOT NULL OR empty_reason IS NOT NULL
     OR finding IN ('{Reason.CATCH_ALL}', '{Reason.NO_CONTENT}')"""
 
 
@@ -37,7 +37,7 @@ def choose_wanted(
     *,
     with_variants: bool,
 ) -> Relation:
-    """Return the URLs that may be looked at: all pages, and a sample of their query variants."""
+    """Return the URLs that may be fetched: all pages, and a sample of their query variants."""
     pages = f"SELECT url FROM {resolved} WHERE is_fetchable AND NOT is_variant"
     if not with_variants:
         return work.view("wanted", pages)

@@ -1,1 +1,1 @@
-"""Reading the pages themselves: canonical, noindex and lastmod."""
+"""Fetches and reads pages, to learn their canonical, noindex and lastmod."""

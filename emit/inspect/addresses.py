@@ -1,4 +1,4 @@
-"""From the addresses in a page's extras, as written, to those that may be published. Pure."""
+"""Resolves the addresses in a page's extras, and drops those that may not be published. Pure."""
 
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
@@ -24,13 +24,16 @@ from logpipe.rules.site import MAX_LOC_CHARS, SiteRules
 from logpipe.settings import values
 from logpipe.spelling import encode_text, is_malformed, simplify_path, spell_escapes
 
-# Not the site's own: a name in normalization.txt vouches for pages, not for files or other hosts.
+# The built-in rules only: normalization.txt applies to pages, not to files or other hosts.
 _QUERY_RULES = QueryRules()
 _INNER_DOMAINS = (".local", ".localdomain", ".internal", ".intranet", ".lan", ".corp", ".home.arpa")
 
 
 class Addresses:
-    """Of the page at `url`. An address on the site comes out as a path, and a refused one empty."""
+    """Resolves the addresses that the page at `url` names.
+
+    An address on the site becomes a path. One that may not be published becomes an empty string.
+    """
 
     def __init__(self, rules: SiteRules, locator: Locator, url: str) -> None:
         self._rules, self._locator, self._url = rules, locator, url
@@ -102,7 +105,10 @@ class Addresses:
         return root + target if len(target) <= max_chars and not is_malformed(target) else ""
 
     def _located(self, href: str, base: str | None) -> tuple[str, str] | None:
-        """The scheme and host, unless they are the site's, and the spelled rest."""
+        """Split an address into its root and its normalized path and query.
+
+        The root is the scheme and host, or empty for the site's own. Return None if it is unusable.
+        """
         href = href.strip()
         if not href or len(href) > MAX_LOC_CHARS:
             return None

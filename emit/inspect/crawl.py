@@ -19,13 +19,13 @@ class Crawl:
         site = job.site
         self._work, self._rules, self._progress = job.work, rules, job.run.progress
         self._is_new = f"edited_at >= {job.catalog.last.backlog_until or 'NULL'}"
-        self._steps_left, self._room = site.link_depth, site.max_linked_urls
+        self._steps_left, self._urls_left = site.link_depth, site.max_linked_urls
         folder = None if site.origin else site.wwwhost
         self._files = StaticFiles(folder, base_path=site.base_path) if folder else None
         self._followed = job.work.load("followed", "url VARCHAR")
 
     def start(self) -> list[Relation]:
-        """Return the home page as traffic, since it needs no visit."""
+        """Return the home page as a row of traffic, so that the crawl starts without a visit."""
         url = self._rules.site.base_path
         home = f"SELECT {literal(url)} AS url, {named_by(SourceKind.LINK, 'false')} AS named_by"
         return [self._work.view("home", home)] if self._can_confirm(url) else []
@@ -63,15 +63,15 @@ class Crawl:
                 continue
             if not self._can_confirm(rules.page_of(url)):
                 continue
-            if not self._room:
+            if not self._urls_left:
                 self._progress.warn(
                     f"{rules.site.base_url} links to more than MaxLinkedUrls="
                     f"{rules.site.max_linked_urls} unvisited URLs. Raise it, or run suggest."
                 )
                 return
-            self._room -= 1
+            self._urls_left -= 1
             yield f"{url}\t{named}\n"
 
     def _can_confirm(self, url: str) -> bool:
-        """A link may be broken, so only the origin or a file can confirm it."""
+        """Whether the origin or a static file can show that a linked URL exists."""
         return bool(self._rules.site.origin or (self._files and self._files.find(url)))

@@ -5,11 +5,12 @@ from collections.abc import Iterator
 from multiprocessing.pool import ThreadPool
 from queue import SimpleQueue
 
+from emit.inspect.fetch import Fetch, PageRequest, PageResponse
 from emit.inspect.fetcher import PageFetcher
 from emit.inspect.judge import Judge
 from emit.inspect.origin import CONCURRENCY, Origin, Unreachable
-from emit.inspect.record import Look, Sighting, Task
 
+# The pause doubles with each failure in a row. Past either maximum, the run stops fetching.
 _MAX_FAILURES_IN_A_ROW = 6
 _MAX_PAUSE_SEC = 10
 _FIRST_PAUSE_SEC = 0.1
@@ -24,16 +25,20 @@ class OriginStopped(Exception):
 
 
 def from_origin(
-    tasks: Iterator[Task], origin: Origin, fetcher: PageFetcher, judge: Judge, deadline: float
-) -> Iterator[Look]:
-    """Yield each task's result as it arrives. No task starts after `deadline`.
+    requests: Iterator[PageRequest],
+    origin: Origin,
+    fetcher: PageFetcher,
+    judge: Judge,
+    deadline: float,
+) -> Iterator[Fetch]:
+    """Yield each fetch as it completes. No request starts after `deadline`.
 
     If the origin should be left alone, raise OriginStopped once the running fetches have ended.
     """
-    finished: SimpleQueue[Look | BaseException] = SimpleQueue()
+    finished: SimpleQueue[Fetch | BaseException] = SimpleQueue()
 
-    def fetch(task: Task) -> Look:
-        return Look(task, fetcher.look(task.previous, conditional=task.is_conditional))
+    def fetch(request: PageRequest) -> Fetch:
+        return Fetch(request, fetcher.fetch(request.previous, conditional=request.is_conditional))
 
     running = failures = 0
     stop: OriginStopped | None = None
@@ -41,9 +46,9 @@ def from_origin(
     with ThreadPool(CONCURRENCY) as pool:
         while True:
             while not stop and running < (1 if failures else CONCURRENCY):
-                if time.monotonic() > deadline or (task := next(tasks, None)) is None:
+                if time.monotonic() > deadline or (request := next(requests, None)) is None:
                     break
-                pool.apply_async(fetch, (task,), {}, finished.put, finished.put)
+                pool.apply_async(fetch, (request,), {}, finished.put, finished.put)
                 running += 1
             if not running:
                 break
@@ -55,19 +60,25 @@ def from_origin(
             if isinstance(result, BaseException):
                 raise result
             yield result
-            url, seen = result.task.previous.url, result.seen
-            failures = 0 if judge.is_answer(url, seen) else failures + 1
+            url, response = result.request.previous.url, result.response
+            failures = 0 if judge.is_answer(url, response) else failures + 1
             if failures:
-                pause = max(seen.retry_after_sec, _FIRST_PAUSE_SEC * 2**failures / 2)
+                pause = max(response.retry_after_sec, _FIRST_PAUSE_SEC * 2**failures / 2)
                 if failures >= _MAX_FAILURES_IN_A_ROW or pause > _MAX_PAUSE_SEC:
-                    stop = OriginStopped(_complaint(judge, url, seen), seen.retry_after_sec)
+                    stop = OriginStopped(
+                        _describe_failure(judge, url, response), response.retry_after_sec
+                    )
                 else:
                     origin.hold_off(pause)
     if stop:
         raise stop
 
 
-def _complaint(judge: Judge, url: str, seen: Sighting) -> str:
-    if judge.redirects_to_itself(url, seen):
+def _describe_failure(judge: Judge, url: str, response: PageResponse) -> str:
+    if judge.redirects_to_itself(url, response):
         return "redirects pages to their own public URL; set Origin to its HTTPS port"
-    return f"answers {seen.status}" if seen.status else "times out, or sends what cannot be read"
+    return (
+        f"answers {response.status}"
+        if response.status
+        else "times out, or sends what cannot be read"
+    )

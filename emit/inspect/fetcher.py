@@ -1,4 +1,4 @@
-"""One look at a URL through the origin."""
+"""Fetches one URL from the origin, parses the response and detects soft 404s."""
 
 import re
 import threading
@@ -6,13 +6,13 @@ import time
 from concurrent.futures import ThreadPoolExecutor
 
 from emit.core.dates import parse_date, retry_after_sec
+from emit.inspect.fetch import PageResponse, with_unsteady
 from emit.inspect.memory import kept_bytes
-from emit.inspect.origin import Fetched, Origin
-from emit.inspect.parse.content import reading_of
-from emit.inspect.parse.fingerprint import comparable_marks
+from emit.inspect.origin import Origin, OriginResponse
+from emit.inspect.parse.content import parse_options
+from emit.inspect.parse.fingerprint import comparable_features
 from emit.inspect.parse.page import Page, read_document, read_html
 from emit.inspect.parse.similarity import without_echo
-from emit.inspect.record import Sighting, with_unsteady
 from emit.inspect.static import StaticFiles
 from emit.store.inspections import PageRecord
 from logpipe.files import MIB
@@ -20,6 +20,7 @@ from logpipe.rules.content import INDEX_FILES, Kind, kind_of_type, says_nofollow
 from logpipe.rules.query import split_pairs
 from logpipe.rules.site import SiteRules
 
+# A probe is a request for a made-up URL. A page that matches the response is a soft 404.
 PROBE_NAME = "traffic-sitemap-no-such-page"
 _MAX_PROBED_FOLDERS = 100
 _PROBES_BYTES = 16 * MIB
@@ -34,57 +35,67 @@ _SENDABLE = re.compile(r"[ -~]{1,200}")
 
 
 class PageFetcher:
+    """Fetches and parses pages, and caches the probes. Several threads may use it at once."""
+
     def __init__(self, origin: Origin, rules: SiteRules, files: StaticFiles | None) -> None:
         self._origin, self._rules, self._files = origin, rules, files
-        self._reading = reading_of(rules.site)._replace(is_served=True)
-        self._probes: dict[str, Sighting] = {}
+        self._options = parse_options(rules.site)._replace(is_served=True)
+        self._probes: dict[str, PageResponse] = {}
         self._probing = threading.Lock()
         self._probes_bytes = 0
         # One page is parsed at a time, and by one thread: malloc keeps what each thread has freed.
         self._parser = ThreadPoolExecutor(1)
 
-    def look(self, known: PageRecord, *, conditional: bool) -> Sighting:
+    def fetch(self, known: PageRecord, *, conditional: bool) -> PageResponse:
+        """Fetch a page and check it against the probes. Its text is not kept."""
         url = known.url
-        conditional = conditional and {*self._reading.details} <= {*(known.details or "").split()}
+        conditional = conditional and {*self._options.details} <= {*(known.details or "").split()}
         validators = {"If-None-Match": known.etag, "If-Modified-Since": known.last_modified}
         conditions = {name: value for name, value in validators.items() if value and conditional}
         # Apache never matches the tag that it gave to a compressed page, only the plain one.
         if "-gzip" in (etag := conditions.get("If-None-Match", "")):
             conditions["If-None-Match"] = f"{etag}, {etag.replace('-gzip', '')}"
-        seen = self._probed(url, self._sight(url, self._origin.get(url, conditions)))
-        return seen._replace(page=seen.page._replace(texts=())) if seen.page else seen
+        response = self._probed(url, self._parse_response(url, self._origin.get(url, conditions)))
+        return (
+            response._replace(page=response.page._replace(texts=())) if response.page else response
+        )
 
-    def whole(self, url: str) -> Sighting:
-        """Look with no probe, and keep the page's text."""
-        return self._sight(url, self._origin.get(url))
+    def whole(self, url: str) -> PageResponse:
+        """Fetch a page without probes, and keep its text."""
+        return self._parse_response(url, self._origin.get(url))
 
-    def _probed(self, url: str, seen: Sighting) -> Sighting:
-        """Compare the page with what made-up URLs near it get."""
-        for made_up, asked in _made_up_urls(url, self._rules) if seen.page else ():
+    def _probed(self, url: str, response: PageResponse) -> PageResponse:
+        """Flag the response as a catch-all if a made-up URL nearby gets the same page."""
+        for made_up, asked in _made_up_urls(url, self._rules) if response.page else ():
             probe = self._probe(made_up)
             if probe and probe.status in _BUSY:
                 return probe  # The page cannot be judged yet.
-            if not (probe and probe.page and seen.page and _is_same(probe.page, seen.page, asked)):
+            if not (
+                probe
+                and probe.page
+                and response.page
+                and _is_same(probe.page, response.page, asked)
+            ):
                 continue
-            # A script may show its first page for any value. That makes copies, not errors.
-            if "?" not in made_up or probe.page.signature != seen.page.signature:
-                return seen._replace(is_catch_all=True)
-        return seen
+            # A script may show its first page for any value. Those are duplicates, not errors.
+            if "?" not in made_up or probe.page.signature != response.page.signature:
+                return response._replace(is_catch_all=True)
+        return response
 
-    def _sight(self, url: str, fetched: Fetched) -> Sighting:
-        status, headers, body = fetched.status, fetched.headers, fetched.body
+    def _parse_response(self, url: str, raw: OriginResponse) -> PageResponse:
+        status, headers, body = raw.status, raw.headers, raw.body
         now = int(time.time())
         kind = kind_of_type(headers.get("content-type"))
         page = file_time = None
         if status == 200 and body is None:
-            return Sighting(0, now)
-        # A blank answer is no page: a script has crashed, or has turned a stranger away.
+            return PageResponse(0, now)
+        # A blank body is no page: a script has crashed, or refuses anonymous visitors.
         if status == 200 and body and not body.isspace():
             if kind is Kind.UNKNOWN:
                 kind = Kind.PAGE if body.lstrip(_BLANKS).startswith(b"<") else Kind.OTHER
             if kind is Kind.PAGE:
                 page = self._parser.submit(
-                    read_html, body, url, fetched.charset, self._reading
+                    read_html, body, url, raw.charset, self._options
                 ).result()
             else:
                 page = read_document(body)
@@ -93,7 +104,7 @@ class PageFetcher:
             file_time = int(found[1].st_mtime) if found and found[1].st_size == len(body) else None
         links = _LINK.findall(headers.get("link", ""))
         robots_tags = headers.get_list("x-robots-tag")  # Each may be for another crawler.
-        return Sighting(
+        return PageResponse(
             status,
             now,
             kind,
@@ -113,39 +124,42 @@ class PageFetcher:
             file_time=file_time,
             retry_after_sec=retry_after_sec(headers, now),
             served_at=parse_date(headers.get("date")),
-            sizes=(fetched.size, len(body)) if page and body else (),
+            sizes=(raw.size, len(body)) if page and body else (),
         )
 
-    def _probe(self, url: str) -> Sighting | None:
+    def _probe(self, url: str) -> PageResponse | None:
+        """Return the response for a made-up URL, or None if it may not be fetched."""
         with self._probing:
             if url in self._probes:
                 return self._probes[url]
             is_full = len(self._probes) >= _MAX_PROBED_FOLDERS or self._probes_bytes > _PROBES_BYTES
             if is_full or self._rules.exclusion(url):
                 return None
-            seen = self.whole(url)
-            if seen.page:
-                seen = with_unsteady(seen, self.whole(url))
-            if seen.page:
-                seen = seen._replace(page=_as_probe(seen.page))
-            if seen.status not in _BUSY:
-                self._probes_bytes += kept_bytes(seen.page)
-                self._probes[url] = seen
-            return seen
+            response = self.whole(url)
+            if response.page:
+                response = with_unsteady(response, self.whole(url))
+            if response.page:
+                response = response._replace(page=_as_probe(response.page))
+            if response.status not in _BUSY:
+                self._probes_bytes += kept_bytes(response.page)
+                self._probes[url] = response
+            return response
 
 
 def _as_probe(page: Page) -> Page:
-    """Return what `_is_same` needs: the text only if it repeats the made-up name."""
+    """Reduce a page to what `_is_same` needs. Its text stays only if it has the made-up name."""
     is_echo = any(" * " in text for text in without_echo(page.texts, page.title, PROBE_NAME))
-    return Page(page.signature, page.outline, title=page.title, texts=page.texts if is_echo else ())
+    return Page(
+        page.signature, page.fingerprint, title=page.title, texts=page.texts if is_echo else ()
+    )
 
 
 def _is_same(probe: Page, page: Page, asked: str) -> bool:
-    """But for the parts that differ from one fetch to the next, or repeat what was `asked`."""
-    steady = comparable_marks(probe.outline)
-    shown = comparable_marks(page.outline._replace(unsteady=probe.outline.unsteady))
+    """Whether the page equals the probe, apart from unsteady features and echoes of `asked`."""
+    steady = comparable_features(probe.fingerprint)
+    shown = comparable_features(page.fingerprint._replace(unsteady=probe.fingerprint.unsteady))
     # A probe that is different all over says nothing of any page.
-    if next(iter(probe.outline.values), None) in probe.outline.unsteady:
+    if next(iter(probe.fingerprint.values), None) in probe.fingerprint.unsteady:
         return False
     if steady == shown or steady.keys() - shown.keys() or not probe.texts:
         return steady == shown
@@ -154,7 +168,7 @@ def _is_same(probe: Page, page: Page, asked: str) -> bool:
 
 
 def _made_up_urls(url: str, rules: SiteRules) -> list[tuple[str, str]]:
-    """Return each with the part of `url` that the made-up name stands in for."""
+    """Return the URLs to probe, each with the part of `url` that the made-up name replaces."""
     path, _, query = url.partition("?")
     name = path.rstrip("/").rpartition("/")[2]
     base, folders = rules.site.base_path[:-1], _fallback_folders(rules.own_part(url))
@@ -167,7 +181,10 @@ def _made_up_urls(url: str, rules: SiteRules) -> list[tuple[str, str]]:
 
 
 def _fallback_folders(url: str) -> list[str]:
-    """The root and the URL's top folder, unless it is that folder's own page, which is real."""
+    """Return the folders to probe: the root and the URL's top folder.
+
+    A folder is left out if the URL is its index page, which is real even if it is the fallback.
+    """
     path = url.partition("?")[0]
     top, slash, _ = path[1:].partition("/")
     folders = ("/", f"/{top}/") if slash else ("/",)

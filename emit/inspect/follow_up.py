@@ -1,7 +1,7 @@
-"""Brings fetches forward, when what is known of some pages makes others worth asking.
+"""Makes pages due early, when what was found on other pages suggests that they have changed.
 
-Each function returns a query for (url, due_at), with a bounded number of rows. `fetchable` has the
-url and hits of every page that may be fetched.
+`neighbours`, `watched` and `link_search` return queries for (url, due_at), with a bounded number of
+rows. `fetchable` has the url and hits of every page that may be fetched.
 """
 
 from collections import Counter
@@ -15,11 +15,13 @@ from emit.job import SiteRun
 from emit.store.inspections import INSPECTIONS, PageRecord
 from logpipe.ring.rows import DAY_SEC
 
-# Each of these that has changed too brings as many more. So a whole folder is found in a few
-# rounds, while the search ends by itself if less than a quarter of it has changed.
+# Each page that fails or returns makes this many of its folder due. So a whole folder is found in a
+# few rounds, while the search ends by itself if less than a quarter of it has changed.
 _NEIGHBOURS = 4
 _MAX_NEIGHBOURS = 1000
+# For `watched`: how often a folder is checked, for how long, and how many folders are.
 _WATCH_SEC, _WATCHED_FOR_SEC, _MAX_WATCHED_FOLDERS = 300, 7 * DAY_SEC, 20
+# For `link_search`: how many pages are fetched, and the least time between two fetches of one.
 _LIKELY_PAGES, _LIKELY_PAUSE_SEC = 4, 30
 _OTHER_PAGES, _OTHER_PAUSE_SEC = 4, 3600
 WAS_WITHDRAWN = "bad_since IS NOT NULL AND signature IS NOT NULL"
@@ -42,7 +44,7 @@ def brought_forward(job: SiteRun, inspected: Relation, queries: Iterable[str]) -
 def neighbours(
     job: SiteRun, inspected: Relation, fetchable: Relation, urls: Iterable[str], *, are_back: bool
 ) -> str:
-    """Ask more pages of the folders in which these have just failed, or come back."""
+    """Query more pages of the folders in which `urls` have just failed, or come back."""
     base, now = job.site.base_path, job.now
     folders = Counter(folder_of(url, base) for url in urls)
     parents = {url.partition("?")[0].rstrip("/").rpartition("/")[0] for url in urls}
@@ -59,9 +61,9 @@ def neighbours(
 
 
 def watched(job: SiteRun, inspected: Relation, fetchable: Relation) -> str:
-    """Ask one of each folder's withdrawn pages every few minutes, to see them return."""
+    """Query one withdrawn page of each folder every few minutes, to notice when they return."""
     now, folder = job.now, folder_sql(job.site.base_path)
-    # The page that has gone unasked for the largest share of its absence.
+    # Choose the page that has gone unfetched for the largest share of its time withdrawn.
     neglect = f"({now + 1} - checked_at) / greatest(1, {now + 1} - bad_since)"
     return f"""SELECT first(url ORDER BY {neglect} DESC, url) AS url,
             max(checked_at) + {_WATCH_SEC} AS due_at
@@ -74,7 +76,7 @@ def watched(job: SiteRun, inspected: Relation, fetchable: Relation) -> str:
 def link_search(
     job: SiteRun, inspected: Relation, fetchable: Relation, resolved: Relation
 ) -> list[str]:
-    """Read again some pages that may have gained a link to a URL that waits for one."""
+    """Return queries for pages that may have gained a link to a URL that needs one as proof."""
     waiting = job.work.rows(f"""SELECT id_family, max(ok_at) AS visited_at FROM {resolved}
         WHERE {NEEDS_LINK} AND ok_at IS NOT NULL GROUP BY id_family
         ORDER BY visited_at DESC, id_family LIMIT 20""")

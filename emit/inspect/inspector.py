@@ -12,19 +12,18 @@ from emit.core.workspace import Relation
 from emit.decide.decisions import Decisions, Inputs
 from emit.inspect import follow_up, plan
 from emit.inspect.connection import MAX_PAUSE_SEC
-from emit.inspect.control_pages import Witnesses
+from emit.inspect.control_pages import ControlPages
 from emit.inspect.duplicates import compare_pages
-from emit.inspect.hint_budget import HintMemory
-from emit.inspect.hints import find_hints, within_ration
+from emit.inspect.edit_check import retract_shared_edits
+from emit.inspect.fetch import Trigger
+from emit.inspect.hints import HintMemory, find_hints, within_budget
 from emit.inspect.judge import Judge
-from emit.inspect.lastmod import Dater, method_stamp
+from emit.inspect.lastmod import LastmodTracker, method_stamp
 from emit.inspect.model.site import SiteModel
 from emit.inspect.model.storage import read_model, save_model
 from emit.inspect.outage_check import OutageCheck
-from emit.inspect.parse.content import reading_of
-from emit.inspect.record import Sign
-from emit.inspect.retractions import retract_shared_edits
-from emit.inspect.rounds import Round, Tally
+from emit.inspect.parse.content import parse_options
+from emit.inspect.rounds import InspectionRound, InspectionStats
 from emit.inspect.static import StaticFiles
 from emit.job import SiteRun
 from emit.store.inspections import PageRecord, read_inspections, save_records
@@ -35,37 +34,40 @@ if TYPE_CHECKING:
     from emit.inspect.fetcher import PageFetcher
     from emit.inspect.origin import Origin
 
+# Each round's results may call for another. This many are run on the same inputs.
 _MAX_ROUNDS = 16
 _SPOT_CHECKS = 3  # of each junk family, in a generation
 
 
 @dataclass(frozen=True, slots=True)
 class Budget:
+    """How long an inspection may take, and how many fetches it should make at least."""
+
     seconds: float
-    min_looks: int = 0  # made up with pages that are not due yet
+    min_fetches: int = 0  # reached by fetching pages that are not due yet
 
 
 class Inspector:
-    """Spends one budget on one site, and plans no URL twice."""
+    """Inspects one site within a budget. It plans each URL at most once."""
 
     def __init__(self, job: SiteRun, origin: "Origin | None", budget: Budget) -> None:
-        self.tally = Tally()
+        self.stats = InspectionStats()
         self.is_out_of_time = False
         self.hints: Relation | None = None  # that were not followed. None without an origin
         self._job, self._origin, self._budget = job, origin, budget
         self._inputs: Inputs | None = None
         self._rounds = 0  # on those inputs
-        site, reading = job.site, reading_of(job.site)
-        self._files = StaticFiles(site.wwwhost, reading, site.base_path) if site.wwwhost else None
-        self._stamp = method_stamp(reading, by_origin=site.origin is not None)
+        site, options = job.site, parse_options(job.site)
+        self._files = StaticFiles(site.wwwhost, options, site.base_path) if site.wwwhost else None
+        self._stamp = method_stamp(options, by_origin=site.origin is not None)
         self._deadline = math.inf  # It is set when inspection begins, after any learning.
         self._fetcher: PageFetcher | None = None
         self._model: SiteModel | None = None
         self._memory = job.catalog.get(HintMemory)
-        self._looked = job.work.load("looked", "url VARCHAR")
+        self._fetched = job.work.load("fetched", "url VARCHAR")
         self._may_check_outage = self._may_search = True
-        asked_for = (f"{url}\t{Sign.RECHECK}\n" for url in job.run.rechecks)
-        self._rechecks = job.work.load("rechecks", "url VARCHAR, sign VARCHAR", asked_for)
+        asked_for = (f"{url}\t{Trigger.RECHECK}\n" for url in job.run.rechecks)
+        self._rechecks = job.work.load("rechecks", "url VARCHAR, trigger VARCHAR", asked_for)
 
     @property
     def has_finished(self) -> bool:
@@ -76,7 +78,7 @@ class Inspector:
     @property
     def spot_checks(self) -> int:
         """How many URLs of each junk family to fetch. A generation does so in its first round."""
-        return _SPOT_CHECKS if self._budget.min_looks and not self.tally.looks else 0
+        return _SPOT_CHECKS if self._budget.min_fetches and not self.stats.fetches else 0
 
     def inspect(self, found: Decisions) -> bool:
         """Run one round. Return whether it stored anything, which calls for deciding again."""
@@ -90,39 +92,39 @@ class Inspector:
             self.hints = find_hints(work, *known, job.now, job.catalog.origin.outage)
         self._deadline = min(self._deadline, time.monotonic() + self._budget.seconds)
         self.is_out_of_time = time.monotonic() >= self._deadline
-        can_look = self._origin if job.site.origin else self._files
-        if not can_look or self._rounds == _MAX_ROUNDS or self.is_out_of_time:
+        can_fetch = self._origin if job.site.origin else self._files
+        if not can_fetch or self._rounds == _MAX_ROUNDS or self.is_out_of_time:
             return False
         if self._origin and job.catalog.origin.open_outage:
             return self._has_outage_ended(found)
         is_first, self._rounds = not self._rounds, self._rounds + 1
-        signs = self._signs(found)
-        tasks = self._plan(found, signs, fills_up=is_first)
-        if not (count := work.count(tasks)):
-            # A rule may have come to exclude the original of a copy.
+        triggers = self._triggers(found)
+        requests = self._plan(found, triggers, fills_up=is_first)
+        if not (count := work.count(requests)):
+            # A rule may have come to exclude the original of a duplicate.
             return (is_first and self._compare_pages(found)) or self._follow_up(found)
         job.run.progress.stage(f"Inspecting {job.site.key}", count)
-        edits = self.tally.edits
-        self._look(found, tasks, count)
-        self._compare_pages(found, has_edits=self.tally.edits > edits)
+        edits = self.stats.edits
+        self._fetch(found, requests, count)
+        self._compare_pages(found, has_edits=self.stats.edits > edits)
         self._ask_neighbours(found)
-        self._charge_false_alarms(signs)
+        self._charge_false_alarms(triggers)
         return True
 
-    def _signs(self, found: Decisions) -> Relation:
-        """Return the pages that were asked for, and the hinted ones that the ration allows."""
+    def _triggers(self, found: Decisions) -> Relation:
+        """Return the pages that `recheck` names, and the hinted ones that the budget allows."""
         work, rechecks = self._job.work, self._rechecks
         if self.hints is None or not work.count(self.hints):
-            return work.view("signs", f"SELECT *, NULL::BIGINT AS gap FROM {rechecks}")
+            return work.view("triggers", f"SELECT *, NULL::BIGINT AS gap FROM {rechecks}")
         hints = work.view(
             "open_hints",
             f"""FROM {self.hints} SEMI JOIN {found.wanted} USING (url)
-            ANTI JOIN {self._looked} USING (url) ANTI JOIN {rechecks} USING (url)""",
+            ANTI JOIN {self._fetched} USING (url) ANTI JOIN {rechecks} USING (url)""",
         )
-        followed = within_ration(work, hints, self._memory, self._job.now)
-        return work.table("signs", f"FROM {followed} UNION ALL BY NAME FROM {rechecks}")
+        followed = within_budget(work, hints, self._memory, self._job.now)
+        return work.table("triggers", f"FROM {followed} UNION ALL BY NAME FROM {rechecks}")
 
-    def _plan(self, found: Decisions, signs: Relation, *, fills_up: bool) -> Relation:
+    def _plan(self, found: Decisions, triggers: Relation, *, fills_up: bool) -> Relation:
         job, work, resolved = self._job, self._job.work, found.resolved
         outage, details = job.catalog.origin.outage, job.site.wanted_details
         wanted = f"FROM {found.wanted}"
@@ -134,15 +136,25 @@ class Inspector:
                 WHERE is_fetchable"""
         if self._origin and self._needs_home_page(found):
             wanted += f" UNION SELECT {literal(job.site.base_path)}"
-        unseen = work.view("unseen", f"FROM ({wanted}) ANTI JOIN {self._looked} USING (url)")
-        stamps = plan.stamp_files(work, unseen, self._files)
+        unfetched = work.view("unfetched", f"FROM ({wanted}) ANTI JOIN {self._fetched} USING (url)")
+        stamps = plan.stamp_files(work, unfetched, self._files)
         if not self._origin:
-            return plan.file_tasks(work, stamps, found.inspected, signs, details, stamp=self._stamp)
-        at_least = max(0, self._budget.min_looks - self.tally.looks) if fills_up else 0
-        known = (unseen, resolved, found.inputs.previous, stamps, found.inspected, signs, details)
+            return plan.file_requests(
+                work, stamps, found.inspected, triggers, details, stamp=self._stamp
+            )
+        at_least = max(0, self._budget.min_fetches - self.stats.fetches) if fills_up else 0
+        known = (
+            unfetched,
+            resolved,
+            found.inputs.previous,
+            stamps,
+            found.inspected,
+            triggers,
+            details,
+        )
         is_due = f"due_at <= {job.now} OR checked_at < {(outage and outage.accepted_at) or 0}"
         ended_at = (outage and outage.ended_at) or 0
-        return plan.origin_tasks(
+        return plan.origin_requests(
             work,
             *known,
             stamp=self._stamp,
@@ -152,7 +164,7 @@ class Inspector:
         )
 
     def _needs_home_page(self, found: Decisions) -> bool:
-        """It is read for its links even if nobody has visited it."""
+        """Whether the home page must be fetched for its links, even if nobody has visited it."""
         home, work = self._job.site.base_path, self._job.work
         if not found.proofs or found.inputs.rules.exclusion(home):
             return False
@@ -162,20 +174,20 @@ class Inspector:
 
     def _has_outage_ended(self, found: Decisions) -> bool:
         job, outage = self._job, self._job.catalog.origin.open_outage
-        is_asked_for = job.run.rechecks or self._budget.min_looks
+        is_asked_for = job.run.rechecks or self._budget.min_fetches
         if outage and self._may_check_outage and (is_asked_for or outage.is_check_due(job.now)):
-            self._look(found, None, 0)
+            self._fetch(found, None, 0)
         self._may_check_outage = False
         return not job.catalog.origin.open_outage
 
-    def _look(self, found: Decisions, tasks: Relation | None, count: int) -> None:
-        """Without `tasks`, only ask whether the open outage has ended."""
+    def _fetch(self, found: Decisions, requests: Relation | None, count: int) -> None:
+        """Fetch the planned pages. Without `requests`, only check whether the outage has ended."""
         from emit.inspect.dispatch import OriginStopped  # httpx is slow to import.
         from emit.inspect.fetcher import PageFetcher
 
         job, work = self._job, self._job.work
-        this_round = self._round(found, tasks)
-        in_order = plan.in_order(work, tasks) if tasks else iter(())
+        this_round = self._round(found, requests)
+        in_order = plan.in_order(work, requests) if requests else iter(())
         try:
             if origin := self._origin:
                 self._fetcher = self._fetcher or PageFetcher(
@@ -191,39 +203,43 @@ class Inspector:
             job.catalog.note(job.now, origin_problem=str(stop))
             self._origin = None
         else:
-            if self.tally.answers:
+            if self.stats.answers:
                 job.catalog.note(job.now, origin_problem=None)
         self._may_check_outage = False
-        if tasks:
+        if requests:
             lines = (f"{url}\n" for url in this_round.skipped)
             skipped = work.load("skipped", "url VARCHAR", lines)
-            work.run(f"INSERT INTO {self._looked} SELECT url FROM {tasks} EXCEPT FROM {skipped}")
+            work.run(
+                f"INSERT INTO {self._fetched} SELECT url FROM {requests} EXCEPT FROM {skipped}"
+            )
 
-    def _round(self, found: Decisions, tasks: Relation | None) -> Round:
+    def _round(self, found: Decisions, requests: Relation | None) -> InspectionRound:
         job, work, rules = self._job, self._job.work, found.inputs.rules
         model = self._model = self._model or read_model(job, found.inspected)
         set_clock = job.run.now if isinstance(job.run.now, int) else None
-        dater = Dater(model, self._stamp, now=job.now, observed_at=set_clock)
-        judge = Judge(rules, Hosts(job.run.settings), dater, now=job.now)
-        signed = [f"SELECT url FROM {tasks} WHERE task_sign IS NOT NULL"] if tasks else []
-        signed += [f"SELECT url FROM {self.hints}"] if self.hints else []
+        lastmods = LastmodTracker(model, self._stamp, now=job.now, observed_at=set_clock)
+        judge = Judge(rules, Hosts(job.run.settings), lastmods, now=job.now)
+        triggered = (
+            [f"SELECT url FROM {requests} WHERE request_trigger IS NOT NULL"] if requests else []
+        )
+        triggered += [f"SELECT url FROM {self.hints}"] if self.hints else []
         pages = (found.inspected, found.fetchable)
-        with_sign = work.view("signed", " UNION ALL ".join(signed))
-        witnesses = Witnesses(job, *pages, with_sign, stamp=self._stamp)
+        with_trigger = work.view("triggered", " UNION ALL ".join(triggered))
+        controls = ControlPages(job, *pages, with_trigger, stamp=self._stamp)
         check = partial(OutageCheck, job, judge, *pages) if self._origin else None
-        return Round(job, judge, model, witnesses, self.tally, check)
+        return InspectionRound(job, judge, model, controls, self.stats, check)
 
     def _ask_neighbours(self, found: Decisions) -> None:
-        job, tally = self._job, self.tally
+        job, stats = self._job, self.stats
         changes = [
-            (urls, urls is tally.returned) for urls in (tally.failed, tally.returned) if urls
+            (urls, urls is stats.returned) for urls in (stats.failed, stats.returned) if urls
         ]
         if self._origin and changes:
             inspected = read_inspections(job.work, job.catalog)
             ask = partial(follow_up.neighbours, job, inspected, found.fetchable)
             self._bring_forward(inspected, (ask(urls, are_back=back) for urls, back in changes))
-        tally.failed.clear()
-        tally.returned.clear()
+        stats.failed.clear()
+        stats.returned.clear()
 
     def _follow_up(self, found: Decisions) -> bool:
         """Return whether any fetch was brought forward."""
@@ -242,7 +258,7 @@ class Inspector:
         return bool(records)
 
     def _compare_pages(self, found: Decisions, *, has_edits: bool = False) -> bool:
-        """Store what only a view of all pages shows. Return whether there was anything."""
+        """Retract shared edits and find duplicates. Return whether the latter changed a record."""
         job, work, model = self._job, self._job.work, self._model
         if not (has_edits or job.site.origin):
             return False
@@ -252,7 +268,9 @@ class Inspector:
                 save_model(job.catalog, model)
                 self._save(taken)
             inspected = read_inspections(work, job.catalog)
-        if not job.site.origin:  # A file is its author's own choice, even as a copy.
+        if (
+            not job.site.origin
+        ):  # A file was put there on purpose, so it is listed even as a duplicate.
             return False
         unproven: set[str] = set()
         if found.proofs:
@@ -269,14 +287,14 @@ class Inspector:
     def _save(self, records: list[PageRecord]) -> None:
         if records:
             save_records(self._job.catalog, records)
-            self.tally.others_with_news.update(record.url for record in records)
+            self.stats.others_with_news.update(record.url for record in records)
 
-    def _charge_false_alarms(self, signs: Relation) -> None:
-        job, alarms = self._job, self.tally.false_alarms
+    def _charge_false_alarms(self, triggers: Relation) -> None:
+        job, alarms = self._job, self.stats.false_alarms
         if alarms:
-            gaps = dict(job.work.rows(f"SELECT url, gap FROM {signs} WHERE gap IS NOT NULL"))
+            gaps = dict(job.work.rows(f"SELECT url, gap FROM {triggers} WHERE gap IS NOT NULL"))
             sizes = [(gaps[url], size) for url, _, size in alarms if url in gaps]
-            memory = self._memory.after_false_alarms([alarm.sign for alarm in alarms], job.now)
+            memory = self._memory.after_false_alarms([alarm.trigger for alarm in alarms], job.now)
             self._memory = memory.after_false_sizes(sizes, job.now)
             job.catalog.put(self._memory)
             alarms.clear()

@@ -1,18 +1,19 @@
-"""From a sighting and what was known before, to what is known now. Pure."""
+"""Turns a response and a page's old record into its new record, with its next due time. Pure."""
 
 from collections import Counter
 
+from emit.decide.large_losses import CONFIRM_SEC
 from emit.inspect.addresses import Addresses
-from emit.inspect.lastmod import Dater
+from emit.inspect.fetch import HINTS, Fetch, PageRequest, PageResponse
+from emit.inspect.lastmod import LastmodTracker
 from emit.inspect.links import LinkReader
 from emit.inspect.locate import Locator
 from emit.inspect.model.compare import Comparison, replacement_of
 from emit.inspect.parse.login import is_login_url
 from emit.inspect.parse.page import Page
-from emit.inspect.record import Look, Sighting, Task
-from emit.inspect.revisits import next_interval, retry_interval, with_log
 from emit.store.inspections import PageRecord, is_server_failure
 from logpipe.reasons import Reason
+from logpipe.ring.rows import DAY_SEC
 from logpipe.rules.content import Kind
 from logpipe.rules.query import join_url, split_pairs
 from logpipe.rules.secrets import secret_in_value
@@ -21,181 +22,215 @@ from logpipe.settings.hosts import Hosts
 
 _MAX_LINKS_CHARS = 400_000
 
+# The bounds on the time between two routine fetches of a page.
+_MIN_INTERVAL_SEC = 900
+_MAX_INTERVAL_SEC = 14 * DAY_SEC
+# The least time before a page that failed is fetched again.
+_RETRY_SEC = 300
+# A page that was public is fetched at least daily for this long after it starts to fail.
+_MAY_RETURN_SEC = 30 * DAY_SEC
+# The least time between two fetches of a URL that was never a public page.
+_NEVER_PUBLIC_SEC = 3600
+# A noindex that came with an edit is often lifted after a review.
+_MAX_REVIEW_INTERVAL_SEC = DAY_SEC // 4
+# For each such period without a fetch, one of a page's false alarms is forgotten.
+_FORGET_ALARM_SEC = 600
+_MAX_SIZES = 8
+
 
 class Judge:
-    def __init__(self, rules: SiteRules, hosts: Hosts, dater: Dater, *, now: int):
+    """Decides what a response means for its URL, by the site's rules."""
+
+    def __init__(self, rules: SiteRules, hosts: Hosts, lastmods: LastmodTracker, *, now: int):
         self._rules, self._locator = rules, Locator(rules.site, hosts)
         self._resolve = self._locator.resolve
-        self.dater, self._now = dater, now
+        self.lastmods, self._now = lastmods, now
         self._links = LinkReader(rules, self._locator)
         self._by_origin = rules.site.origin is not None
 
-    def is_answer(self, url: str, seen: Sighting) -> bool:
-        """False when the response is about the server's state, not about the URL."""
-        return not (is_server_failure(seen.status) or self.redirects_to_itself(url, seen))
+    def is_answer(self, url: str, response: PageResponse) -> bool:
+        """Whether the response tells about the URL, as opposed to the server's state."""
+        return not (is_server_failure(response.status) or self.redirects_to_itself(url, response))
 
-    def redirects_to_itself(self, url: str, seen: Sighting) -> bool:
-        """As a plain HTTP origin does for an HTTPS site."""
-        return seen.location is not None and self._resolve(seen.location, url) == url
+    def redirects_to_itself(self, url: str, response: PageResponse) -> bool:
+        """Whether the URL redirects to itself, as on a plain HTTP origin of an HTTPS site."""
+        return response.location is not None and self._resolve(response.location, url) == url
 
-    def record(self, task: Task, seen: Sighting) -> PageRecord:
-        known = task.previous
-        if not self.is_answer(known.url, seen):
+    def record(self, request: PageRequest, response: PageResponse) -> PageRecord:
+        """Return the page's record after this fetch."""
+        known = request.previous
+        if not self.is_answer(known.url, response):
             finding = known.finding if known.checked_at else Reason.UNCONFIRMED
             pause = retry_interval(known, self._now)
-            return with_log(known, task, seen, self._now, found_news=False)._replace(
+            return with_log(known, request, response, self._now, found_news=False)._replace(
                 checked_at=known.checked_at or self._now,
                 due_at=self._now + pause,
-                status=seen.status,
+                status=response.status,
                 finding=finding,
             )
-        new = self._conclusions(known, seen)
+        new = self._conclusions(known, response)
         if new.finding:
             new = new._replace(bad_since=known.bad_since or self._now)
         elif known.bad_since:
             new = new._replace(bad_since=None, recovered_at=self._now)
-            task = task._replace(logged_size=None)  # It may be that of an error page.
+            request = request._replace(logged_size=None)  # It may be that of an error page.
         interval = next_interval(known, new, self._now)
-        return with_log(new, task, seen, self._now, found_news=is_news(known, new))._replace(
+        return with_log(new, request, response, self._now, found_news=is_news(known, new))._replace(
             checked_at=self._now,
             due_at=self._now + interval,
             interval_sec=interval,
-            status=seen.status,
+            status=response.status,
             by_origin=self._by_origin,
             details=" ".join(self._rules.site.wanted_details) or None,
         )
 
-    def comparison(self, known: PageRecord, seen: Sighting) -> Comparison | None:
-        """Return None unless the look shows the page itself, and it has been measured before."""
-        if seen.page and self._finding(known, seen) in (None, Reason.NOINDEX):
-            return self.dater.comparison(known, seen.page)
+    def comparison(self, known: PageRecord, response: PageResponse) -> Comparison | None:
+        """Compare the page with its stored fingerprint.
+
+        Return None if there is none, or if the response is not the page itself.
+        """
+        if response.page and self._finding(known, response) in (None, Reason.NOINDEX):
+            return self.lastmods.comparison(known, response.page)
         return None
 
-    def change(self, known: PageRecord, seen: Sighting) -> Comparison | None:
-        """Like `comparison`, but quickly None for a page that is just as it was."""
-        is_same = seen.page and known.signature == self.dater.stamp + seen.page.signature
-        return None if is_same else self.comparison(known, seen)
+    def change(self, known: PageRecord, response: PageResponse) -> Comparison | None:
+        """Return `comparison`, or None at once if the page's signature is unchanged."""
+        is_same = response.page and known.signature == self.lastmods.stamp + response.page.signature
+        return None if is_same else self.comparison(known, response)
 
-    def trouble(self, task: Task, seen: Sighting) -> str | None:
-        """Return the reason for which this look would take a good page out of the sitemap."""
-        known = task.previous
-        was_good = known.is_public or (task.is_listed and not known.by_origin)
-        if not (was_good and self.is_answer(known.url, seen)):
+    def trouble(self, request: PageRequest, response: PageResponse) -> str | None:
+        """Return the reason why this response would take a good page out of the sitemap, if any."""
+        known = request.previous
+        was_good = known.is_public or (request.is_listed and not known.by_origin)
+        if not (was_good and self.is_answer(known.url, response)):
             return None
-        if seen.status == 304:
-            return Reason.NOINDEX if seen.header_noindex else None
-        if (finding := self._finding(known, seen)) or not seen.page:
+        if response.status == 304:
+            return Reason.NOINDEX if response.header_noindex else None
+        if (finding := self._finding(known, response)) or not response.page:
             return finding or Reason.REDIRECT
-        canonical = self._canonical(known.url, seen, seen.page)
+        canonical = self._canonical(known.url, response, response.page)
         if canonical not in (None, known.url):
             return canonical if isinstance(canonical, Reason) else Reason.DUPLICATE
-        return Reason.NO_CONTENT if self._is_blank(known, seen) else None
+        return Reason.NO_CONTENT if self._is_blank(known, response) else None
 
-    def mark_stand_ins(self, looks: list[Look]) -> None:
-        """The same new text on pages that had different ones is an error message."""
+    def flag_error_pages(self, fetches: list[Fetch]) -> None:
+        """Flag the responses in which the same new text has replaced different old ones."""
         replaced = {}
-        for number, (task, seen) in enumerate(looks):
-            page = self.change(task.previous, seen) if task.previous.is_public else None
+        for number, (request, response) in enumerate(fetches):
+            page = self.change(request.previous, response) if request.previous.is_public else None
             if page and (replacement := replacement_of(page)):
                 replaced[number] = replacement
-        pasts = Counter(new for _, new in {(one.old, one.new) for one in replaced.values()})
+        old_texts = Counter(new for _, new in {(one.old, one.new) for one in replaced.values()})
         for number, replacement in replaced.items():
-            if pasts[replacement.new] > 1:
-                task, seen = looks[number]
-                looks[number] = Look(task, seen._replace(is_stand_in=True))
+            if old_texts[replacement.new] > 1:
+                request, response = fetches[number]
+                fetches[number] = Fetch(request, response._replace(is_error_page=True))
 
-    def _is_blank(self, known: PageRecord, seen: Sighting) -> bool:
-        page = self.change(known, seen)
-        return page is not None and self.dater.is_blank(known, seen, page)
+    def _is_blank(self, known: PageRecord, response: PageResponse) -> bool:
+        page = self.change(known, response)
+        return page is not None and self.lastmods.is_blank(known, response, page)
 
-    def _conclusions(self, known: PageRecord, seen: Sighting) -> PageRecord:
-        if seen.status == 304 and (known.etag or known.last_modified):
-            if not seen.header_noindex:
+    def _conclusions(self, known: PageRecord, response: PageResponse) -> PageRecord:
+        """Return the record with what the response says of the page, but not yet its schedule."""
+        if response.status == 304 and (known.etag or known.last_modified):
+            if not response.header_noindex:
                 return known
             return known._replace(finding=Reason.NOINDEX, etag=None, last_modified=None)
-        target = seen.location or (seen.page and seen.page.refreshes_to)
+        target = response.location or (response.page and response.page.refreshes_to)
         location = self._resolve(target, known.url) if target else None
-        finding = self._finding(known, seen)
-        if not finding and self._is_blank(known, seen):
+        finding = self._finding(known, response)
+        if not finding and self._is_blank(known, response):
             finding = Reason.NO_CONTENT
-            stand_in = seen.page.signature if seen.is_stand_in and seen.page else known.stand_in
-            return known._replace(finding=finding, stand_in=stand_in, etag=None, last_modified=None)
-        if seen.page:
-            known = self._detailed(known, seen, seen.page)
-        if finding is Reason.NOINDEX and seen.page and self.dater.can_compare(known):
+            error_signature = (
+                response.page.signature
+                if response.is_error_page and response.page
+                else known.error_signature
+            )
+            return known._replace(
+                finding=finding, error_signature=error_signature, etag=None, last_modified=None
+            )
+        if response.page:
+            known = self._detailed(known, response, response.page)
+        if finding is Reason.NOINDEX and response.page and self.lastmods.can_compare(known):
             # Its lastmod must be true when the noindex lifts.
-            new = self.dater.dated(known, seen, seen.page)
+            new = self.lastmods.with_lastmod(known, response, response.page)
             if known.finding != finding:
                 new = new._replace(noindex_with_edit=new.edits != known.edits)
             known = new
-        if finding or not seen.page:
-            # Without validators the next look is a full one, whatever only the headers change.
+        if finding or not response.page:
+            # Without validators the next fetch is a full one, even if only a header changes.
             return known._replace(
                 finding=finding,
                 location=None if isinstance(location, Reason) else location,
                 etag=None,
                 last_modified=None,
             )
-        canonical = self._canonical(known.url, seen, seen.page)
+        canonical = self._canonical(known.url, response, response.page)
         if isinstance(canonical, Reason):
             return known._replace(finding=canonical, canonical=None, etag=None, last_modified=None)
-        new = self._compared(known, self.dater.dated(known, seen, seen.page), seen.page)
-        # One that comes back as it was is no news.
+        new = self._compared(
+            known, self.lastmods.with_lastmod(known, response, response.page), response.page
+        )
+        # A page that comes back unchanged does not enter the delta.
         is_changed = not known.signature or (new.changed_at or 0) >= (known.bad_since or self._now)
         if known.finding not in (None, Reason.UNCONFIRMED) and is_changed:
-            new = new._replace(changed_at=self.dater.next_change_time(known))
+            new = new._replace(changed_at=self.lastmods.next_change_time(known))
         if self._by_origin:
-            hrefs = () if seen.header_nofollow else seen.page.links
+            hrefs = () if response.header_nofollow else response.page.links
             hrefs += (canonical,) if canonical else ()
-            hashes, id_links = self._links.read(known.url, hrefs, seen.page.base)
+            hashes, id_links = self._links.read(known.url, hrefs, response.page.base)
             new = new._replace(link_hashes=hashes, id_links=id_links)
         return new._replace(
             finding=None,
             canonical=canonical,
             location=None,
             noindex_with_edit=None,
-            stand_in=None,
-            etag=seen.etag,
-            last_modified=seen.last_modified,
+            error_signature=None,
+            etag=response.etag,
+            last_modified=response.last_modified,
         )
 
     def _compared(self, known: PageRecord, new: PageRecord, page: Page) -> PageRecord:
-        """Add what the page is compared with others by. An edit ends a verdict of no content."""
-        if not (self._by_origin and (found := page.likeness)):
+        """Add the page's similarity keys to the record. An edit clears its `empty_reason`."""
+        if not (self._by_origin and (found := page.similarity)):
             return new
         is_unedited = known.signature and new.changed_at == known.changed_at
-        likeness = known.likeness if is_unedited else None
+        empty_reason = known.empty_reason if is_unedited else None
         if known.url != self._rules.site.base_path and (
-            found.is_error or (not found.has_unmeasured and self.dater.is_all_template(page))
+            found.is_error or (not found.has_unmeasured and self.lastmods.is_all_template(page))
         ):
-            likeness = Reason.NO_CONTENT
+            empty_reason = Reason.NO_CONTENT
         return new._replace(
             text_key=found.text,
-            gist=found.gist if found.gist_slot == new.layout else None,
-            frame=found.frame,
+            main_text_key=found.main_text_key if found.main_text_slot == new.layout else None,
+            boilerplate_key=found.boilerplate_key,
             is_shell=found.is_shell or None,
-            is_mostly_gist=found.is_mostly_gist or None,
+            is_mostly_main_text=found.is_mostly_main_text or None,
             is_stub=found.is_stub or None,
             names_itself=found.names_itself or None,
-            likeness=likeness,
+            empty_reason=empty_reason,
         )
 
-    def _finding(self, known: PageRecord, seen: Sighting) -> str | None:
-        status, page = seen.status, seen.page
+    def _finding(self, known: PageRecord, response: PageResponse) -> str | None:
+        """Return the reason why the response is not a public page, or None if it is one."""
+        status, page = response.status, response.page
         if status in (404, 410):
             return Reason.GONE
         if status in (401, 403, 407):
             return Reason.DENIED
         if 300 <= status < 400:
-            location = (seen.location or "").replace(self._rules.site.base_path, "/", 1)
+            location = (response.location or "").replace(self._rules.site.base_path, "/", 1)
             return Reason.LOGIN_WALL if is_login_url(location) else Reason.REDIRECT
         if status != 200:
             return Reason.NEVER_OK
-        if seen.header_noindex or (page and page.noindex):
+        if response.header_noindex or (page and page.noindex):
             return Reason.NOINDEX
-        if page is None or (seen.kind is Kind.OTHER and not self._rules.is_allowed(known.url)):
+        if page is None or (response.kind is Kind.OTHER and not self._rules.is_allowed(known.url)):
             return Reason.NOT_A_PAGE
-        if seen.kind is Kind.DOCUMENT and self._rules.exclusion(known.url, seen.kind) is Reason.PDF:
+        if (
+            response.kind is Kind.DOCUMENT
+            and self._rules.exclusion(known.url, response.kind) is Reason.PDF
+        ):
             return Reason.PDF
         if page.refreshes_to and self._resolve(page.refreshes_to, known.url) not in (
             None,
@@ -204,16 +239,21 @@ class Judge:
             return Reason.LOGIN_WALL if is_login_url(page.refreshes_to) else Reason.REDIRECT
         if page.is_login_wall and not self._rules.is_allowed(known.url):
             return Reason.LOGIN_WALL
-        if seen.is_catch_all:
-            return Reason.SHELL if page.likeness and page.likeness.is_shell else Reason.CATCH_ALL
+        if response.is_catch_all:
+            return (
+                Reason.SHELL if page.similarity and page.similarity.is_shell else Reason.CATCH_ALL
+            )
         return None
 
-    def is_public(self, url: str, seen: Sighting) -> bool:
-        return self._finding(PageRecord(url), seen) is None
+    def is_public(self, url: str, response: PageResponse) -> bool:
+        return self._finding(PageRecord(url), response) is None
 
-    def _canonical(self, url: str, seen: Sighting, page: Page) -> str | Reason | None:
-        """A canonical may just repeat what was asked, so it can't make a parameter significant."""
-        canonical = self.declared_canonical(url, seen, page)
+    def _canonical(self, url: str, response: PageResponse, page: Page) -> str | Reason | None:
+        """Return the declared canonical, without the insignificant parameters of the request.
+
+        A canonical may just echo the requested URL, so it can't make a parameter significant.
+        """
+        canonical = self.declared_canonical(url, response, page)
         path, _, query = url.partition("?")
         if not (query and canonical and canonical.startswith(f"{path}?")):
             return canonical
@@ -225,8 +265,10 @@ class Judge:
         canonical = join_url(path, [pair for pair in named if pair not in idle])
         return None if canonical == own else canonical
 
-    def declared_canonical(self, url: str, seen: Sighting, page: Page) -> str | Reason | None:
-        named = {self._resolve(href, url) for href in seen.header_canonicals}
+    def declared_canonical(
+        self, url: str, response: PageResponse, page: Page
+    ) -> str | Reason | None:
+        named = {self._resolve(href, url) for href in response.header_canonicals}
         named |= {self._resolve(href, url, page.base) for href in page.canonicals if href.strip()}
         named = {one and self._rules.site.with_home_slash(one) for one in named}
         named.discard(None)
@@ -238,9 +280,10 @@ class Judge:
         refused = isinstance(self._rules.clean(canonical, Kind.PAGE), Reason)
         return Reason.CANONICAL_OUT if refused or any(map(secret_in_value, values)) else canonical
 
-    def _detailed(self, known: PageRecord, seen: Sighting, page: Page) -> PageRecord:
+    def _detailed(self, known: PageRecord, response: PageResponse, page: Page) -> PageRecord:
+        """Add the page's links and extras to the record, if the settings ask for them."""
         links = set()
-        follows = self._rules.site.keeps_links and not seen.header_nofollow
+        follows = self._rules.site.keeps_links and not response.header_nofollow
         for href in page.links if follows else ():
             target = self._resolve(href, known.url, page.base)
             cleaned = (
@@ -254,13 +297,61 @@ class Judge:
         extras = None
         if self._rules.site.extensions:
             addresses = Addresses(self._rules, self._locator, known.url)
-            extras = addresses.extras(page, seen.header_alternates).stored()
+            extras = addresses.extras(page, response.header_alternates).stored()
         return known._replace(links=text or None, extras=extras)
 
 
 def is_news(before: PageRecord, after: PageRecord) -> bool:
-    """Whether a look has found anything that bears on the sitemap."""
+    """Whether a fetch has found anything that bears on the sitemap."""
     return any(
         getattr(before, name) != getattr(after, name)
         for name in ("changed_at", "lastmod", "finding", "canonical")
+    )
+
+
+def retry_interval(known: PageRecord, now: int) -> int:
+    """Return the seconds until the next fetch, after one that the server failed."""
+    return min(DAY_SEC, max(_RETRY_SEC, now - (known.checked_at or now)))
+
+
+def next_interval(known: PageRecord, new: PageRecord, now: int) -> int:
+    """Return the seconds until the next routine fetch.
+
+    A failing page waits twice as long as it has failed. For any other, the interval shrinks when
+    the page has changed and grows when it has not.
+    """
+    if new.bad_since:
+        lasted = now - new.bad_since
+        longest = DAY_SEC if new.signature and lasted < _MAY_RETURN_SEC else _MAX_INTERVAL_SEC
+        longest = _MAX_REVIEW_INTERVAL_SEC if new.noindex_with_edit else longest
+        if new.signature and lasted < CONFIRM_SEC:
+            return min(CONFIRM_SEC - lasted, max(_RETRY_SEC, 2 * lasted))
+        return max(_RETRY_SEC if new.signature else _NEVER_PUBLIC_SEC, min(longest, 2 * lasted))
+    if known.interval_sec and not known.bad_since:
+        changed = new.changed_at != known.changed_at
+        interval = known.interval_sec // 3 if changed else known.interval_sec * 3 // 2
+    else:
+        interval = min(DAY_SEC, (now - new.lastmod) // 4) if new.lastmod else DAY_SEC // 4
+    return max(_MIN_INTERVAL_SEC, min(_MAX_INTERVAL_SEC, interval))
+
+
+def with_log(
+    known: PageRecord, request: PageRequest, response: PageResponse, now: int, *, found_news: bool
+) -> PageRecord:
+    """Add to the record what the log said at this fetch, so that it is not a hint again."""
+    sizes = [
+        *(() if found_news else (known.sizes or "").split()),
+        *response.sizes,
+        request.logged_size,
+    ]
+    latest_first = dict.fromkeys(str(size) for size in reversed(sizes) if size)
+    forgiven = max(0, now - known.checked_at) // _FORGET_ALARM_SEC
+    false_alarms = max(0, known.false_alarms - forgiven) + (request.trigger in HINTS)
+    return known._replace(
+        file_stamp=request.file_stamp,
+        logged_validator=request.logged_validator or known.logged_validator,
+        logged_until=request.logged_until or known.logged_until,
+        logged_error_at=max(request.logged_error_at or 0, known.logged_error_at or 0),
+        sizes=" ".join(reversed([*latest_first][:_MAX_SIZES])) or None,
+        false_alarms=0 if found_news else false_alarms,
     )

@@ -1,6 +1,7 @@
-"""Gives a page its lastmod: from evidence at first, and then when its own content changes. Pure."""
+"""Gives a page its lastmod, and moves it when the page's own content changes. Pure."""
 
 from emit.core.dates import parse_date
+from emit.inspect.fetch import PageResponse
 from emit.inspect.model.compare import (
     Comparison,
     compare,
@@ -8,16 +9,22 @@ from emit.inspect.model.compare import (
     is_emptied,
     is_replaced,
     main_slot,
-    own_marks,
+    own_features,
     worth_storing,
 )
 from emit.inspect.model.learn import describe_edit
 from emit.inspect.model.site import SiteModel
-from emit.inspect.parse import fingerprint as marks
-from emit.inspect.parse.content import Reading
-from emit.inspect.parse.fingerprint import DATE_KEY, Outline, digest
+from emit.inspect.parse.content import ParseOptions
+from emit.inspect.parse.fingerprint import (
+    DATE_KEY,
+    VERSION,
+    Fingerprint,
+    digest,
+    have_same_extent,
+    pack,
+    unpack,
+)
 from emit.inspect.parse.page import Page
-from emit.inspect.record import Sighting
 from emit.store.inspections import PageRecord
 from logpipe.ring.rows import DAY_SEC
 
@@ -27,24 +34,27 @@ HEADER, OBSERVED = "Last-Modified", "change observed"
 EARLIEST_CREDIBLE = 788_918_400
 # A date this close to the request is just the time of the request.
 _JUST_NOW_SEC = 60
-# One that has advanced needs less of a margin, since a second fetch has shown it standing still.
+# The same for a declared date that has advanced. A second fetch has shown that it is stable.
 _JUST_ADVANCED_SEC = 2
 # Some pages print today's date, and a day lasts this long in one time zone or another.
 _TODAY_SEC = 36 * 3600
-# Steady looks that it takes to trust an unsteady part of a page again.
-_STEADY_LOOKS = 3
+# An unsteady feature counts again after this many fetches without a change.
+_STEADY_FETCHES = 3
+# An edit that is reverted within this time gets its old lastmod back.
 UNDO_SEC = 3 * DAY_SEC
+# A wholly different page at a URL is taken for an error page for this long.
 _REPLACED_SEC = 3600
 
 
-def method_stamp(reading: Reading, *, by_origin: bool) -> str:
-    """Return how a signature begins. Pages that were measured differently are not compared.
+def method_stamp(options: ParseOptions, *, by_origin: bool) -> str:
+    """Return the prefix of a signature, which says how the page was measured.
 
-    That holds for a file and the origin too, since a server may add to a file.
+    Signatures with different prefixes are not compared. A file and the origin have different ones,
+    since a server may add to a file.
     """
-    selectors = (reading.content, reading.ignored)
+    selectors = (options.content, options.ignored)
     chosen = f"-{digest(ascii(selectors).encode())[:8]}" if any(selectors) else ""
-    return f"{'o' if by_origin else 'f'}{marks.VERSION}{chosen}:"
+    return f"{'o' if by_origin else 'f'}{VERSION}{chosen}:"
 
 
 def without_last_edit(known: PageRecord) -> PageRecord:
@@ -58,85 +68,97 @@ def without_last_edit(known: PageRecord) -> PageRecord:
     )
 
 
-class Dater:
+class LastmodTracker:
+    """Compares pages with their stored fingerprints, and sets their lastmod."""
+
     def __init__(self, model: SiteModel, stamp: str, *, now: int, observed_at: int | None):
-        """`observed_at` replaces the real time of a look, when the operator has set the clock."""
+        """`observed_at` replaces the real time of a fetch, if the operator has set the clock."""
         self.stamp = stamp
         self._model, self._now, self._observed_at = model, now, observed_at
 
     def can_compare(self, known: PageRecord) -> bool:
-        return bool(known.outline and (known.signature or "").startswith(self.stamp))
+        return bool(known.fingerprint and (known.signature or "").startswith(self.stamp))
 
     def comparison(self, known: PageRecord, page: Page) -> Comparison | None:
         if not self.can_compare(known):
             return None
-        if not marks.have_same_extent(known.signature or "", page.signature):
+        if not have_same_extent(known.signature or "", page.signature):
             return None
-        before = marks.unpack(known.outline or "")
-        return compare(before, page.outline, known.epoch or 0, self._model)
+        before = unpack(known.fingerprint or "")
+        return compare(before, page.fingerprint, known.epoch or 0, self._model)
 
-    def is_edit(self, known: PageRecord, seen: Sighting, page: Comparison) -> bool:
-        """Whether it is one by all that the model knows so far."""
+    def is_edit(self, known: PageRecord, response: PageResponse, page: Comparison) -> bool:
+        """Whether the page has a change that the site model can't explain."""
         keys = {one.key for one in find_edits(page, self._model, self._now)}
-        if not self._has_advanced(known, seen):
+        if not self._has_advanced(known, response):
             keys.discard(DATE_KEY)
-        return bool(keys) and not self.is_blank(known, seen, page)
+        return bool(keys) and not self.is_blank(known, response, page)
 
-    def is_blank(self, known: PageRecord, seen: Sighting, page: Comparison) -> bool:
-        """Whether the page's content is gone. Another in its place is an error page, at first."""
-        if seen.is_stand_in or (seen.page and seen.page.signature == known.stand_in):
+    def is_blank(self, known: PageRecord, response: PageResponse, page: Comparison) -> bool:
+        """Whether the page's content is gone, or an error page has replaced it."""
+        if response.is_error_page or (
+            response.page and response.page.signature == known.error_signature
+        ):
             return True
-        if seen.page and seen.page.likeness and seen.page.likeness.is_error:
+        if response.page and response.page.similarity and response.page.similarity.is_error:
             return True
         is_recent = self._now - (known.bad_since or self._now) < _REPLACED_SEC
         return is_emptied(page, self._model) or (is_recent and is_replaced(page, self._model))
 
-    def dated(self, known: PageRecord, seen: Sighting, page: Page) -> PageRecord:
-        """Return the record with its lastmod, and the outline for the next look to compare with."""
+    def with_lastmod(self, known: PageRecord, response: PageResponse, page: Page) -> PageRecord:
+        """Return the record with its lastmod, and the fingerprint for the next comparison."""
         if known.signature is None:
-            lastmod, evidence = next(iter(self._dates(known, seen, page)), (None, None))
+            lastmod, evidence = next(iter(self._dates(known, response, page)), (None, None))
             known = known._replace(lastmod=lastmod, evidence=evidence, watched_from=self._now)
         if (compared := self.comparison(known, page)) is None:
-            return self._with_outline(known._replace(doubt=0), page, page.outline)
-        if self.is_blank(known, seen, compared):
+            return self._with_fingerprint(
+                known._replace(unsteady_fetches=0), page, page.fingerprint
+            )
+        if self.is_blank(known, response, compared):
             return known
-        if self.is_edit(known, seen, compared):
-            known = self._edited(known, seen, page, compared)
+        if self.is_edit(known, response, compared):
+            known = self._edited(known, response, page, compared)
         before, after = compared.before, compared.after
-        is_restless = after.unsteady or any(
+        is_unsteady = after.unsteady or any(
             before.values.get(key, 0) != after.values.get(key, 0) for key in before.unsteady
         )
-        doubt = _STEADY_LOOKS if is_restless else max(0, known.doubt - 1)
-        outline = after._replace(unsteady=after.unsteady | before.unsteady) if doubt else after
-        return self._with_outline(known._replace(doubt=doubt), page, outline)
+        unsteady_fetches = _STEADY_FETCHES if is_unsteady else max(0, known.unsteady_fetches - 1)
+        fingerprint = (
+            after._replace(unsteady=after.unsteady | before.unsteady) if unsteady_fetches else after
+        )
+        return self._with_fingerprint(
+            known._replace(unsteady_fetches=unsteady_fetches), page, fingerprint
+        )
 
     def is_all_template(self, page: Page) -> bool:
-        found = page.outline.values.items()
+        found = page.fingerprint.values.items()
         return bool(found) and all(self._model.is_template(*m) for m in found if m[0] != DATE_KEY)
 
     def next_change_time(self, known: PageRecord) -> int:
         return max(self._now, (known.changed_at or 0) + 1)
 
-    def _with_outline(self, known: PageRecord, page: Page, outline: Outline) -> PageRecord:
+    def _with_fingerprint(
+        self, known: PageRecord, page: Page, fingerprint: Fingerprint
+    ) -> PageRecord:
         return known._replace(
             signature=self.stamp + page.signature,
-            outline=marks.pack(worth_storing(outline, self._model)),
-            layout=main_slot(outline, self._model) or 0,
+            fingerprint=pack(worth_storing(fingerprint, self._model)),
+            layout=main_slot(fingerprint, self._model) or 0,
             epoch=self._model.epoch,
             is_partial=page.is_partial or None,
         )
 
     def _edited(
-        self, known: PageRecord, seen: Sighting, page: Page, compared: Comparison
+        self, known: PageRecord, response: PageResponse, page: Page, compared: Comparison
     ) -> PageRecord:
         is_recent = self._now - (known.changed_at or 0) < UNDO_SEC
         if is_recent and known.previous_content == self._own_digest(compared.after):
             return without_last_edit(known)  # It is back to what it was.
-        dates = self._dates(known, seen, page)
-        if self._has_advanced(known, seen) and not self._is_build_date():
+        dates = self._dates(known, response, page)
+        if self._has_advanced(known, response) and not self._is_build_date():
             dates.insert(0, (page.declared_at or 0, DECLARED))
         newer = (one for one in dates if one[0] > (known.lastmod or 0) and one[1] != PRINTED)
-        lastmod, evidence = next(newer, (self._observed(known, seen), OBSERVED))
+        lastmod, evidence = next(newer, (self._observed(known, response), OBSERVED))
         return known._replace(
             lastmod=lastmod,
             evidence=evidence,
@@ -149,33 +171,37 @@ class Dater:
             previous_changed_at=known.changed_at,
         )
 
-    def _own_digest(self, outline: Outline) -> str:
-        keys = sorted(own_marks(outline, self._model))
-        quiet = [(k, outline.values[k]) for k in keys if not self._model.is_noisy(k, self._now)]
+    def _own_digest(self, fingerprint: Fingerprint) -> str:
+        """Hash the page's own content without noise, so that a reverted edit can be recognised."""
+        keys = sorted(own_features(fingerprint, self._model))
+        quiet = [(k, fingerprint.values[k]) for k in keys if not self._model.is_noisy(k, self._now)]
         return digest(ascii(quiet).encode())[:12]
 
-    def _observed(self, known: PageRecord, seen: Sighting) -> int:
-        """A clock set back for an old log must not take a lastmod back with it."""
+    def _observed(self, known: PageRecord, response: PageResponse) -> int:
+        """Return when the edit was observed. A clock that was set back never lowers a lastmod."""
         at = self._observed_at
-        return at if at and at > (known.lastmod or 0) else seen.at
+        return at if at and at > (known.lastmod or 0) else response.at
 
     def _is_build_date(self) -> bool:
         return self._model.is_noisy(DATE_KEY, self._now)
 
-    def _has_advanced(self, known: PageRecord, seen: Sighting) -> bool:
-        declared_at = seen.page and seen.page.declared_at
+    def _has_advanced(self, known: PageRecord, response: PageResponse) -> bool:
+        """Whether the page declares a credible date that is later than its lastmod."""
+        declared_at = response.page and response.page.declared_at
         earliest = max(EARLIEST_CREDIBLE, (known.lastmod or 0) + 1)
-        return earliest <= (declared_at or 0) <= _asked_at(seen) - _JUST_ADVANCED_SEC
+        return earliest <= (declared_at or 0) <= _asked_at(response) - _JUST_ADVANCED_SEC
 
-    def _dates(self, known: PageRecord, seen: Sighting, page: Page) -> list[tuple[int, str]]:
+    def _dates(
+        self, known: PageRecord, response: PageResponse, page: Page
+    ) -> list[tuple[int, str]]:
         """Return the credible dates, best first."""
-        asked_at = _asked_at(seen)
+        asked_at = _asked_at(response)
         # A header that stood still says nothing of when the page changed.
-        header = None if seen.last_modified == known.last_modified else seen.last_modified
+        header = None if response.last_modified == known.last_modified else response.last_modified
         candidates = (
             (not self._is_build_date() and page.declared_at, DECLARED, asked_at - _JUST_NOW_SEC),
             (page.printed_at, PRINTED, asked_at - _TODAY_SEC),
-            (seen.file_time, FILE_TIME, seen.at + 1),
+            (response.file_time, FILE_TIME, response.at + 1),
             (parse_date(header), HEADER, asked_at - _JUST_NOW_SEC),
         )
         return [
@@ -185,6 +211,6 @@ class Dater:
         ]
 
 
-def _asked_at(seen: Sighting) -> int:
-    """By this machine's clock or the origin's, whichever is behind."""
-    return min(seen.at, seen.served_at or seen.at)
+def _asked_at(response: PageResponse) -> int:
+    """Return the time of the request, by this machine's clock or the origin's if that is behind."""
+    return min(response.at, response.served_at or response.at)

@@ -1,11 +1,11 @@
-"""A site's learned rules. They are kept apart from the owner's, which win."""
+"""Holds the rules that were learned for a site. The owner's rules override them."""
 
 from dataclasses import dataclass, field
 from typing import ClassVar
 
 
 @dataclass(frozen=True, slots=True)
-class Verdict:
+class LearnedParameter:
     """Whether a parameter selects content, on one page or below a top folder."""
 
     scope: str
@@ -19,16 +19,18 @@ class Verdict:
 
     @property
     def line(self) -> str:
-        """As normalization.txt would have it."""
+        """The rule as a line of normalization.txt."""
         return f"{self.scope} {self.name}"
 
 
 @dataclass(frozen=True, slots=True)
 class Learned:
+    """The learned rules of one site, as stored in its catalog."""
+
     KEY: ClassVar[str] = "learned"
 
-    parameters: list[Verdict] = field(default_factory=list)
-    # Folders that act on the pages of another, each with that one.
+    parameters: list[LearnedParameter] = field(default_factory=list)
+    # From a folder of actions, such as /bin/diff/, to the folder of its pages, /bin/view/.
     actions: dict[str, str] = field(default_factory=dict)
-    doubts: list[str] = field(default_factory=list)  # why the sitemap is probably wrong
-    has_numbered_files: bool = False  # at its root, so that /404.html is one more of them
+    doubts: list[str] = field(default_factory=list)  # warnings that the sitemap is probably wrong
+    has_numbered_files: bool = False  # at its root, so /404.html may be an ordinary page

@@ -1,4 +1,4 @@
-"""What is kept of a page's links, as evidence that other URLs are public. Pure."""
+"""Reduces a page's links to the evidence that other URLs are public. Pure."""
 
 from collections.abc import Iterable
 from hashlib import md5
@@ -17,7 +17,7 @@ from logpipe.rules.site import SiteRules
 _MAX_ID_LINKS_CHARS = 400_000
 
 
-class _Link(NamedTuple):
+class _LinkEvidence(NamedTuple):
     hashes: tuple[str, ...] = ()
     proves: tuple[str, ...] = ()
 
@@ -30,8 +30,8 @@ class LinkReader:
     def read(self, url: str, hrefs: Iterable[str], base: str | None) -> tuple[str | None, str]:
         """Return a record's `link_hashes` and `id_links`, each separated by spaces.
 
-        The first stand for all links to other pages but the home page. The second are the families
-        that it links to, and each linked URL that has a random part.
+        `link_hashes` covers all links to other pages but the home page. `id_links` has the families
+        that the page links to, and each linked URL that has a random part.
         """
         targets = {self._locator.resolve(href, url, base) for href in hrefs}
         targets -= {url, self._rules.site.base_path}
@@ -42,15 +42,15 @@ class LinkReader:
             proves = proves[:_MAX_ID_LINKS_CHARS].rpartition(" ")[0]
         return hashes or None, proves
 
-    def _read_link(self, target: str) -> _Link:
+    def _read_link(self, target: str) -> _LinkEvidence:
         rules = self._rules
         cleaned = rules.clean(target, Kind.PAGE, is_known=True)
         if isinstance(cleaned, Reason):
-            return _Link()
+            return _LinkEvidence()
         url = cleaned[0]
         path, _, query = url.partition("?")
         forms = {url}
-        # A link with more parameters leads to the same page, as with ?from=menu, unless they act.
+        # Extra parameters such as ?from=menu lead to the same page, unless they name an action.
         if not names_action(query):
             with_ids = [pair for pair in split_pairs(query) if family_of(f"/?{pair}")]
             forms |= {rules.page_of(url), join_url(path, with_ids)}
@@ -61,4 +61,4 @@ class LinkReader:
         spelled = (form.lower() if rules.ignore_case else form for form in forms)
         digests = (md5(form.rstrip("/").encode(), usedforsecurity=False) for form in spelled)
         hashes = tuple(digest.hexdigest()[:LINK_HASH_DIGITS] for digest in digests)
-        return _Link(hashes, (*families.values(), *randoms))
+        return _LinkEvidence(hashes, (*families.values(), *randoms))

@@ -1,4 +1,4 @@
-"""From a link as written to a spelled URL of the site."""
+"""Resolves a link, as a page writes it, to a normalized URL of the site."""
 
 from urllib.parse import urljoin, urlsplit
 
@@ -14,7 +14,10 @@ class Locator:
         self._root = f"{site.url}/"
 
     def resolve(self, href: str, url: str, base: str | None = None) -> str | Reason | None:
-        """A Reason if it is on another host; None if it is not an HTTP URL. `url` holds it."""
+        """Return the path and query that `href` leads to from the page at `url`.
+
+        Return a Reason if it is on another host, and None if it is not an HTTP URL.
+        """
         if href.startswith("/") and not (base or href.startswith("//")):
             href = self._root + href[1:]
         if href.startswith(self._root) and href.isprintable():  # urljoin is slow.

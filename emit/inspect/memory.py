@@ -1,4 +1,4 @@
-"""How much of inspection may be in memory at once. Pure."""
+"""Estimates and limits the memory that parsed pages take. Pure."""
 
 from collections.abc import Iterable, Iterator
 from typing import TypeVar
@@ -31,14 +31,14 @@ def kept_bytes(page: Page | None) -> int:
     strings += [*page.links, *page.fields, *(one.text for one in page.texts)]
     if extras := page.extras:
         strings += [*extras.images, *map(str, (*extras.videos, *extras.alternates))]
-    outline = page.outline
-    marks = len(outline.values) + len(outline.outside) + len(outline.minor)
-    return sum(map(len, strings)) + _ITEM_BYTES * (len(strings) + len(page.texts) + marks)
+    fingerprint = page.fingerprint
+    features = len(fingerprint.values) + len(fingerprint.outside) + len(fingerprint.minor)
+    return sum(map(len, strings)) + _ITEM_BYTES * (len(strings) + len(page.texts) + features)
 
 
-def within(room: int, weighed: Iterable[tuple[T, int]]) -> Iterator[T]:
-    """Yield items until they fill `room`, and take none from `weighed` after that."""
+def within(bytes_left: int, weighed: Iterable[tuple[T, int]]) -> Iterator[T]:
+    """Yield items until their sizes add up to `bytes_left`. No further item is consumed."""
     for item, size in weighed:
         yield item
-        if (room := room - size) <= 0:
+        if (bytes_left := bytes_left - size) <= 0:
             return

@@ -33,7 +33,9 @@ class Unreachable(Exception):
     """No connection to the origin can be made. The text is the cause."""
 
 
-class Fetched(NamedTuple):
+class OriginResponse(NamedTuple):
+    """A response of the origin, decompressed but not parsed."""
+
     status: int  # 0 if no complete response came
     headers: httpx.Headers
     body: bytes | None  # None if it is compressed, and we may not or cannot decompress it
@@ -86,7 +88,7 @@ class Origin:
 
     def get(
         self, url: str, conditions: Mapping[str, str] | None = None, *, reach_sec: float = 0
-    ) -> Fetched:
+    ) -> OriginResponse:
         """Fetch a page, cut at MAX_PAGE_BYTES both as sent and as decompressed.
 
         A response that takes over FETCH_SEC has status 0. With `reach_sec`, that is the deadline
@@ -101,8 +103,8 @@ class Origin:
             is_out_of_reach = reach_sec and isinstance(error, ResponseTimedOut)
             if is_out_of_reach or isinstance(error, ConnectFailed):
                 raise Unreachable(str(error)) from error
-            return Fetched(0, httpx.Headers(), None, None)
-        return Fetched(got.status, got.headers, body, got.charset, len(raw))
+            return OriginResponse(0, httpx.Headers(), None, None)
+        return OriginResponse(got.status, got.headers, body, got.charset, len(raw))
 
     def _wait_turn(self, url: str) -> None:
         with self._turn:

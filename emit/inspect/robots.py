@@ -16,7 +16,8 @@ from logpipe.settings.schema import Site
 if TYPE_CHECKING:
     from emit.inspect.origin import Origin
 
-# Unlike an empty text, this says that the origin may have a robots.txt, which a file would hide.
+# Stands for a served robots.txt without rules. An empty text means that the origin has none, so
+# that writing a file would hide nothing.
 _NO_RULES = "\n"
 # robots.txt is a run's first request. If Origin is only the default, a wrong one must show soon.
 _DEFAULT_ORIGIN_SEC = 6
@@ -24,6 +25,8 @@ _GROUP = re.compile(r"^[ \t]*user-agent[ \t]*:", re.IGNORECASE | re.MULTILINE)
 
 
 class Robots(NamedTuple):
+    """The robots.txt texts that apply to a site."""
+
     texts: dict[str, str]  # by where each came from
     is_known: bool  # False forbids fetching, as RFC 9309 has it
     may_be_generated: bool

@@ -4,7 +4,7 @@ import os
 from dataclasses import dataclass, fields
 from pathlib import Path
 
-from emit.inspect.learned import Learned, Verdict
+from emit.inspect.learned import Learned, LearnedParameter
 from emit.inspect.parse.fingerprint import digest as digest_of
 from emit.inspect.robots import Robots, read_robots
 from emit.store.catalog import Catalog
@@ -29,13 +29,18 @@ _PUBLISHING = (
 
 @dataclass(frozen=True, slots=True)
 class RulesInForce:
+    """A site's rules from all sources, with a digest that shows when they change."""
+
     rules: SiteRules
     robots: Robots
     digest: str  # changes with anything that could change what is published for an untouched URL
 
 
 def decide_differently(stored: str, digest: str) -> bool:
-    """Whether two digests differ in what decides on URLs. One with no colon cannot tell."""
+    """Whether two digests differ in the part that decides on URLs.
+
+    An old digest without a colon has no such part, and gives False.
+    """
     deciding, colon, _ = stored.partition(":")
     return bool(colon) and deciding != digest.partition(":")[0]
 
@@ -53,14 +58,14 @@ def rules_in_force(site: Site, catalog: Catalog) -> RulesInForce:
     return RulesInForce(rules, robots, _digest(rules))
 
 
-def _rule(verdict: Verdict, site: Site) -> ParameterRule:
-    scope, place = verdict.scope.lower(), f"learned ({verdict.line}): {verdict.because}"
+def _rule(parameter: LearnedParameter, site: Site) -> ParameterRule:
+    scope, place = parameter.scope.lower(), f"learned ({parameter.line}): {parameter.because}"
     is_folder = scope.endswith("/") and scope != site.base_path.lower()
-    return ParameterRule(scope, frozenset([verdict.name]), place, is_exact=not is_folder)
+    return ParameterRule(scope, frozenset([parameter.name]), place, is_exact=not is_folder)
 
 
 def _digest(rules: SiteRules) -> str:
-    """Two digests with a colon between: of what decides on URLs, and of how they are published."""
+    """Return "a:b", where a hashes what decides on URLs and b how they are published."""
     names = [
         (rule.prefix, sorted(rule.names)) for rule in (*rules.query.rules, *rules.query.learned)
     ]

@@ -1,16 +1,27 @@
-"""Static pages in wwwhost: never a file outside it, and never a script."""
+"""Reads the static pages in wwwhost, with worker processes if there are many.
 
+It never reads a script, or a file outside that folder.
+"""
+
+import multiprocessing
 import os
 import re
 import stat
 import time
+from collections import deque
+from collections.abc import Iterator
+from concurrent.futures import Future, ProcessPoolExecutor
+from itertools import islice, zip_longest
 from pathlib import Path
 from urllib.parse import quote, unquote_to_bytes
 
-from emit.inspect.parse.content import Reading
+from emit.inspect.fetch import Fetch, PageRequest, PageResponse
+from emit.inspect.memory import kept_bytes, within
+from emit.inspect.parse.content import ParseOptions
 from emit.inspect.parse.page import MAX_PAGE_BYTES, read_document, read_html
-from emit.inspect.record import Sighting
+from logpipe.files import MIB
 from logpipe.rules.content import INDEX_FILES, Kind, extension, is_document
+from logpipe.sources.parallel import start_worker
 
 # Not .shtml, whose includes the server fills in.
 _HTML = ("html", "htm", "xhtml")
@@ -19,6 +30,12 @@ _SCRIPT_INDEXES = ("index.php", "default.aspx", "default.asp", "index.cgi", "ind
 # A server can be set to run .html files too.
 _SERVER_SIDE_CODE = re.compile(rb"<(?:\?php|!--#include)")
 _FORBIDDEN = ("\0", "\\", "/.", *((":",) if os.name == "nt" else ()))
+
+# Fewer files are read in this process.
+_MIN_FILES_FOR_WORKERS = 2000
+# Workers read ahead by this many chunks of files, and hand back so much of each.
+_CHUNKS_AHEAD, _CHUNK_FILES, _CHUNK_BYTES = 20, 32, MIB
+_MAX_WORKER_FILE_BYTES = MIB
 
 
 def _is_static(name: str) -> bool:
@@ -30,15 +47,19 @@ def spell_name(name: str) -> str:
 
 
 class StaticFiles:
+    """Maps URLs to the static files in one folder, and reads them."""
+
     # Paths are strings here: pathlib would cost as much as reading the page.
-    def __init__(self, folder: Path, reading: Reading | None = None, base_path: str = "/") -> None:
+    def __init__(
+        self, folder: Path, options: ParseOptions | None = None, base_path: str = "/"
+    ) -> None:
         """`base_path` is where the folder is served."""
         self._base = base_path
-        self._reading = reading or Reading()
+        self._options = options or ParseOptions()
         self._root = str(folder.resolve()).rstrip(os.sep)
 
     def top_names(self) -> list[str]:
-        """The first segments that a static page's URL can have, in lower case."""
+        """Return the first segments that a static page's URL can have, in lower case."""
         if self._base != "/":
             return [self._base.split("/")[1].lower()]
         return ["", *(spell_name(path.name).lower() for path in Path(self._root).iterdir())]
@@ -50,7 +71,7 @@ class StaticFiles:
         return [url, url.removesuffix(file.name)] if file.name.lower() in INDEX_FILES else [url]
 
     def stamp(self, url: str) -> str | None:
-        """Changes whenever the file may have. None if the URL has no static file."""
+        """Return a text that changes whenever the URL's file may have, or None without a file."""
         found = self.find(url)
         return found and f"{found[1].st_mtime_ns}:{found[1].st_ctime_ns}:{found[1].st_size}"
 
@@ -74,8 +95,9 @@ class StaticFiles:
         # With a script beside it, only the server's settings say which one answers.
         return None if not found or any(_regular(path + n) for n in _SCRIPT_INDEXES) else found
 
-    def look(self, url: str) -> Sighting:
-        nothing = Sighting(0, int(time.time()))
+    def read(self, url: str) -> PageResponse:
+        """Read and parse the URL's file. The status is 0 if there is none that may be read."""
+        nothing = PageResponse(0, int(time.time()))
         if not (found := self.find(url)):
             return nothing
         real = os.path.realpath(found[0])
@@ -94,11 +116,11 @@ class StaticFiles:
         # An empty file is most likely being rewritten, and will get a new stamp.
         if not data or (is_html and _SERVER_SIDE_CODE.search(data)):
             return nothing
-        return Sighting(
+        return PageResponse(
             200,
             int(time.time()),
             Kind.PAGE if is_html else Kind.DOCUMENT,
-            read_html(data, url, None, self._reading) if is_html else read_document(data),
+            read_html(data, url, None, self._options) if is_html else read_document(data),
             file_time=int(status.st_mtime),
         )
 
@@ -109,3 +131,42 @@ def _regular(path: str) -> tuple[str, os.stat_result] | None:
     except OSError:
         return None
     return (path, status) if stat.S_ISREG(status.st_mode) else None
+
+
+def from_files(
+    requests: Iterator[PageRequest], count: int, files: StaticFiles, workers: int, deadline: float
+) -> Iterator[Fetch]:
+    """Yield a fetch for each request, in order, until the deadline."""
+    if workers < 2 or count < _MIN_FILES_FOR_WORKERS:
+        while time.monotonic() < deadline and (request := next(requests, None)):
+            yield Fetch(request, files.read(request.previous.url))
+        return
+    # Not forked: DuckDB has threads running.
+    with ProcessPoolExecutor(workers, multiprocessing.get_context("spawn"), start_worker) as pool:
+        ahead: deque[tuple[list[PageRequest], Future[list[PageResponse | None]]]] = deque()
+        while True:
+            while len(ahead) < _CHUNKS_AHEAD and time.monotonic() < deadline:
+                if not (chunk := list(islice(requests, _CHUNK_FILES))):
+                    break
+                urls = [request.previous.url for request in chunk]
+                ahead.append((chunk, pool.submit(_read_light_files, files, urls)))
+            if not ahead:
+                return
+            chunk, found = ahead.popleft()
+            for request, response in zip_longest(chunk, found.result()):
+                if response or time.monotonic() < deadline:
+                    yield Fetch(request, response or files.read(request.previous.url))
+
+
+def _read_light_files(files: StaticFiles, urls: list[str]) -> list[PageResponse | None]:
+    """Read files in a worker, until the pages fill _CHUNK_BYTES.
+
+    A heavy file gets None. The emitter reads those itself, and any that the list does not reach.
+    """
+    responses = (files.read(url) if _is_light(files, url) else None for url in urls)
+    return list(within(_CHUNK_BYTES, ((one, kept_bytes(one and one.page)) for one in responses)))
+
+
+def _is_light(files: StaticFiles, url: str) -> bool:
+    found = files.find(url)
+    return not found or found[1].st_size <= _MAX_WORKER_FILE_BYTES

@@ -11,8 +11,7 @@ from emit.decide.changes import Change, compare
 from emit.decide.decisions import Decisions, Inputs, decide
 from emit.inspect.connection import ROBOTS_MAX_AGE_SEC
 from emit.inspect.crawl import Crawl
-from emit.inspect.hint_budget import remember_writes
-from emit.inspect.hints import latest_writes
+from emit.inspect.hints import latest_writes, remember_writes
 from emit.inspect.inspector import Budget, Inspector
 from emit.inspect.learned import Learned
 from emit.inspect.learning.learn import learn_rules
@@ -252,7 +251,7 @@ def _forget_unused_records(job: SiteRun, outcome: Outcome, *, has_rows: bool) ->
     """Compact the inspections. A record goes with its URL, unless it holds a page's lastmod."""
     work, catalog, clock = job.work, job.catalog, job.catalog.clock
     since = job.now - _LASTMOD_KEPT_SEC - (clock.leap_to - clock.leap_from)
-    is_page = "coalesce(finding, likeness, same_as) IS NULL"
+    is_page = "coalesce(finding, empty_reason, duplicate_of) IS NULL"
     keep = f"""url IN (SELECT url FROM {outcome.rows.urls}) OR url = {literal(job.site.base_path)}
         OR NOT by_origin AND lastmod IS NOT NULL
         OR checked_at > {since} AND lastmod IS NOT NULL AND (edits > 0 OR {is_page})"""

@@ -7,7 +7,7 @@ from contextlib import suppress
 import duckdb
 
 from emit.core.workspace import as_failure
-from emit.inspect.parse.content import reading_of
+from emit.inspect.parse.content import parse_options
 from emit.job import Run, SiteRun, locked_workspace
 from emit.publish.notify.announce import deliver
 from emit.report.results import Generation, SiteResult
@@ -31,7 +31,7 @@ def check_sites(settings: Settings) -> None:
     """Find what is wrong with the settings before any long work."""
     for site in settings.sites:
         load_rules(site)
-        reading_of(site)
+        parse_options(site)
         if site.publish and site.wwwroot is None:
             raise UsageError(f"{site.url} has no wwwroot. Set it, or pass --wwwroot DIR.")
         for name, folder in (("wwwroot", site.wwwroot), ("wwwhost", site.wwwhost)):

@@ -13,8 +13,7 @@ from emit.decide.decisions import Decisions, Inputs, are_links_read
 from emit.decide.proof import with_other_proof
 from emit.decide.scope import MAX_DUE, overlay, related_to, traffic_with, urls_with_news
 from emit.inspect.connection import ROBOTS_MAX_AGE_SEC
-from emit.inspect.hint_budget import HintMemory, remember_writes
-from emit.inspect.hints import find_hints, latest_writes
+from emit.inspect.hints import HintMemory, find_hints, latest_writes, remember_writes
 from emit.inspect.inspector import Budget, Inspector
 from emit.inspect.rules import rules_in_force
 from emit.job import SiteRun
@@ -127,7 +126,7 @@ class UrlsWithNews(Scope):
     def extend(self, decisions: Decisions, inspector: Inspector) -> Inputs | None:
         """Take in the pages that a canonical, a link or a fetch has led to, with their traffic."""
         work, related = self.job.work, self._related
-        lines = (f"{url}\n" for url in inspector.tally.others_with_news)
+        lines = (f"{url}\n" for url in inspector.stats.others_with_news)
         queries = [f"FROM {work.load('with_news', 'url VARCHAR', lines)}"]
         queries.append(f"SELECT url FROM {decisions.resolved}")
         if proofs := decisions.proofs:
@@ -225,4 +224,4 @@ def _strongest_hints(job: SiteRun, arrived: Relation) -> str:
     known = (traffic, read_inspections(work, catalog), catalog.get(HintMemory))
     hints = find_hints(work, *known, job.now, catalog.origin.outage)
     return f"""SELECT url FROM {hints} QUALIFY {_MAX_HINTS}
-        >= row_number() OVER (PARTITION BY sign ORDER BY strength DESC, url)"""
+        >= row_number() OVER (PARTITION BY trigger ORDER BY strength DESC, url)"""

@@ -1,4 +1,4 @@
-"""`recheck`: looks at some pages now, whether they are due or not, and publishes what is found."""
+"""`recheck`: fetches some pages now, whether they are due or not, and publishes what is found."""
 
 import time
 from collections.abc import Collection
@@ -16,7 +16,7 @@ from logpipe.settings.schema import Site
 
 
 def recheck(run: Run, site: Site, urls: Collection[str]) -> set[str]:
-    """Return those of the URLs that were looked at. They are spelled as in the catalog."""
+    """Return those of the URLs that were fetched. They are spelled as in the catalog."""
     if not (site.origin or site.wwwhost):
         raise UsageError(f"{site.base_url} has neither Origin nor wwwhost, so no page can be read.")
     catalog, started = read_catalog(run.data.catalog(site.key)), time.time()

@@ -53,7 +53,7 @@ def _recover_inspections(job: SiteRun) -> None:
     work, by_origin = job.work, job.site.origin is not None
     rows = f"""{INSPECTIONS.read()} UNION ALL BY NAME
         SELECT url, lastmod, evidence, changed_at, {job.now} AS checked_at, 0 AS due_at,
-            0 AS interval_sec, 200 AS status, {by_origin} AS by_origin, 0 AS doubt,
+            0 AS interval_sec, 200 AS status, {by_origin} AS by_origin, 0 AS unsteady_fetches,
             0 AS false_alarms, '{RECOVERED}' || hash(url) AS signature, {job.now} AS watched_from
         FROM {job.catalog.current_rows(work)} WHERE {LISTED}"""
     job.catalog.save(Table.INSPECTIONS, work.parquet(INSPECTIONS.to_store(rows)))

@@ -50,15 +50,15 @@ def catch_up_with_wwwroot(job: SiteRun) -> None:
             FROM {catalog.current_rows(work)}
         ) USING (url)
         WHERE ({is_missing}) OR {is_later}""")
-    save_records(catalog, (_doubted(lastmod, fields) for lastmod, *fields in rows))
+    save_records(catalog, (_due_at_once(lastmod, fields) for lastmod, *fields in rows))
 
 
-def _doubted(lastmod: int | None, fields: list[Any]) -> PageRecord:
+def _due_at_once(lastmod: int | None, fields: list[Any]) -> PageRecord:
     """Return the record, due at once. Without a later `lastmod`, wwwroot lacks its page."""
     known = PageRecord(fields[0]) if fields[1] is None else PageRecord._make(fields)
     known = known._replace(due_at=0, etag=None, last_modified=None)
     if lastmod is None:
         return known._replace(finding=Reason.UNCONFIRMED)
     # Its stored content is older than that date, and must not be compared with.
-    known = known._replace(signature=RECOVERED + known.url, outline=None)
+    known = known._replace(signature=RECOVERED + known.url, fingerprint=None)
     return known._replace(lastmod=lastmod, evidence=OBSERVED)

@@ -126,7 +126,7 @@ def _with_tokens(scope: Scope, decisions: Decisions) -> Inputs | None:
 def _complete(job: SiteRun, scope: Scope, decisions: Decisions, inspector: Inspector) -> Outcome:
     work, catalog = job.work, job.catalog
     job.run.progress.stage(f"Deciding on {job.site.key}")
-    for warning in inspector.tally.warnings(job.site):
+    for warning in inspector.stats.warnings(job.site):
         job.run.progress.warn(warning)
     past = Past(
         catalog.current_rows(work),
@@ -148,4 +148,4 @@ def _complete(job: SiteRun, scope: Scope, decisions: Decisions, inspector: Inspe
         clock=int(time.time()),
         force=job.run.force,
     )
-    return Outcome(rows, decisions.inspected, inspector.tally.looks, inspector.is_out_of_time)
+    return Outcome(rows, decisions.inspected, inspector.stats.fetches, inspector.is_out_of_time)

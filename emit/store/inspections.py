@@ -1,4 +1,7 @@
-"""What is known of each fetched URL: a Parquet table, and newer records in the database."""
+"""Stores what is known of each fetched URL.
+
+Most records are in a Parquet table. Newer ones are in the database until they are compacted.
+"""
 
 from collections.abc import Collection, Iterable
 from pathlib import Path
@@ -12,7 +15,8 @@ from emit.core.workspace import Relation, Workspace
 from emit.store.catalog import Catalog, Table
 from logpipe.files import MIB
 
-# No real signature begins so. The page is measured afresh, and keeps its lastmod.
+# Begins the signature of a record that was rebuilt from the published sitemap. No real signature
+# matches it, so the page is measured afresh and keeps its lastmod.
 RECOVERED = "recovered:"
 _MAX_SORTED_DETAIL_BYTES = 16 * MIB
 
@@ -22,16 +26,16 @@ class PageRecord(NamedTuple):
 
     url: str
 
-    # The last answer, and what it means: inspect/judge.py.
+    # The last response, and what it means: inspect/judge.py.
     checked_at: int = 0
     status: int = 0  # 0 if there was none
     by_origin: bool = False  # otherwise a static file was read
-    finding: str | None = None  # why it is not a public page
+    finding: str | None = None  # the reason why it is not a public page
     canonical: str | None = None  # on this site
     location: str | None = None  # where it redirects
     bad_since: int | None = None  # since when it has had a finding
     recovered_at: int | None = None  # when it last ceased to have one
-    stand_in: str | None = None  # the signature of an error message that other pages show too
+    error_signature: str | None = None  # of an error page that other URLs show too
     noindex_with_edit: bool | None = None  # its noindex began with an edit
     etag: str | None = None
     last_modified: str | None = None
@@ -45,10 +49,10 @@ class PageRecord(NamedTuple):
 
     # Its content and its dates: inspect/lastmod.py.
     signature: str | None = None  # how the page was measured, then its hash
-    outline: str | None = None
+    fingerprint: str | None = None
     layout: int | None = None  # the slot of its main text
     epoch: int | None = None  # of the site model, when the page was measured
-    doubt: int = 0  # steady fetches still needed to trust its unsteady parts
+    unsteady_fetches: int = 0  # how many more fetches will ignore its unsteady features
     is_partial: bool | None = None  # it passes a limit for heavy pages
     lastmod: int | None = None
     evidence: str | None = None  # where the lastmod came from
@@ -62,18 +66,18 @@ class PageRecord(NamedTuple):
     previous_evidence: str | None = None
     previous_changed_at: int | None = None
 
-    # What it is compared with other pages by, and the result: inspect/duplicates.py.
+    # Its keys from inspect/parse/similarity.py, and what inspect/duplicates.py made of them.
     text_key: str | None = None
-    gist: str | None = None
-    frame: str | None = None
+    main_text_key: str | None = None
+    boilerplate_key: str | None = None
     is_shell: bool | None = None
-    is_mostly_gist: bool | None = None
+    is_mostly_main_text: bool | None = None
     is_stub: bool | None = None
     names_itself: bool | None = None
-    same_as: str | None = None  # the page that it is a duplicate of
-    likeness: str | None = None  # the reason, if it has no content of its own
+    duplicate_of: str | None = None
+    empty_reason: str | None = None  # set if it has no content of its own
 
-    # When to fetch it again, and the signs of change as they were then: inspect/revisits.py.
+    # When to fetch it again, and what its file and the log said last time: inspect/hints.py.
     due_at: int = 0
     interval_sec: int = 0
     file_stamp: str | None = None
@@ -81,7 +85,7 @@ class PageRecord(NamedTuple):
     logged_validator: int | None = None
     logged_until: int | None = None  # the latest logged request
     logged_error_at: int | None = None  # the latest logged error, or 0
-    false_alarms: int = 0  # how often the log's hints have misled
+    false_alarms: int = 0  # recent hints that led to no change
 
     @property
     def has_failed(self) -> bool:
@@ -89,19 +93,28 @@ class PageRecord(NamedTuple):
 
     @property
     def is_public(self) -> bool:
-        """Whether it was a page in its own right when it was last fetched."""
-        is_out = self.finding or self.same_as or self.likeness
+        """Whether the last fetch found a public page that is neither a duplicate nor empty."""
+        is_out = self.finding or self.duplicate_of or self.empty_reason
         return bool(self.signature) and not is_out and self.canonical in (None, self.url)
 
 
 def is_server_failure(status: int) -> bool:
-    """0 stands for no answer at all."""
+    """Return whether the status tells of the server, not of the URL. 0 means no response."""
     return status in (0, 408, 429) or status >= 500
 
 
 _SQL_TYPES = {int: "BIGINT", str: "VARCHAR", bool: "BOOLEAN"}
 # The fields whose stored names differ.
-_STORED_AS: dict[str, str] = {}
+_STORED_AS = {
+    "error_signature": "stand_in",
+    "fingerprint": "outline",
+    "unsteady_fetches": "doubt",
+    "main_text_key": "gist",
+    "boilerplate_key": "frame",
+    "is_mostly_main_text": "is_mostly_gist",
+    "duplicate_of": "same_as",
+    "empty_reason": "likeness",
+}
 INSPECTIONS = Schema(
     *(
         Column(name, _SQL_TYPES[(*get_args(kind), kind)[0]], stored_as=_STORED_AS.get(name, ""))
@@ -133,7 +146,10 @@ def read_inspections(work: Workspace, catalog: Catalog) -> Relation:
 
 
 def _export_new_records(work: Workspace, catalog: Catalog) -> Path | None:
-    """DuckDB can't read SQLite without an extension, so they go through a file of JSON lines."""
+    """Write the database's records to a file of JSON lines. Return None if there are none.
+
+    DuckDB can't read SQLite without an extension.
+    """
     if not catalog.sql("SELECT 1 FROM inspections LIMIT 1").fetchall():
         return None
     path = work.new_file(".jsonl")
@@ -184,6 +200,6 @@ def compact_inspections(
 
 def pieces_to_sort(work: Workspace, records: Relation) -> int:
     """Return in how many pieces to sort the records, since long rows don't spill well."""
-    details = "concat(links, extras, outline, link_hashes, id_links)"
+    details = "concat(links, extras, fingerprint, link_hashes, id_links)"
     size = work.value(f"SELECT sum(strlen({details})) FROM {records}")
     return 1 + int(size or 0) // _MAX_SORTED_DETAIL_BYTES

@@ -2,7 +2,7 @@
 
 import pytest
 
-from emit.inspect.examiner import Examiner
+from emit.inspect.edit_check import EditChecker
 from emit.inspect.origin import CONCURRENCY
 from tests.support.inspected import Inspected
 from tests.support.origin import Origin, html, page
@@ -12,13 +12,13 @@ NAMES = [letter * 3 for letter in "abcdefghijklmnop"]
 
 @pytest.mark.parametrize("is_served", [True, False])
 def test_a_batch_ends_when_its_pages_fill_the_room(tmp_path, monkeypatch, is_served):
-    batches, examine = [], Examiner.examine
+    batches, check = [], EditChecker.check
 
-    def noting(self, looks):
-        batches.append([look.url for look in looks])
-        examine(self, looks)
+    def noting(self, fetches):
+        batches.append([fetch.url for fetch in fetches])
+        check(self, fetches)
 
-    monkeypatch.setattr(Examiner, "examine", noting)
+    monkeypatch.setattr(EditChecker, "check", noting)
     monkeypatch.setattr("emit.inspect.rounds.batch_bytes", lambda _cap_mb: 1)
     texts = {f"/{name}.html": f"All about {name}" for name in NAMES}
     (static := tmp_path / "static").mkdir()

@@ -209,7 +209,7 @@ def test_a_falling_stock_is_learned_as_noise_while_a_price_still_counts(make_sit
     assert [url for url, at in site.lastmods().items() if at != before[url]] == [site.urls[5]]
 
 
-def test_a_stock_that_stands_still_on_the_first_witnesses_moves_nothing(make_site):
+def test_a_stock_that_stands_still_on_the_first_control_pages_moves_nothing(make_site):
     site, stock, asked = make_site(), "<p class='b'>In stock ({} available)</p>".format, {}
     site.frame["extra"] = lambda n: stock(20 + n)
     site.open()

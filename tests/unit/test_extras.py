@@ -9,7 +9,7 @@ from lxml import etree
 
 from emit.inspect.addresses import Addresses
 from emit.inspect.locate import Locator
-from emit.inspect.parse.content import Reading
+from emit.inspect.parse.content import ParseOptions
 from emit.inspect.parse.extras import News, Video, load_extras
 from emit.inspect.parse.page import read_html
 from emit.publish.formats import xml
@@ -35,7 +35,7 @@ def read(tmp_path_factory):
     addresses = Addresses(SiteRules(site), Locator(site, Hosts(settings)), "/dir/page")
 
     def read(text):
-        page = read_html(text.encode(errors="replace"), "/dir/page", "utf-8", Reading(ALL))
+        page = read_html(text.encode(errors="replace"), "/dir/page", "utf-8", ParseOptions(ALL))
         return load_extras(addresses.extras(page, ()).stored() or "{}")
 
     return read

@@ -3,15 +3,14 @@
 import pytest
 from selectolax.lexbor import LexborHTMLParser
 
-from emit.inspect.file_workers import _CHUNK_BYTES, _look_at_light_files
 from emit.inspect.memory import kept_bytes
 from emit.inspect.parse import limits
-from emit.inspect.parse.content import Reading
+from emit.inspect.parse.content import ParseOptions
 from emit.inspect.parse.page import read_html
-from emit.inspect.static import StaticFiles
+from emit.inspect.static import _CHUNK_BYTES, StaticFiles, _read_light_files
 from tests.benchmark.suites.heavy_pages import SHAPES, body_of
 
-SERVED = Reading(("links", "image", "video"), is_served=True)
+SERVED = ParseOptions(("links", "image", "video"), is_served=True)
 MENU = "<nav>" + "<a href=/menu>Menu</a> " * 20 + "</nav>"
 ARTICLE = """<h1>Prices</h1><p>Some <b>bold <a href=/in>linked <i>words</i> here</a></b> and
 <span hidden><b>no</b><b>more</b></span> 12 views<!-- <p>not this --><br>after a break
@@ -72,7 +71,7 @@ def test_what_is_kept_stops_growing_with_the_page(shape):
         ("emit.inspect.parse.page.MAX_PAGE_BYTES", 100),
         ("emit.inspect.parse.limits.MAX_TREE_BYTES", 4000),
         ("emit.inspect.parse.measure._MAX_SLOTS", 3),
-        ("emit.inspect.parse.measure._MAX_MARKS", 1),
+        ("emit.inspect.parse.measure._MAX_FEATURES", 1),
     ],
 )
 def test_a_page_says_when_a_limit_has_hidden_some_of_it(limit, value, monkeypatch):
@@ -85,7 +84,7 @@ def test_a_page_says_when_a_limit_has_hidden_some_of_it(limit, value, monkeypatc
 def test_a_worker_leaves_large_files_and_those_it_has_no_room_for(tmp_path):
     (tmp_path / "large.html").write_text(body_of("text", 1_100_000), encoding="utf-8")
     (tmp_path / "links.html").write_text(body_of("links", 50_000))
-    files = StaticFiles(tmp_path, Reading(("links",)))
-    large, *others = _look_at_light_files(files, ["/large.html", *["/links.html"] * 30])
+    files = StaticFiles(tmp_path, ParseOptions(("links",)))
+    large, *others = _read_light_files(files, ["/large.html", *["/links.html"] * 30])
     assert large is None
     assert 0 < sum(kept_bytes(one.page) for one in others[:-1]) < _CHUNK_BYTES

@@ -1,4 +1,4 @@
-"""Reading a page: what it declares is found, however it is written, and nothing ends a run."""
+"""ParseOptions a page: what it declares is found, however it is written, and nothing ends a run."""
 
 import codecs
 from encodings.aliases import aliases
@@ -8,7 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from emit.core.dates import parse_date
-from emit.inspect.parse.content import Reading
+from emit.inspect.parse.content import ParseOptions
 from emit.inspect.parse.page import MAX_PAGE_BYTES, read_html
 
 CANONICAL = '<link rel="canonical" href="/café">'
@@ -93,7 +93,10 @@ def test_a_login_form_is_a_wall_only_where_there_is_little_else():
 )
 def test_a_sentence_with_a_link_to_log_in_is_a_wall_but_a_menu_is_not(body, is_wall):
     html = f'<title>A</title><div><a href="/login?next=/a">Log in</a></div><h1>Terms</h1>{body}'
-    assert read_html(html.encode(), "/a", "utf-8", Reading(is_served=True)).is_login_wall is is_wall
+    assert (
+        read_html(html.encode(), "/a", "utf-8", ParseOptions(is_served=True)).is_login_wall
+        is is_wall
+    )
 
 
 @pytest.mark.parametrize(

@@ -6,7 +6,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from emit.inspect.parse.fingerprint import SLOTS, VALUES, Outline, pack, unpack
+from emit.inspect.parse.fingerprint import SLOTS, VALUES, Fingerprint, pack, unpack
 from emit.inspect.parse.printed_date import printed_date
 
 MARCH_10 = datetime(2025, 3, 10, tzinfo=UTC).timestamp()
@@ -48,7 +48,7 @@ def test_any_text_gives_a_whole_day_or_nothing(text):
 
 
 @given(st.dictionaries(st.integers(0, SLOTS * 4096 - 1), st.integers(0, VALUES - 1)), st.data())
-def test_an_outline_is_stored_whole(values, data):
+def test_a_fingerprint_is_stored_whole(values, data):
     flags = (frozenset(key for key in values if data.draw(st.booleans())) for _ in range(3))
-    outline = Outline(values, *flags, data.draw(st.booleans()))
-    assert unpack(pack(outline)) == outline
+    fingerprint = Fingerprint(values, *flags, data.draw(st.booleans()))
+    assert unpack(pack(fingerprint)) == fingerprint

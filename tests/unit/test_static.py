@@ -67,14 +67,18 @@ def files(folder):
     ["/", "/index.html", "/docs/", "/docs/caf%C3%A9%20au%20lait.html", "/alias.html", "/manual/"],
 )
 def test_a_page_is_read_also_through_links_that_stay_inside(files, url):
-    seen = files.look(url)
-    assert (seen.status, seen.kind, seen.page) == (200, Kind.PAGE, read_html(PUBLIC, url))
+    response = files.read(url)
+    assert (response.status, response.kind, response.page) == (
+        200,
+        Kind.PAGE,
+        read_html(PUBLIC, url),
+    )
 
 
 def test_a_pdf_is_a_document_with_its_files_time(files, folder):
-    seen = files.look("/docs/guide.pdf")
-    assert seen.kind is Kind.DOCUMENT
-    assert seen.file_time == int((folder / "www/docs/guide.pdf").stat().st_mtime)
+    response = files.read("/docs/guide.pdf")
+    assert response.kind is Kind.DOCUMENT
+    assert response.file_time == int((folder / "www/docs/guide.pdf").stat().st_mtime)
 
 
 @pytest.mark.parametrize(
@@ -89,13 +93,13 @@ def test_a_pdf_is_a_document_with_its_files_time(files, folder):
     ids=lambda url: url[:40],
 )
 def test_what_is_outside_hidden_a_script_or_no_file_is_not_read(files, url):
-    assert files.look(url).page is None
+    assert files.read(url).page is None
 
 
 @given(segments=st.lists(st.sampled_from(SEGMENTS), max_size=4), last=st.sampled_from(SEGMENTS))
 def test_no_url_reaches_a_secret(files, segments, last):
     url = "/" + "/".join([*segments, last])
-    assert files.look(url).page in (None, read_html(PUBLIC, url))
+    assert files.read(url).page in (None, read_html(PUBLIC, url))
 
 
 def test_a_file_names_the_urls_that_serve_it(files, folder):
@@ -119,5 +123,5 @@ def test_only_the_start_of_a_huge_file_is_read(tmp_path):
     start = b"%PDF".ljust(MAX_PAGE_BYTES)
     (tmp_path / "a.pdf").write_bytes(start)
     (tmp_path / "b.pdf").write_bytes(start + b"more")
-    first, second = map(StaticFiles(tmp_path).look, ("/a.pdf", "/b.pdf"))
+    first, second = map(StaticFiles(tmp_path).read, ("/a.pdf", "/b.pdf"))
     assert first.page == second.page is not None

@@ -180,7 +180,7 @@ def test_a_refresh_looks_for_a_new_link_with_few_fetches_and_drops_a_lost_one(tm
         site.visit(new, *uuids("/ticket-of/{}", 50))
         assert not site.refresh().needs_generation
         assert [url for url in site.paths() if "/shop/" in url] == sorted([new, later])
-        assert len(set(origin.asked())) <= 8 + 2 + 3  # the search, the pages, and witnesses
+        assert len(set(origin.asked())) <= 8 + 2 + 3  # the search, the pages, and control pages
         assert old not in origin.asked()
 
 

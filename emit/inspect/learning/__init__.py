@@ -1,1 +1,1 @@
-"""What a generation learns of a site's URLs, so that its owner need write no rule."""
+"""Learns rules for a site's URLs during a generation, so that its owner need not write them."""

@@ -1,1 +1,1 @@
-"""The site model: tells an edit of one page from a change of the site around it. Pure."""
+"""The site model, which tells an edit of one page from a change of the site around it."""

@@ -1,4 +1,4 @@
-"""Compares a page with its own past, and says which differences are edits."""
+"""Compares a page with its stored fingerprint, and says which differences are edits. Pure."""
 
 from collections import defaultdict
 from typing import NamedTuple
@@ -9,9 +9,9 @@ from emit.inspect.parse.fingerprint import (
     MAX_STORED,
     TITLE_SLOT,
     VALUES,
+    Fingerprint,
     Key,
     Measure,
-    Outline,
     differing_keys,
     is_number,
     make_key,
@@ -19,12 +19,13 @@ from emit.inspect.parse.fingerprint import (
     slot_of,
 )
 
-# With its main text gone and no more own text than this, a page is an error or is half written.
-_MAX_STUB_MARKS = 2
+# A page that has lost its main text, and has at most this many texts of its own left, is an error
+# page or is half written.
+_MAX_STUB_FEATURES = 2
 
 
-class Difference(NamedTuple):
-    """`old` is None where the page has gained a mark, and `new` where it has lost one."""
+class FeatureChange(NamedTuple):
+    """The change of one feature. `old` is None if it is new, and `new` is None if it is gone."""
 
     key: Key
     old: int | None
@@ -40,29 +41,31 @@ class Difference(NamedTuple):
 
 
 class Comparison(NamedTuple):
-    before: Outline
-    after: Outline
+    """A page's old and new fingerprints, and how they differ."""
+
+    before: Fingerprint
+    after: Fingerprint
     epoch: int  # the model's, when `before` was stored
     main_slot: int | None  # that of the longest own text before
-    differences: list[Difference]  # in own content, without what has only moved
+    differences: list[FeatureChange]  # in own content, without what has only moved
     has_moved: bool
 
 
-def compare(before: Outline, after: Outline, epoch: int, model: SiteModel) -> Comparison:
+def compare(before: Fingerprint, after: Fingerprint, epoch: int, model: SiteModel) -> Comparison:
     found = []
     for key in sorted(differing_keys(before, after) - before.unsteady - after.unsteady):
         old, new = before.values.get(key), after.values.get(key)
         is_old_own = old is not None and not model.is_template(key, old)
         if is_old_own or (new is not None and not model.is_template(key, new)):
-            found.append(Difference(key, old, new))
+            found.append(FeatureChange(key, old, new))
         elif old is not None and new is not None and measure_of(key) != Measure.WORDS:
-            found.append(Difference(key, old, new))  # from one common price to another
+            found.append(FeatureChange(key, old, new))  # from one common price to another
     left = _without_moves(found)
     return Comparison(before, after, epoch, main_slot(before, model), left, len(left) < len(found))
 
 
-def _without_moves(found: list[Difference]) -> list[Difference]:
-    """What one slot has lost and another has gained has only moved."""
+def _without_moves(found: list[FeatureChange]) -> list[FeatureChange]:
+    """Drop the changes in which one slot has lost exactly what another has gained."""
     left = []
     by_measure = defaultdict(list)
     for one in found:
@@ -74,9 +77,10 @@ def _without_moves(found: list[Difference]) -> list[Difference]:
     return left
 
 
-def main_slot(outline: Outline, model: SiteModel) -> int | None:
-    for key, value in outline.values.items():
-        is_aside = key in outline.minor or key in outline.unsteady or key == DATE_KEY
+def main_slot(fingerprint: Fingerprint, model: SiteModel) -> int | None:
+    """Return the slot of the page's longest own text, or None if that is its title."""
+    for key, value in fingerprint.values.items():
+        is_aside = key in fingerprint.minor or key in fingerprint.unsteady or key == DATE_KEY
         if not is_aside and not model.is_template(key, value):
             return None if slot_of(key) == TITLE_SLOT else slot_of(key)
     return None
@@ -92,7 +96,7 @@ def reworded_slots(page: Comparison) -> set[int]:
     }
 
 
-def find_edits(page: Comparison, model: SiteModel, now: int) -> list[Difference]:
+def find_edits(page: Comparison, model: SiteModel, now: int) -> list[FeatureChange]:
     """Return the differences that nothing known about the site explains."""
     if not page.differences:
         return []
@@ -102,7 +106,7 @@ def find_edits(page: Comparison, model: SiteModel, now: int) -> list[Difference]
         for one in page.differences
         if not one.is_in_place and is_number(one.key) and model.is_noisy(one.key, now)
     }
-    # Outside the main text, numbers share the verdict on the words around them.
+    # Outside the main text, a number is an edit only if the new words around it are one.
     reworded = reworded_slots(page) - {page.main_slot}
     return [
         one
@@ -114,40 +118,48 @@ def find_edits(page: Comparison, model: SiteModel, now: int) -> list[Difference]
     ]
 
 
-def _is_aside(one: Difference, page: Comparison, model: SiteModel) -> bool:
+def _is_aside(one: FeatureChange, page: Comparison, model: SiteModel) -> bool:
+    """Whether the change is in a minor part of the page, or may be no change at all."""
     before, after, key = page.before, page.after, one.key
     if key in before.minor or key in after.minor:
         return True
     if key == DATE_KEY:
         return not one.is_in_place
-    # A mark that was not stored may have been there all along.
+    # A feature that was not stored may have been there all along.
     may_be_old = before.is_partial or page.epoch < model.first_epoch
     return one.old is None and (may_be_old or key in after.outside)
 
 
-def _is_site_wide(one: Difference, page: Comparison, model: SiteModel, now: int) -> bool:
+def _is_site_wide(one: FeatureChange, page: Comparison, model: SiteModel, now: int) -> bool:
     return (
         model.is_noisy(one.key, now)
-        or model.is_known_shift(one.key, one.amount)
-        or page.epoch < model.upheavals.get(one.key, (0, 0))[0]
+        or model.is_template_change(one.key, one.amount)
+        or page.epoch < model.varied_changes.get(one.key, (0, 0))[0]
     )
 
 
-def _is_redesigned(one: Difference, page: Comparison, model: SiteModel) -> bool:
-    """Slots come and go in a redesign. If like pages kept their text, a new one is an edit."""
+def _is_redesigned(one: FeatureChange, page: Comparison, model: SiteModel) -> bool:
+    """Whether a redesign since the last fetch explains a feature that came or went.
+
+    It doesn't explain a new main text if pages of the same kind kept theirs.
+    """
     is_main = slot_of(one.key) == page.main_slot and measure_of(one.key) == Measure.WORDS
     if page.epoch >= model.redesign_epoch:
         return False
     return not (is_main and model.redesign_kept_text(kind_of_page(page.before, model)))
 
 
-def kind_of_page(outline: Outline, model: SiteModel) -> int:
-    """Return its two longest texts' slots. The first alone may be an article's or a listing's."""
-    slots = [slot_of(key) for key in own_marks(outline, model) if not is_number(key)]
+def kind_of_page(fingerprint: Fingerprint, model: SiteModel) -> int:
+    """Return a number for the kind of page, made from the slots of its two longest texts.
+
+    The first slot alone may be the same for an article and a listing.
+    """
+    slots = [slot_of(key) for key in own_features(fingerprint, model) if not is_number(key)]
     return sum(slot << 24 * place for place, slot in enumerate(slots[:2]))
 
 
-def _follows_from(one: Difference, noisy_slots: set[int], reworded: set[int]) -> bool:
+def _follows_from(one: FeatureChange, noisy_slots: set[int], reworded: set[int]) -> bool:
+    """Whether the change only accompanies a noisy counter or new words in the same slot."""
     slot, measure = slot_of(one.key), measure_of(one.key)
     if measure == Measure.PRICE and one.is_in_place:
         return False
@@ -163,30 +175,30 @@ def has_lost_main_text(page: Comparison, model: SiteModel) -> bool:
 
 
 def is_emptied(page: Comparison, model: SiteModel) -> bool:
-    """Whether next to nothing is left of a page, which is no state to compare later ones with."""
+    """Whether next to nothing is left of the page. Such a fingerprint is not stored."""
     if not has_lost_main_text(page, model):
         return False
     before, after = (
-        sum(not is_number(key) for key in own_marks(outline, model))
-        for outline in (page.before, page.after)
+        sum(not is_number(key) for key in own_features(fingerprint, model))
+        for fingerprint in (page.before, page.after)
     )
     has_stock_text = make_key(page.main_slot or 0, Measure.WORDS) in page.after.values
-    return has_stock_text or (after <= _MAX_STUB_MARKS and after < before)
+    return has_stock_text or (after <= _MAX_STUB_FEATURES and after < before)
 
 
 def is_replaced(page: Comparison, model: SiteModel) -> bool:
-    """Whether another page stands in its place: without its text, its title or the template."""
+    """Whether a wholly different page is served: new text, a new title and no template."""
     return (
         has_lost_main_text(page, model)
         and not page.has_moved
         and any(slot_of(one.key) == TITLE_SLOT for one in page.differences)
         and len(model.template) > 1
-        and not any(model.is_template(*mark) for mark in page.after.values.items())
+        and not any(model.is_template(*feature) for feature in page.after.values.items())
     )
 
 
-def replacement_of(page: Comparison) -> Difference | None:
-    """Return the page's old main text with the longest text that has come instead, if it has."""
+def replacement_of(page: Comparison) -> FeatureChange | None:
+    """Return the change from the old main text to the longest new text, if it was replaced."""
     key = make_key(page.main_slot or 0, Measure.WORDS)
     changed = {one.key: one for one in page.differences if not is_number(one.key)}
     if key not in changed or page.has_moved:
@@ -195,23 +207,23 @@ def replacement_of(page: Comparison) -> Difference | None:
     return changed[key]._replace(new=next(new, None))
 
 
-def own_marks(outline: Outline, model: SiteModel) -> list[Key]:
+def own_features(fingerprint: Fingerprint, model: SiteModel) -> list[Key]:
     return [
         key
-        for key, value in outline.values.items()
-        if key not in outline.minor and not model.is_template(key, value)
+        for key, value in fingerprint.values.items()
+        if key not in fingerprint.minor and not model.is_template(key, value)
     ]
 
 
-def worth_storing(outline: Outline, model: SiteModel) -> Outline:
-    """Return the page's own marks and, as room allows, the template's numbers and minor marks."""
-    own = own_marks(outline, model)
+def worth_storing(fingerprint: Fingerprint, model: SiteModel) -> Fingerprint:
+    """Return the features to store: the page's own, then numbers and minor ones as they fit."""
+    own = own_features(fingerprint, model)
     is_partial = len(own) > MAX_STORED
     if is_partial and DATE_KEY in own:
         own.insert(1, DATE_KEY)
-    values = outline.values
+    values = fingerprint.values
     numbers = (key for key in values if is_number(key))
-    minor = (k for k in values if k in outline.minor and not model.is_template(k, values[k]))
-    # An unsteady mark that is absent this time is stored too, so that its return is no gain.
-    keys = list(dict.fromkeys([*own, *outline.unsteady, *numbers, *minor]))[:MAX_STORED]
-    return outline._replace(values={k: values.get(k, 0) for k in keys}, is_partial=is_partial)
+    minor = (k for k in values if k in fingerprint.minor and not model.is_template(k, values[k]))
+    # An unsteady feature that is absent this time is stored too, so that its return is no edit.
+    keys = list(dict.fromkeys([*own, *fingerprint.unsteady, *numbers, *minor]))[:MAX_STORED]
+    return fingerprint._replace(values={k: values.get(k, 0) for k in keys}, is_partial=is_partial)

@@ -1,4 +1,4 @@
-"""What has been learned of a site's template and its noise."""
+"""Holds what has been learned of a site's template and its noise. Pure."""
 
 from dataclasses import dataclass, field
 from itertools import accumulate, islice
@@ -15,29 +15,33 @@ from emit.inspect.parse.fingerprint import (
 )
 from logpipe.ring.rows import DAY_SEC
 
-_MEMORY_SEC = 30 * DAY_SEC  # of noise, so that a slot that has come to rest counts again
-_MAX_TEMPLATE_MARKS = 20_000
+_MEMORY_SEC = 30 * DAY_SEC  # Noise expires, so that a slot that stops changing counts again.
+_MAX_TEMPLATE_FEATURES = 20_000
 _MAX_KEYS = 5000
-_MAX_SHIFTS = 8  # of a key
+_MAX_TEMPLATE_CHANGES = 8  # of a key
 
 
 @dataclass(slots=True)
 class SiteModel:
-    """Each site-wide change starts a new `epoch`, and a stored outline knows its own."""
+    """A site's template, its site-wide changes and its noise.
+
+    A redesign or a varied change starts a new `epoch`. Each record stores the epoch of its
+    fingerprint, which tells what changes the page has missed.
+    """
 
     epoch: int = 0
-    first_epoch: int = 0  # outlines from before it were made with a model that is lost
-    # The marks that many pages carry, as key * VALUES + value, the last learned last.
+    first_epoch: int = 0  # older fingerprints were made with a model that is lost
+    # The features that many pages carry, as key * VALUES + value, the last learned last.
     template: dict[int, None] = field(default_factory=dict)
     # The amounts by which a key has changed alike on all pages, oldest first.
-    shifts: dict[Key, list[int]] = field(default_factory=dict)
+    template_changes: dict[Key, list[int]] = field(default_factory=dict)
     # When a key last changed on all pages, differently on each: the epoch, and the time.
-    upheavals: dict[Key, tuple[int, int]] = field(default_factory=dict)
+    varied_changes: dict[Key, tuple[int, int]] = field(default_factory=dict)
     noisy_since: dict[Key, int] = field(default_factory=dict)
     # How often a short number has been the only change on a page, and when it last was.
-    recounts: dict[int, tuple[int, int]] = field(default_factory=dict)
+    counter_changes: dict[int, tuple[int, int]] = field(default_factory=dict)
     redesign_epoch: int = 0
-    # By kind of page: on how many pages the main text came through it, and on how many it didn't.
+    # By kind of page: on how many pages the redesign kept the main text, and on how many not.
     redesigned: dict[int, tuple[int, int]] = field(default_factory=dict)
     has_changed: bool = False  # since it was stored
 
@@ -48,35 +52,42 @@ class SiteModel:
         since = self.noisy_since.get(key)
         return measure_of(key) == Measure.AGE or (since is not None and _is_recent(since, now))
 
-    def is_known_shift(self, key: Key, amount: int) -> bool:
-        """A page may have missed several shifts in a row, and a shift may have been undone."""
-        sums = list(accumulate(self.shifts.get(key, ()), initial=0))
+    def is_template_change(self, key: Key, amount: int) -> bool:
+        """Whether known changes of the template explain a change of `key` by this amount.
+
+        A page may have missed several of them in a row, and one may have been undone.
+        """
+        sums = list(accumulate(self.template_changes.get(key, ()), initial=0))
         return any((one - other) % VALUES == amount for one in sums for other in sums)
 
     def add_template(self, key: Key, value: int) -> None:
         if not self.is_template(key, value):
-            self._put(self.template, key * VALUES + value, None, _MAX_TEMPLATE_MARKS)
+            self._put(self.template, key * VALUES + value, None, _MAX_TEMPLATE_FEATURES)
 
-    def add_shift(self, key: Key, amount: int) -> None:
-        self._put(self.shifts, key, [*self.shifts.get(key, ()), amount][-_MAX_SHIFTS:])
+    def add_template_change(self, key: Key, amount: int) -> None:
+        self._put(
+            self.template_changes,
+            key,
+            [*self.template_changes.get(key, ()), amount][-_MAX_TEMPLATE_CHANGES:],
+        )
 
-    def add_upheaval(self, key: Key, now: int) -> None:
-        """A second one within a month makes the key noisy."""
-        if key in self.upheavals and _is_recent(self.upheavals[key][1], now):
+    def add_varied_change(self, key: Key, now: int) -> None:
+        """Record that `key` changed differently on every page. Twice in a month makes it noise."""
+        if key in self.varied_changes and _is_recent(self.varied_changes[key][1], now):
             self.add_noise(key, now)
         self.epoch += 1
-        self._put(self.upheavals, key, (self.epoch, now))
+        self._put(self.varied_changes, key, (self.epoch, now))
 
     def add_noise(self, key: Key, now: int) -> None:
         self._put(self.noisy_since, key, now)
         if measure_of(key) == Measure.COUNT:
             self._put(self.noisy_since, make_key(slot_of(key), Measure.COUNT, MANY_CONTEXTS), now)
 
-    def add_recount(self, name: int, now: int) -> int:
-        """Return how many there have been, with no month between two."""
-        count, at = self.recounts.get(name, (0, 0))
+    def add_counter_change(self, name: int, now: int) -> int:
+        """Record that a count has changed. Return how often it has, with no gap of a month."""
+        count, at = self.counter_changes.get(name, (0, 0))
         count = count + 1 if _is_recent(at, now) else 1
-        self._put(self.recounts, name, (count, now))
+        self._put(self.counter_changes, name, (count, now))
         return count
 
     def add_redesign(self) -> None:

@@ -10,12 +10,19 @@ from emit.job import SiteRun
 from emit.store.catalog import Catalog
 
 _KEY = "model"
+# The fields whose stored names differ.
+_STORED_AS = {
+    "template_changes": "shifts",
+    "varied_changes": "upheavals",
+    "counter_changes": "recounts",
+}
+_FIELD_NAMES = {stored: name for name, stored in _STORED_AS.items()}
 
 
 def read_model(job: SiteRun, inspected: Relation) -> SiteModel:
-    """Without a stored model, start one that knows which records were made before it."""
+    """Return the stored model, or else a new one whose epoch is later than any record's."""
     if text := job.catalog.json(_KEY):
-        stored = msgspec.json.decode(text)
+        stored = {_FIELD_NAMES.get(k, k): v for k, v in msgspec.json.decode(text).items()}
         stored["template"] = dict.fromkeys(stored.get("template", ()))
         with suppress(msgspec.ValidationError):
             return msgspec.convert(stored, SiteModel, str_keys=True)
@@ -26,4 +33,5 @@ def read_model(job: SiteRun, inspected: Relation) -> SiteModel:
 def save_model(catalog: Catalog, model: SiteModel) -> None:
     if model.has_changed:
         model.has_changed = False
-        catalog.put_json(_KEY, msgspec.to_builtins(model) | {"template": list(model.template)})
+        fields = msgspec.to_builtins(model) | {"template": list(model.template)}
+        catalog.put_json(_KEY, {_STORED_AS.get(k, k): v for k, v in fields.items()})

@@ -27,17 +27,17 @@ _SURROUNDINGS = re.compile(
 )
 
 
-class Reading(NamedTuple):
-    """What the settings say of how a site's pages are read."""
+class ParseOptions(NamedTuple):
+    """The settings that affect how a site's pages are parsed."""
 
     details: tuple[str, ...] = ()  # see Site.wanted_details
     content: str = ""  # CSS selectors
     ignored: str = ""
-    is_served: bool = False  # by the origin, which may make up pages; a file is its author's own
+    is_served: bool = False  # by the origin, which may generate pages, and not read from a file
 
 
-def reading_of(site: Site) -> Reading:
-    """Raise UsageError for a selector that is not CSS."""
+def parse_options(site: Site) -> ParseOptions:
+    """Return the site's options. Raise UsageError for a selector that is not CSS."""
     named = {"ContentSelector": site.content_selector, "IgnoreSelectors": site.ignore_selectors}
     for name, selector in named.items():
         if selector and not _is_css(selector.text):
@@ -46,7 +46,7 @@ def reading_of(site: Site) -> Reading:
                 "selectors. Write them like: #content, div.article > p"
             )
     content, ignored = (one.text if one else "" for one in named.values())
-    return Reading(site.wanted_details, content, ignored)
+    return ParseOptions(site.wanted_details, content, ignored)
 
 
 def _is_css(selectors: str) -> bool:
@@ -64,17 +64,20 @@ class Content(NamedTuple):
     matches_selector: bool  # whether ContentSelector chose the roots
 
 
-def find_content(tree: LexborHTMLParser, reading: Reading) -> Content:
-    """Where ContentSelector matches nothing, the page is read as without it."""
-    chosen = tree.css(reading.content) if reading.content else []
+def find_content(tree: LexborHTMLParser, options: ParseOptions) -> Content:
+    """Return the nodes that hold the page's content, and those to skip within them.
+
+    If ContentSelector matches nothing, the page is read as without it.
+    """
+    chosen = tree.css(options.content) if options.content else []
     marked = chosen or tree.css(_MAIN)
     roots = _outermost(marked) or ([tree.body] if tree.body else [])
     skipped = {
         node.mem_id
         for node in tree.css(_NOT_CONTENT if marked else f"{_NOT_CONTENT}, {_PAGE_HEADER}")
     }
-    if reading.ignored:
-        ignored = {node.mem_id for node in tree.css(reading.ignored)}
+    if options.ignored:
+        ignored = {node.mem_id for node in tree.css(options.ignored)}
         roots = [root for root in roots if root.mem_id not in ignored]
         skipped |= ignored
     return Content(roots, skipped, bool(chosen))
@@ -92,13 +95,13 @@ def _outermost(nodes: list[LexborNode]) -> list[LexborNode]:
     return [node for node in by_id.values() if not is_nested(node)]
 
 
-def strip_to_article(tree: LexborHTMLParser, reading: Reading) -> LexborNode | None:
+def strip_to_article(tree: LexborHTMLParser, options: ParseOptions) -> LexborNode | None:
     """Return the first root, having removed from the tree what looks like its surroundings.
 
     This guesses by class names, which is good enough to choose a page's images or to spot a login
     form. It has no say in lastmod.
     """
-    roots, skipped, _ = find_content(tree, reading)
+    roots, skipped, _ = find_content(tree, options)
     if not roots:
         return None
     for node in roots[0].css("*"):

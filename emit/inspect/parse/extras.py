@@ -1,4 +1,4 @@
-"""A page's images, videos, news article and language versions, for the extensions. Pure."""
+"""Reads a page's images, videos, news article and language versions, for the extensions. Pure."""
 
 import json
 import re
@@ -8,17 +8,18 @@ from typing import NamedTuple
 
 from selectolax.lexbor import LexborNode
 
-from emit.inspect.parse.statements import Statements
+from emit.inspect.parse.metadata import Metadata
 
 MAX_IMAGES = 1000
 MAX_VIDEOS = 100
 MAX_ALTERNATES = 300
 X_DEFAULT = "x-default"
-# A line of the journal holds this, escaped once more, beside the page's links.
+# A stored record holds this, escaped once more, beside the page's links.
 _MAX_STORED_BYTES = 300_000
 _MAX_VIDEO_TITLE_CHARS = 100
 _MAX_TEXT_CHARS = 2048
 _MAX_DURATION_SEC = 28_800
+# An image is left out if both sides are within the first limit, or one is within the second.
 _MAX_ICON_PIXELS = 64
 _MAX_TRACKER_PIXELS = 2
 _LAZY_SOURCES = ("data-src", "data-lazy-src", "data-original")
@@ -85,7 +86,10 @@ class News(NamedTuple):
 
 
 class Extras(NamedTuple):
-    """In a Page, addresses are as written. Stored, those of the site itself are paths."""
+    """What a page offers for the sitemap extensions.
+
+    In a Page, the addresses are as written. Once stored, those of the site itself are paths.
+    """
 
     news: News | None = None
     language: str | None = None
@@ -112,15 +116,15 @@ def load_extras(stored: str) -> Extras:
     )
 
 
-def read_extras(stated: Statements, content: LexborNode | None, wanted: Collection[str]) -> Extras:
-    alternates = tuple(stated.alternates) if "hreflang" in wanted else ()
-    videos = (v for v in _videos(stated, content) if v.is_complete) if "video" in wanted else ()
+def read_extras(metadata: Metadata, content: LexborNode | None, wanted: Collection[str]) -> Extras:
+    alternates = tuple(metadata.alternates) if "hreflang" in wanted else ()
+    videos = (v for v in _videos(metadata, content) if v.is_complete) if "video" in wanted else ()
     return Extras(
-        _news(stated) if "news" in wanted else None,
-        hreflang_code(stated.language) if alternates else None,
+        _news(metadata) if "news" in wanted else None,
+        hreflang_code(metadata.language) if alternates else None,
         alternates,
         tuple(videos),
-        tuple(dict.fromkeys(_images(stated, content))) if "image" in wanted else (),
+        tuple(dict.fromkeys(_images(metadata, content))) if "image" in wanted else (),
     )
 
 
@@ -129,20 +133,22 @@ def hreflang_code(text: str) -> str | None:
 
 
 def _plain(text: str, max_chars: int = _MAX_TEXT_CHARS) -> str:
-    """On one line, and with nothing that XML cannot hold."""
+    """Return the text on one line, shortened, and without characters that XML cannot hold."""
     text = " ".join(_NOT_IN_XML.sub("", text).split())
     return text if len(text) <= max_chars else text[: max_chars - 1].rstrip() + "…"
 
 
-def _images(stated: Statements, content: LexborNode | None) -> Iterator[str]:
+def _images(metadata: Metadata, content: LexborNode | None) -> Iterator[str]:
     nodes = content.css("img") if content else []
     sources = [_first_address(_sources(node)) for node in nodes if not _is_icon(node)]
-    sources.append(_first_address([stated.meta("og:image:secure_url", "og:image", "og:image:url")]))
+    sources.append(
+        _first_address([metadata.meta("og:image:secure_url", "og:image", "og:image:url")])
+    )
     return (one for one in sources if one and not _ICON_ADDRESS.search(one.partition("?")[0]))
 
 
 def _sources(image: LexborNode) -> Iterator[str | None]:
-    """Best first: where loading is lazy, src is a placeholder."""
+    """Yield an image's addresses, best first. With lazy loading, src is a placeholder."""
     yield from map(image.attributes.get, (*_LAZY_SOURCES, "src"))
     picture = image.parent if image.parent and image.parent.tag == "picture" else None
     for node in (image, picture and picture.css_first("source")):
@@ -161,34 +167,34 @@ def _is_icon(image: LexborNode) -> bool:
     attributes = image.attributes
     if _ICON_CLASS.search(attributes.get("class") or ""):
         return True
-    stated = (_PIXELS.fullmatch(attributes.get(side) or "") for side in ("width", "height"))
-    sides = [int(side[1]) for side in stated if side]
+    matches = (_PIXELS.fullmatch(attributes.get(side) or "") for side in ("width", "height"))
+    sides = [int(side[1]) for side in matches if side]
     return bool(sides) and (max(sides) <= _MAX_ICON_PIXELS or min(sides) <= _MAX_TRACKER_PIXELS)
 
 
-def _videos(stated: Statements, content: LexborNode | None) -> Iterator[Video]:
+def _videos(metadata: Metadata, content: LexborNode | None) -> Iterator[Video]:
     described = [
         Video(
-            stated.value(thing, "thumbnailUrl") or stated.value(thing, "thumbnail"),
-            _plain(stated.text(thing, "name"), _MAX_VIDEO_TITLE_CHARS),
-            _plain(stated.text(thing, "description")),
-            stated.value(thing, "contentUrl"),
-            stated.value(thing, "embedUrl"),
-            _seconds(stated.value(thing, "duration")),
+            metadata.value(thing, "thumbnailUrl") or metadata.value(thing, "thumbnail"),
+            _plain(metadata.text(thing, "name"), _MAX_VIDEO_TITLE_CHARS),
+            _plain(metadata.text(thing, "description")),
+            metadata.value(thing, "contentUrl"),
+            metadata.value(thing, "embedUrl"),
+            _seconds(metadata.value(thing, "duration")),
         )
-        for thing in stated.of_type("VideoObject")[:MAX_VIDEOS]
+        for thing in metadata.of_type("VideoObject")[:MAX_VIDEOS]
     ]
     yield from described
-    title = _plain(stated.title, _MAX_VIDEO_TITLE_CHARS)
-    description = _plain(stated.meta("og:description", "description"))
+    title = _plain(metadata.title, _MAX_VIDEO_TITLE_CHARS)
+    description = _plain(metadata.meta("og:description", "description"))
     if not any(video.is_complete for video in described):  # Or it is one of them again.
-        address = stated.meta("og:video:secure_url", "og:video", "og:video:url")
-        is_file = stated.meta("og:video:type").startswith("video/") or bool(
+        address = metadata.meta("og:video:secure_url", "og:video", "og:video:url")
+        is_file = metadata.meta("og:video:type").startswith("video/") or bool(
             re.search(r"\.(?:mp4|m4v|webm|ogv|mov)(?:\?|$)", address, re.IGNORECASE)
         )
         file, player = (address, "") if is_file else ("", address)
-        duration = _seconds(stated.meta("video:duration", "og:video:duration"))
-        yield Video(stated.meta("og:image"), title, description, file, player, duration)
+        duration = _seconds(metadata.meta("video:duration", "og:video:duration"))
+        yield Video(metadata.meta("og:image"), title, description, file, player, duration)
     for node in content.css("video[poster]")[:MAX_VIDEOS] if content else ():
         attributes = node.attributes
         name = attributes.get("title") or attributes.get("aria-label") or ""
@@ -203,7 +209,7 @@ def _videos(stated: Statements, content: LexborNode | None) -> Iterator[Video]:
 
 
 def _seconds(duration: str) -> int | None:
-    """From ISO 8601, or a number."""
+    """Parse a duration in ISO 8601 or in seconds. Return None if it is out of range."""
     if not (match := _DURATION.fullmatch(duration.strip())):
         return None
     hours, minutes, seconds, bare = (int(number or 0) for number in match.groups())
@@ -211,24 +217,26 @@ def _seconds(duration: str) -> int | None:
     return total if 1 <= total <= _MAX_DURATION_SEC else None
 
 
-def _news(stated: Statements) -> News | None:
-    articles = stated.of_type("NewsArticle")
-    headlines = {_plain(stated.text(article, "headline")) for article in articles}
+def _news(metadata: Metadata) -> News | None:
+    articles = metadata.of_type("NewsArticle")
+    headlines = {_plain(metadata.text(article, "headline")) for article in articles}
     if len(headlines) != 1:  # Several are a front page.
         return None
     article = articles[0]
     try:
-        moment = datetime.fromisoformat(stated.value(article, "datePublished").strip())
+        moment = datetime.fromisoformat(metadata.value(article, "datePublished").strip())
         utc = moment.astimezone(UTC) if moment.tzinfo else moment.replace(tzinfo=UTC)
     except (ValueError, OverflowError):
         return None
-    publisher = _plain(stated.text(article, "publisher"))
+    publisher = _plain(metadata.text(article, "publisher"))
     news = News(
         int(utc.timestamp()),
         # Without a zone, only the day is known.
         utc.isoformat(timespec="seconds") if moment.tzinfo else utc.date().isoformat(),
-        publisher if publisher and "://" not in publisher else _plain(stated.meta("og:site_name")),
-        _news_language(stated.language) or _news_language(stated.value(article, "inLanguage")),
+        publisher
+        if publisher and "://" not in publisher
+        else _plain(metadata.meta("og:site_name")),
+        _news_language(metadata.language) or _news_language(metadata.value(article, "inLanguage")),
         headlines.pop(),
     )
     return news if all(news) else None

@@ -1,9 +1,12 @@
-"""An outline: the fingerprints of a page's content, and how they are stored.
+"""Defines the fingerprint of a page's content, and how it is stored.
 
-A slot is a place in the page's tree, such as "the paragraphs of div.article". A mark is one
-fingerprint of a slot: a key that says what was measured, and a value. The value is the sum of its
-blocks' hashes. So the blocks' order doesn't matter, a long page needs no more marks than a short
-one, and the same sentence added to many pages changes all their values by the same amount.
+A slot is a place in the page's tree, such as "the paragraphs of div.article". A fingerprint is a
+set of features. A feature is one measurement of a slot: a key that says what was measured, and a
+value.
+
+The value is the sum of the hashes of the slot's blocks. So their order doesn't matter, a long page
+needs no more features than a short one, and the same sentence added to many pages changes all their
+values by the same amount.
 """
 
 import struct
@@ -12,9 +15,9 @@ from enum import IntEnum
 from hashlib import blake2b
 from typing import NamedTuple
 
-# Raise it with any change to how a page is measured: outlines of two versions are not compared.
+# Raise it with any change to how a page is measured: two versions are never compared.
 VERSION = 3
-MAX_STORED = 88  # marks of a page, which keeps its record under 1 KB
+MAX_STORED = 88  # features of a page, which keeps its record under 1 KB
 
 SLOTS = 1 << 24
 VALUES = 1 << 25
@@ -26,6 +29,8 @@ Key = int  # 24 bits of slot, 9 of context, 3 of Measure
 
 
 class Measure(IntEnum):
+    """What a feature measures in its slot."""
+
     WORDS = 0  # text without its numbers, and the names of images
     COUNT = 1  # a number in a short block, as in "23 available"
     FIGURE = 2  # a number in running text
@@ -54,48 +59,51 @@ def is_number(key: Key) -> bool:
 DATE_KEY = make_key(DATE_SLOT, Measure.DATE)
 
 
-class Outline(NamedTuple):
+class Fingerprint(NamedTuple):
+    """A page's features, and the keys of those that count for less."""
+
     values: dict[Key, int]  # those with the most text first
     outside: frozenset[Key] = frozenset()  # away from the page's heading and its longest text
     minor: frozenset[Key] = frozenset()  # short lists of links
     unsteady: frozenset[Key] = frozenset()  # seen to differ between two fetches in a row
-    is_partial: bool = False  # the page had more marks than are stored
+    is_partial: bool = False  # the page had more features than are stored
 
 
-def pack(outline: Outline) -> str:
-    """Return base64 of one byte for `is_partial`, then eight for each mark."""
-    outside, minor, unsteady = outline.outside, outline.minor, outline.unsteady
-    marks = [
+def pack(fingerprint: Fingerprint) -> str:
+    """Return base64 of one byte for `is_partial`, then eight for each feature."""
+    outside, minor, unsteady = fingerprint.outside, fingerprint.minor, fingerprint.unsteady
+    features = [
         (key << 3 | (key in outside) << 2 | (key in minor) << 1 | (key in unsteady)) << 25 | value
-        for key, value in outline.values.items()
+        for key, value in fingerprint.values.items()
     ]
-    return b64encode(struct.pack(f">?{len(marks)}Q", outline.is_partial, *marks)).decode()
+    return b64encode(struct.pack(f">?{len(features)}Q", fingerprint.is_partial, *features)).decode()
 
 
-def unpack(text: str) -> Outline:
+def unpack(text: str) -> Fingerprint:
     data = b64decode(text)
-    is_partial, *marks = struct.unpack(f">?{len(data) // 8}Q", data)
+    is_partial, *features = struct.unpack(f">?{len(data) // 8}Q", data)
     outside, minor, unsteady = (
-        frozenset([mark >> 28 for mark in marks if mark >> bit & 1]) for bit in (27, 26, 25)
+        frozenset([feature >> 28 for feature in features if feature >> bit & 1])
+        for bit in (27, 26, 25)
     )
-    values = {mark >> 28: mark % VALUES for mark in marks}
-    return Outline(values, outside, minor, unsteady, is_partial)
+    values = {feature >> 28: feature % VALUES for feature in features}
+    return Fingerprint(values, outside, minor, unsteady, is_partial)
 
 
 def digest(data: bytes) -> str:
     return blake2b(data, digest_size=12).hexdigest()
 
 
-def comparable_marks(outline: Outline) -> dict[Key, int]:
-    """Return the marks by which two URLs are taken to show the same page."""
-    left_out = outline.minor | outline.unsteady | {DATE_KEY}
-    return {key: value for key, value in outline.values.items() if key not in left_out}
+def comparable_features(fingerprint: Fingerprint) -> dict[Key, int]:
+    """Return the features by which two URLs are taken to show the same page."""
+    left_out = fingerprint.minor | fingerprint.unsteady | {DATE_KEY}
+    return {key: value for key, value in fingerprint.values.items() if key not in left_out}
 
 
-def sign(outline: Outline, extent: str = "") -> str:
+def signature_of(fingerprint: Fingerprint, extent: str = "") -> str:
     """Return a page's signature. `extent` says how much was measured of a page that was cut."""
-    marks = digest(ascii(sorted(comparable_marks(outline).items())).encode())
-    return f"{marks}/{extent}" if extent else marks
+    features = digest(ascii(sorted(comparable_features(fingerprint).items())).encode())
+    return f"{features}/{extent}" if extent else features
 
 
 def have_same_extent(signature: str, other: str) -> bool:
@@ -103,5 +111,5 @@ def have_same_extent(signature: str, other: str) -> bool:
     return signature.partition("/")[2] == other.partition("/")[2]
 
 
-def differing_keys(one: Outline, other: Outline) -> frozenset[Key]:
+def differing_keys(one: Fingerprint, other: Fingerprint) -> frozenset[Key]:
     return frozenset(key for key, _ in one.values.items() ^ other.values.items())

@@ -1,4 +1,4 @@
-"""How each language names months and says "3 days ago", from Unicode's CLDR through Babel."""
+"""Gives each language's month names and phrases like "3 days ago", from CLDR through Babel."""
 
 import re
 from contextlib import suppress
@@ -21,7 +21,7 @@ def language_of(tag: str | None) -> str:
 
 
 def _locales(language: str) -> list[Locale]:
-    """The language's, and English, which many themes leave untranslated."""
+    """Return the language's locale and English, which many themes leave untranslated."""
     locales = [Locale("en")]
     with suppress(UnknownLocaleError, ValueError):
         locales.append(Locale.parse(language))
@@ -45,7 +45,7 @@ def age_pattern(language: str) -> re.Pattern[str]:
 
 @lru_cache(maxsize=64)
 def month_numbers(language: str) -> dict[str, int]:
-    """By lower-case name, without a full stop."""
+    """Return the months' numbers by lower-case name, without a full stop."""
     return {
         name.lower().rstrip("."): number
         for locale in _locales(language)
@@ -57,7 +57,7 @@ def month_numbers(language: str) -> dict[str, int]:
 
 @lru_cache(maxsize=64)
 def calendar_words(language: str) -> frozenset[str]:
-    """The names of months and days, in lower case."""
+    """Return the names of months and days, in lower case."""
     days = (
         name.lower().rstrip(".")
         for locale in _locales(language)

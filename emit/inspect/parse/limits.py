@@ -66,9 +66,9 @@ def _until_too_deep(html: bytes) -> bytes:
 def _is_light(html: bytes) -> bool:
     """Whether the tree surely fits. This quick check spares most pages the exact one."""
     tags = html.count(b"<")
-    room = MAX_TREE_BYTES - tags * _TAG_BYTES - _most_attributes(html) * _ATTRIBUTE_BYTES
+    bytes_left = MAX_TREE_BYTES - tags * _TAG_BYTES - _most_attributes(html) * _ATTRIBUTE_BYTES
     for tag in _FORMATTING_TAG.finditer(html):
-        if room < 0:
+        if bytes_left < 0:
             break
         (name, rest), start = tag.groups(), tag.end()
         end = html.find(b"</%b>" % name, start)
@@ -76,8 +76,8 @@ def _is_light(html: bytes) -> bool:
         if end < 0 or _SAME_KIND[name.lower()].search(html, start, end):
             end = len(html)
         size = _TAG_BYTES + len(rest) + _most_attributes(rest) * _ATTRIBUTE_BYTES
-        room -= size * html.count(b"<", start, end)
-    return room >= 0
+        bytes_left -= size * html.count(b"<", start, end)
+    return bytes_left >= 0
 
 
 def _most_attributes(markup: bytes) -> int:
@@ -85,7 +85,7 @@ def _most_attributes(markup: bytes) -> int:
 
 
 def _until_too_large(html: bytes) -> bytes:
-    """Add up the memory that each tag will take, and stop before the first that has no room."""
+    """Add up the memory that each tag will take, and stop before the first that does not fit."""
     position = tree_bytes = 0
     foreign = 0  # open <svg> and <math> elements, in which <style> may hold tags
     unclosed = _UnclosedFormatting()

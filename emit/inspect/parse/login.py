@@ -10,11 +10,12 @@ from logpipe.rules.paths import excluded_by_path
 LOGIN_WORDS = re.compile(
     r"\b(?:log|sign)[ -]?(?:in|on)\b|password|protected|members only|restricted", re.IGNORECASE
 )
-# Finds a page that is worth a closer look.
+# A quick test for pages on which `only_offers_login` is worth running.
 LOGIN_LINK = """a:is([href*=login i], [href*=log-in i], [href*=logon i], [href*=signin i],
 [href*=sign-in i], [href*=sign_in i], [href*=auth i], [href*=sso i], [href*="next=" i])"""
 _RETURNS = ("login", "return", "redirect", "next=")
 _INVITATION = re.compile(r"\bto (?:\w+ ){0,2}(?:comment|reply|review|rate|vote)", re.IGNORECASE)
+# A page with more links after its heading is more than a login prompt.
 _MAX_LINKS = 3
 
 

@@ -1,9 +1,9 @@
-"""Measures a parsed page: from its tree to its outline."""
+"""Computes the fingerprint of a parsed page."""
 
 import re
 import sys
 from collections import Counter, defaultdict
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from functools import lru_cache
 from typing import NamedTuple
 from urllib.parse import unquote
@@ -19,9 +19,9 @@ from emit.inspect.parse.fingerprint import (
     SLOTS,
     TITLE_SLOT,
     VALUES,
+    Fingerprint,
     Key,
     Measure,
-    Outline,
     is_number,
     make_key,
     measure_of,
@@ -29,7 +29,6 @@ from emit.inspect.parse.fingerprint import (
 )
 from emit.inspect.parse.languages import age_pattern
 from emit.inspect.parse.numbers import Number, split_numbers
-from emit.inspect.parse.wording import has_more_letters, single_spaced, words
 
 _INLINE = frozenset(
     """a abbr b bdi bdo big cite code data del dfn em font i ins kbd label mark nobr picture q rp rt
@@ -39,12 +38,16 @@ _MEDIA = frozenset({"img", "iframe", "video", "audio", "embed"})
 # Their classes say "odd", "first" or "active", which changes with the order.
 _ITEMS = frozenset({"li", "tr", "td", "th"})
 _MEDIA_WEIGHT = 20  # as many characters of text
-_MAX_CONTEXTS = 8  # in a slot; the numbers of one that has more share a mark
-_MAX_SLOTS, _MAX_MARKS = 5000, 15_000
+_MAX_CONTEXTS = 8  # in a slot; the numbers of one that has more share a feature
+_MAX_SLOTS, _MAX_FEATURES = 5000, 15_000
 _UNMEASURED = SLOTS  # stands for each slot after _MAX_SLOTS
 MAX_TEXTS, _MAX_TEXTS_CHARS = 10_000, 500_000
 # Named here because looking up an enum's member is slow, and each block would do it.
 _WORDS, _UNTIED = Measure.WORDS, (Measure.PRICE, Measure.AGE)
+
+_WORD = re.compile(r"\w+")
+# A longer text is processed in pieces, so that no list of all its words is built.
+_STRETCH_CHARS = 50_000
 
 
 class Text(NamedTuple):
@@ -57,13 +60,16 @@ class Text(NamedTuple):
     is_minor: bool
 
 
-def outline_document(data: bytes) -> Outline:
-    return Outline({make_key(DOCUMENT_SLOT, Measure.WORDS): crc32(data) % VALUES})
+def fingerprint_document(data: bytes) -> Fingerprint:
+    return Fingerprint({make_key(DOCUMENT_SLOT, Measure.WORDS): crc32(data) % VALUES})
 
 
 @lru_cache(maxsize=8192)
 def _child_slot(parent: int, tag: str, name: str) -> int:
-    """Only the first class, without digits: the others often tell of one page, as "post-12"."""
+    """Return the slot of an element, from its parent's slot, its tag and its first class.
+
+    Digits and further classes are left out, since they often name one page, as "post-12" does.
+    """
     first = re.sub(r"[\d_-]+", "", "".join(name.split()[:1]))
     return _hash(f"{tag}.{first}", parent) % SLOTS
 
@@ -87,8 +93,8 @@ class _Block:
 _Stack = list[tuple[LexborNode | None, _Block, int]]
 
 
-class Meter:
-    """Adds up the blocks of one page."""
+class Fingerprinter:
+    """Walks the blocks of one page, and adds them up into its fingerprint."""
 
     def __init__(self, url: str, language: str, max_blocks: int = sys.maxsize) -> None:
         self.blocks_left = max_blocks
@@ -102,13 +108,13 @@ class Meter:
         self._with_text: set[int] = set()  # the slots that hold more than links
         self._heading: int | None = None
         self._blocks: list[tuple[int, str]] = []
-        self._room_chars, self._unkept = _MAX_TEXTS_CHARS, 0  # the latter is a sum of hashes
+        self._chars_left, self._unkept = _MAX_TEXTS_CHARS, 0  # the latter is a sum of hashes
         self._is_whole_body = self._has_dropped_numbers = False
 
     @property
     def chars(self) -> int:
         """The length of the text so far."""
-        return _MAX_TEXTS_CHARS - self._room_chars
+        return _MAX_TEXTS_CHARS - self._chars_left
 
     @property
     def is_full(self) -> bool:
@@ -122,15 +128,15 @@ class Meter:
             self._is_whole_body = self._is_whole_body or root.tag == "body"
             self._walk(root, skipped, prices)
 
-    def finish(self, title: str, declared_at: int | None) -> tuple[Outline, list[Text]]:
+    def finish(self, title: str, declared_at: int | None) -> tuple[Fingerprint, list[Text]]:
         self._add_title(title)
-        outline = self._outline()
+        fingerprint = self._fingerprint()
         if declared_at:
-            outline.values[DATE_KEY] = declared_at % VALUES
-        return outline, self._texts(outline)
+            fingerprint.values[DATE_KEY] = declared_at % VALUES
+        return fingerprint, self._texts(fingerprint)
 
     def _walk(self, root: LexborNode, skipped: Collection[int], prices: Collection[int]) -> None:
-        """Not recursive, since a page may nest deeper than Python can."""
+        """Measure each block under `root`, without recursion: a page may nest very deeply."""
         block, node = _Block(0, is_price=False), root.first_child
         stack: _Stack = []
         while self.blocks_left and (node is not None or stack):
@@ -210,18 +216,18 @@ class Meter:
             self._add_numbers(slot, numbers, value, len(text))
 
     def _keep(self, slot: int, text: str) -> None:
-        """Of what there is no room for, keep enough to tell two pages apart."""
+        """Keep a block's text. Past the limits keep only its hash, to tell two pages apart."""
         self.blocks_left -= 1
-        if len(text) <= self._room_chars and len(self._blocks) < MAX_TEXTS:
+        if len(text) <= self._chars_left and len(self._blocks) < MAX_TEXTS:
             self._blocks.append((slot, text))
         else:
             self._unkept += _hash(text)
-            if self._room_chars > 0 and len(self._blocks) < MAX_TEXTS:
-                self._blocks.append((slot, text[: self._room_chars]))
-        self._room_chars -= len(text)
+            if self._chars_left > 0 and len(self._blocks) < MAX_TEXTS:
+                self._blocks.append((slot, text[: self._chars_left]))
+        self._chars_left -= len(text)
 
     def _add_title(self, title: str) -> None:
-        """Word by word, so that a new site name changes every title by the same amount."""
+        """Measure the title word by word, so that a new site name changes all titles alike."""
         text = self._without_echo(single_spaced(title))
         wording, numbers = split_numbers(text, self._ages)
         self._add(make_key(TITLE_SLOT, Measure.WORDS), sum(map(_hash, words(wording))), 0)
@@ -234,7 +240,7 @@ class Meter:
             # Tied to its sentence, so that two numbers that swap places are a change.
             tie = 0 if measure in _UNTIED else wording + place
             key = make_key(slot, measure, context)
-            if len(self._values) < _MAX_MARKS or key in self._values:
+            if len(self._values) < _MAX_FEATURES or key in self._values:
                 self._add(key, _hash(f"{tie} {digits}"), weight)
             else:
                 self._has_dropped_numbers = True
@@ -259,7 +265,7 @@ class Meter:
             text = text.replace(echo, "")
         return text
 
-    def _outline(self) -> Outline:
+    def _fingerprint(self) -> Fingerprint:
         self._fold_contexts()
         weights = self._weights
         measured = (key for key in weights if slot_of(key) != _UNMEASURED)
@@ -273,18 +279,23 @@ class Meter:
             if slot_of(key) not in self._with_text
             and weights.get(make_key(slot_of(key), Measure.WORDS), 0) < little
         )
-        return Outline({key: self._values[key] % VALUES for key in keys}, outside, minor)
+        return Fingerprint({key: self._values[key] % VALUES for key in keys}, outside, minor)
 
-    def _texts(self, outline: Outline) -> list[Text]:
-        minor, with_text, heading = {*map(slot_of, outline.minor)}, self._with_text, self._heading
+    def _texts(self, fingerprint: Fingerprint) -> list[Text]:
+        minor, with_text, heading = (
+            {*map(slot_of, fingerprint.minor)},
+            self._with_text,
+            self._heading,
+        )
         texts = [Text(s, t, s not in with_text, s == heading, s in minor) for s, t in self._blocks]
         if self._unkept:
-            # In the longest text's slot, so that it also sets the page's gist apart.
-            slots = (slot_of(key) for key in outline.values if slot_of(key) in with_text)
+            # In the longest text's slot, so that it also changes the page's `main_text_key`.
+            slots = (slot_of(key) for key in fingerprint.values if slot_of(key) in with_text)
             texts.append(Text(next(slots, 0), f"{self._unkept:x}", False, False, False))
         return texts
 
     def _fold_contexts(self) -> None:
+        """Merge the number features of a slot that has more than _MAX_CONTEXTS of one kind."""
         groups = {key: (slot_of(key), measure_of(key)) for key in self._values if is_number(key)}
         sizes = Counter(groups.values())
         for key, (slot, measure) in groups.items():
@@ -295,21 +306,52 @@ class Meter:
                 self._weights[folded] = max(self._weights[folded], weight)
 
     def _outside(self, keys: list[Key]) -> frozenset[Key]:
-        """Without a <main>, the content is the part that holds the heading and the longest text."""
+        """Return the keys that lie outside the content, on a page without <main>.
+
+        The content is then the smallest part that holds both the heading and the longest text.
+        """
         longest = next((slot_of(key) for key in keys if slot_of(key) in self._with_text), None)
         if self._heading is None or longest in (None, TITLE_SLOT, self._heading):
             return frozenset()
-        around_heading = set(self._lineage(self._heading))
-        content = next(slot for slot in self._lineage(longest or 0) if slot in around_heading)
+        around_heading = set(self._ancestors(self._heading))
+        content = next(slot for slot in self._ancestors(longest or 0) if slot in around_heading)
         return frozenset(
             key
             for key in keys
-            if slot_of(key) != TITLE_SLOT and content not in self._lineage(slot_of(key))
+            if slot_of(key) != TITLE_SLOT and content not in self._ancestors(slot_of(key))
         )
 
-    def _lineage(self, slot: int) -> list[int]:
-        """The slot and those around it, out to the root's, which is 0."""
+    def _ancestors(self, slot: int) -> list[int]:
+        """Return the slot and those around it, out to the root's, which is 0."""
         found = [slot]
         while slot:  # A parent is always entered before its child, so this ends.
             found.append(slot := self._parents.get(slot, 0))
         return found
+
+
+def single_spaced(text: str) -> str:
+    if len(text) <= _STRETCH_CHARS:
+        return " ".join(text.split())
+    stretches = (" ".join(one.split()) for one in _stretches(text))
+    return " ".join(filter(None, stretches))
+
+
+def _stretches(text: str) -> Iterator[str]:
+    """Split the text into pieces that each end with a whole word."""
+    return (one[0] for one in re.finditer(rf"(?s).{{1,{_STRETCH_CHARS}}}\S*", text))
+
+
+def words(text: str) -> Iterator[str]:
+    return (word[0] for word in _WORD.finditer(text))
+
+
+def has_more_letters(text: str, other: str) -> bool:
+    """Whether `text` has more letters than `other`. Its start is tried first, to save time."""
+    if text == other:
+        return False
+    count = _letters(other)
+    return _letters(text[: 2 * count + 8]) > count or _letters(text) > count
+
+
+def _letters(text: str) -> int:
+    return sum(map(len, _WORD.findall(text) if len(text) <= _STRETCH_CHARS else words(text)))

@@ -13,6 +13,7 @@ from emit.inspect.parse.languages import is_currency
 
 # A longer block is running text, where a number is part of what the author says.
 _MAX_LABEL_CHARS = 80
+# A phrase such as "3 days ago" is looked for only in a block up to this long.
 _MAX_AGE_BLOCK_CHARS = 300
 # A word this long, with a digit in it, is taken for a token.
 _MIN_TOKEN_CHARS = 16
@@ -86,7 +87,7 @@ def _numbers(text: str, spans: Iterable[tuple[int, int, bool]], is_price: bool) 
 
 
 def _has_digit(text: str) -> bool:
-    """Most text has none, and bytes are far quicker to search than a pattern is to run."""
+    """Whether the text has a digit. Most has none, and bytes are quicker than a pattern."""
     rest = text.encode(errors="replace").translate(None, _OTHER_ASCII)
     return bool(rest) and _DIGIT.search(rest.decode()) is not None
 
@@ -110,19 +111,23 @@ def _spans(text: str) -> Iterator[tuple[int, int, bool]]:
 
 def _has_currency(before: str, after: str) -> bool:
     before, after = before.rstrip(), after.lstrip()
-    for sign in before[-1:] + after[:1]:
-        if sign in "円元원" or unicodedata.category(sign) == "Sc":
+    for symbol in before[-1:] + after[:1]:
+        if symbol in "円元원" or unicodedata.category(symbol) == "Sc":
             return True
     return any(code.isupper() and is_currency(code) for code in (before[-3:], after[:3]))
 
 
 def _is_amount(text: str, digits: str, after: str, *, is_price: bool) -> bool:
-    """Among words, "1.23" may be seconds or stars, and a price's box may hold "3 left"."""
+    """Whether a number without a currency is a price.
+
+    Among words, "1.23" may be seconds or stars, and a price's box may hold "3 left".
+    """
     has_cents = _AMOUNT.fullmatch(digits) is not None
     return (has_cents or not _WORD_AFTER.match(after)) if is_price else has_cents and text == digits
 
 
 def _label(before: str, after: str) -> str:
+    """Return the word beside a number that says what it counts."""
     right = _WORD_AFTER.match(after)
     if right and ":" not in before and "\uff1a" not in before:  # It spares the slow search.
         return right[1]

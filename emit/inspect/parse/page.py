@@ -8,18 +8,23 @@ from typing import NamedTuple
 
 from selectolax.lexbor import LexborHTMLParser, LexborNode, preprocess_input  # type: ignore[attr-defined]
 
-from emit.inspect.parse.content import Reading, find_content, strip_to_article
-from emit.inspect.parse.declared import Declared
+from emit.inspect.parse.content import ParseOptions, find_content, strip_to_article
 from emit.inspect.parse.extras import MAX_ALTERNATES, MAX_VIDEOS, Extras, read_extras
-from emit.inspect.parse.fingerprint import DATE_SLOT, TITLE_SLOT, Outline, digest, sign, slot_of
+from emit.inspect.parse.fingerprint import (
+    DATE_SLOT,
+    TITLE_SLOT,
+    Fingerprint,
+    digest,
+    signature_of,
+    slot_of,
+)
 from emit.inspect.parse.languages import language_of
 from emit.inspect.parse.limits import within_limits
 from emit.inspect.parse.login import LOGIN_LINK, LOGIN_WORDS, only_offers_login
-from emit.inspect.parse.measure import Meter, Text, outline_document
+from emit.inspect.parse.measure import Fingerprinter, Text, fingerprint_document, single_spaced
+from emit.inspect.parse.metadata import Declared, Metadata
 from emit.inspect.parse.printed_date import printed_date
-from emit.inspect.parse.similarity import Likeness, measure_likeness
-from emit.inspect.parse.statements import Statements
-from emit.inspect.parse.wording import single_spaced
+from emit.inspect.parse.similarity import Similarity, measure_similarity
 from logpipe.files import MIB
 
 MAX_PAGE_BYTES = 5 * MIB
@@ -35,18 +40,23 @@ _MAX_TITLE_CHARS = 2000
 _TYPED = "input:is(:not([type]), [type=text i], [type=email i], [type=tel i])"
 _CHOSEN = "form:not([method=post i]) :is(select, input:not([type=hidden i], [type=submit i]))[name]"
 _APP_ROOT = "body > [id]:empty, #root, #app, #__next, #__nuxt, app-root"
+# A page with more text is not the empty shell of a single-page app.
 _MAX_SHELL_CHARS = 100
 _PASSWORD = "input[type=password i]"
+# A page with a password field is a login wall if it has less text than this. The second limit
+# applies if its title speaks of logging in.
 _BARE_FORM_CHARS = 200
 _TITLED_FORM_CHARS = 2000
 _LOGIN_NOTE_CHARS = 300  # a heading and a sentence or two
 _BYTE_ORDER_MARKS = (codecs.BOM_UTF8, codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)
-_BY_DEFAULT = Reading()
+_BY_DEFAULT = ParseOptions()
 
 
 class Page(NamedTuple):
+    """Everything that is read from one page or document."""
+
     signature: str  # the same for two URLs that show the same page
-    outline: Outline
+    fingerprint: Fingerprint
     canonicals: tuple[str, ...] = ()  # as written
     base: str | None = None
     noindex: bool = False
@@ -60,7 +70,7 @@ class Page(NamedTuple):
     is_all_ignored: bool = False  # IgnoreSelectors leaves only the title
     is_partial: bool = False  # it passes a limit, so some edits would not show
     # The rest only for a page that the origin has served.
-    likeness: Likeness | None = None
+    similarity: Similarity | None = None
     title: str = ""
     texts: Sequence[Text] = ()
     fields: frozenset[str] = frozenset()  # what a visitor can type or choose in its GET forms
@@ -68,48 +78,50 @@ class Page(NamedTuple):
 
 def read_document(data: bytes) -> Page:
     key = digest(data)
-    return Page(key, outline_document(data), likeness=Likeness(key[:16]))
+    return Page(key, fingerprint_document(data), similarity=Similarity(key[:16]))
 
 
 def read_html(
-    data: bytes, url: str, charset: str | None = None, reading: Reading = _BY_DEFAULT
+    data: bytes, url: str, charset: str | None = None, options: ParseOptions = _BY_DEFAULT
 ) -> Page:
     tree, is_cut = _parse(data, charset)
     declared = Declared()
     declared.read(tree)
     title = single_spaced(declared.title)[:_MAX_TITLE_CHARS]
     language = language_of(tree.root.attributes.get("lang") if tree.root else None)
-    wants_links = ("links" in reading.details or reading.is_served) and not declared.nofollow
+    wants_links = ("links" in options.details or options.is_served) and not declared.nofollow
     links = _first_distinct(_links(tree)) if wants_links else ()
-    stated = Statements(tree) if {*reading.details} - {"links"} else None
+    metadata = Metadata(tree) if {*options.details} - {"links"} else None
 
-    roots, skipped, matches_selector = find_content(tree, reading)
-    meter = Meter(url, language, MAX_BLOCKS_IF_CUT) if is_cut else Meter(url, language)
-    meter.add(roots, skipped)
-    outline, texts = meter.finish(declared.title, declared.modified_at)
-    slots = set(map(slot_of, outline.values))
+    roots, skipped, matches_selector = find_content(tree, options)
+    fingerprinter = (
+        Fingerprinter(url, language, MAX_BLOCKS_IF_CUT) if is_cut else Fingerprinter(url, language)
+    )
+    fingerprinter.add(roots, skipped)
+    fingerprint, texts = fingerprinter.finish(declared.title, declared.modified_at)
+    slots = set(map(slot_of, fingerprint.values))
     page = Page(
-        sign(outline, _extent(meter) if is_cut else ""),
-        outline,
+        signature_of(fingerprint, _extent(fingerprinter) if is_cut else ""),
+        fingerprint,
         canonicals=tuple(declared.canonicals[:MAX_LISTED]),
         base=declared.base,
         noindex=declared.noindex,
         refreshes_to=declared.refresh and declared.refresh.strip(),
         declared_at=declared.modified_at,
         links=links,
-        misses_selector=bool(reading.content) and not matches_selector,
-        is_all_ignored=bool(reading.ignored) and slots <= {TITLE_SLOT, DATE_SLOT},
-        is_partial=is_cut or meter.is_full,
+        misses_selector=bool(options.content) and not matches_selector,
+        is_all_ignored=bool(options.ignored) and slots <= {TITLE_SLOT, DATE_SLOT},
+        is_partial=is_cut or fingerprinter.is_full,
     )
-    if reading.is_served:
+    if options.is_served:
         has_form = any(map(_has_form, roots))
-        likeness = measure_likeness(
-            texts, outline, url=url, title=title, language=language, has_form=has_form
+        similarity = measure_similarity(
+            texts, fingerprint, url=url, title=title, language=language, has_form=has_form
         )
-        is_shell = meter.chars <= _MAX_SHELL_CHARS and _is_shell(tree, has_text=bool(texts))
+        is_shell = fingerprinter.chars <= _MAX_SHELL_CHARS and _is_shell(tree, has_text=bool(texts))
         names = ((node.attributes["name"] or "").lower() for node in tree.css(_CHOSEN))
         page = page._replace(
-            likeness=likeness._replace(is_shell=is_shell),
+            similarity=similarity._replace(is_shell=is_shell),
             title=title,
             texts=texts,
             fields=frozenset(_first_distinct(names)),
@@ -118,14 +130,14 @@ def read_html(
     # From here on the tree is cut down, so what needs the scripts comes first.
     tree.strip_tags(["script", "style"])
     printed_at = printed_date(tree.body.text(separator=" ") if tree.body else "", language)
-    # A file is its author's own, but a program may show a login link in place of any page.
-    is_short = reading.is_served and meter.chars < _TITLED_FORM_CHARS
+    # Only a program, and not a static file, may show a login link in place of any page.
+    is_short = options.is_served and fingerprinter.chars < _TITLED_FORM_CHARS
     may_be_login = bool(tree.css_first(_PASSWORD) or (is_short and tree.css_first(LOGIN_LINK)))
-    article = strip_to_article(tree, reading) if stated or may_be_login else None
+    article = strip_to_article(tree, options) if metadata or may_be_login else None
     return page._replace(
         printed_at=printed_at,
         is_login_wall=may_be_login and _is_login_wall(article, title, is_short=is_short),
-        extras=_extras(stated, article, reading) if stated else None,
+        extras=_extras(metadata, article, options) if metadata else None,
     )
 
 
@@ -149,26 +161,26 @@ def _as_utf8(data: bytes, charset: str | None) -> bytes:
     return html
 
 
-def _extent(meter: Meter) -> str:
+def _extent(fingerprinter: Fingerprinter) -> str:
     """Say how much was measured of a page that was cut: all blocks allowed, or up to the cut."""
-    return f"{meter.chars}c" if meter.blocks_left else f"{MAX_BLOCKS_IF_CUT}b"
+    return f"{fingerprinter.chars}c" if fingerprinter.blocks_left else f"{MAX_BLOCKS_IF_CUT}b"
 
 
 def _first_distinct(strings: Iterable[str]) -> tuple[str, ...]:
-    """Return the first distinct strings, as many as there is room for."""
+    """Return the first distinct strings, up to the limits on their count and length."""
     found: dict[str, None] = {}
-    room_chars = _MAX_LISTED_CHARS
+    chars_left = _MAX_LISTED_CHARS
     for one in strings:
         if len(found) == MAX_LISTED:
             break
-        if one and one not in found and len(one) <= room_chars:
+        if one and one not in found and len(one) <= chars_left:
             found[one] = None
-            room_chars -= len(one)
+            chars_left -= len(one)
     return tuple(found)
 
 
-def _extras(stated: Statements, article: LexborNode | None, reading: Reading) -> Extras:
-    extras = read_extras(stated, article, reading.details)
+def _extras(metadata: Metadata, article: LexborNode | None, options: ParseOptions) -> Extras:
+    extras = read_extras(metadata, article, options.details)
     # More than can be published, since some will be refused.
     return extras._replace(
         alternates=extras.alternates[: 10 * MAX_ALTERNATES],
@@ -185,7 +197,7 @@ def _is_shell(tree: LexborHTMLParser, *, has_text: bool) -> bool:
 
 
 def _has_form(root: LexborNode) -> bool:
-    """Whether it has one to fill in, as opposed to a search box or a button."""
+    """Whether the content has a form to fill in, as opposed to a search box or a button."""
     return bool(root.css_first(f"textarea, {_PASSWORD}")) or len(root.css(_TYPED)) > 1
 
 

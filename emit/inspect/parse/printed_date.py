@@ -31,20 +31,24 @@ _YEARS = (re.compile(r"19\d\d(?!\d)"), re.compile(r"20\d\d(?!\d)"))
 _DATE = re.compile(
     r"""[^\d.]{0,20}?(?:
       (?P<year>\d{4})\s?[-/.年년]\s?(?P<month>\d\d?)\s?[-/.月월]\s?(?P<day>\d\d?)
-    | (?P<first>\d\d?)(?P<mark>[-/.])\s?(?P<second>\d\d?)[-/.]\s?(?P<year2>\d{4})
+    | (?P<first>\d\d?)(?P<separator>[-/.])\s?(?P<second>\d\d?)[-/.]\s?(?P<year2>\d{4})
     | (?P<day3>\d\d?)(?:\.|st|nd|rd|th|er)?\s(?:de\s)?(?P<name3>[^\s\d.,]+)[.,]?\s(?:de\s)?
       (?P<year3>\d{4})
     | \b(?P<name4>[^\s\d.,]+)\.?\s(?P<day4>\d\d?)(?:st|nd|rd|th)?,?\s(?P<year4>\d{4})
     )(?!\d)""",
     re.VERBOSE,
 )
+# How far before a year its label may begin.
 _WINDOW_CHARS = 120
 _MAX_YEARS = 2000
 _OF_THE_SITE = re.compile(r"site\W{1,3}(?:was\s)?\Z", re.IGNORECASE)
 
 
 def printed_date(text: str, language: str) -> int | None:
-    """Return the start of that day in UTC. None unless every labelled date means the same day."""
+    """Return the start, in UTC, of the day that the text gives as that of its last change.
+
+    Return None unless all such dates in the text mean the same day.
+    """
     days = set(_labelled_days(text, language))
     day = days.pop() if len(days) == 1 else None
     return timegm(day.timetuple()) if day else None
@@ -76,7 +80,7 @@ def _day(found: re.Match[str], language: str) -> date | None:
         day, month = int(found["first"]), int(found["second"])
         if month > 12:
             day, month = month, day
-        elif day <= 12 and day != month and found["mark"] != ".":
+        elif day <= 12 and day != month and found["separator"] != ".":
             return None  # 03/04/2025 is in March or in April.
     try:
         return date(int(year), month, day)

@@ -1,4 +1,4 @@
-"""Fingerprints by which a page is compared with other pages, rather than with its past. Pure."""
+"""Computes the keys by which a page is compared with other pages, to find duplicates. Pure."""
 
 import re
 from collections import Counter
@@ -7,7 +7,7 @@ from http import HTTPStatus
 from typing import NamedTuple
 from urllib.parse import unquote_plus
 
-from emit.inspect.parse.fingerprint import Measure, Outline, digest, measure_of, slot_of
+from emit.inspect.parse.fingerprint import Fingerprint, Measure, digest, measure_of, slot_of
 from emit.inspect.parse.languages import calendar_words
 from emit.inspect.parse.measure import Text
 
@@ -20,8 +20,10 @@ _DATED = re.compile(
 )
 _TIMING = re.compile(r"[0-9](?:\.[0-9]+\s?m?s(?:ec[a-z]*)?|[0-9]{0,3}\s?ms)\b")
 _ID = re.compile("[0-9][0-9a-f]{3}")
-_MIN_GIST_CHARS = 40
-_MIN_FRAME_CHARS = 20
+# A shorter text gets no key of that kind, since unrelated pages could share it.
+_MIN_MAIN_TEXT_CHARS = 40
+_MIN_BOILERPLATE_CHARS = 20
+# The lengths of the main text for `is_mostly_main_text`, `is_stub` and `is_error`.
 _MIN_ARTICLE_CHARS = 200
 _MAX_STUB_CHARS = 100
 _MAX_ERROR_CHARS = 500
@@ -36,16 +38,18 @@ _ERROR_NAMES = "|".join(
 _ERROR_HEADING = re.compile(rf"(?:error\W*)?(?:[45][0-9][0-9]\W*)?({_ERROR_NAMES})\W*", re.I)
 
 
-class Likeness(NamedTuple):
-    text: str  # all of its text. Equal for two copies
+class Similarity(NamedTuple):
+    """Hashes of parts of a page, and traits that say how far equal hashes can be trusted."""
+
+    text: str  # all of its text. Equal for two duplicates
     # Its heading and longest text. Equal for a page and its print view, or its review form.
-    gist: str | None = None
-    gist_slot: int = 0
+    main_text_key: str | None = None
+    main_text_slot: int = 0
     # Its text without its name. Equal for pages that have only a name: forms, empty listings.
-    frame: str | None = None
-    has_unmeasured: bool = False  # text that its outline leaves out: its URL, a date or an id
+    boilerplate_key: str | None = None
+    has_unmeasured: bool = False  # text that its fingerprint leaves out: its URL, a date or an id
     is_shell: bool = False  # empty but for scripts, as a single-page app is
-    is_mostly_gist: bool = False  # a long text with little beside it, and no price
+    is_mostly_main_text: bool = False  # a long text with little beside it, and no price
     is_stub: bool = False  # a sentence or two
     is_error: bool = False  # a short text under the name of an error
     names_itself: bool = False  # the last part of its URL is its heading, or an id in its text
@@ -55,30 +59,39 @@ def _text_key(texts: Sequence[Text], title: str) -> str:
     return _key([title, *(one.text for one in texts if not one.is_minor)])
 
 
-def measure_likeness(
-    texts: Sequence[Text], outline: Outline, *, url: str, title: str, language: str, has_form: bool
-) -> Likeness:
+def measure_similarity(
+    texts: Sequence[Text],
+    fingerprint: Fingerprint,
+    *,
+    url: str,
+    title: str,
+    language: str,
+    has_form: bool,
+) -> Similarity:
     chars: Counter[int] = Counter()
     for one in texts:
         chars[one.slot] += 0 if one.is_link else len(one.text)
     heading = next((one.text for one in texts if one.is_heading), title)
     slot, length = max(chars.items(), key=lambda item: item[1], default=(0, 0))
     main = (one.text for one in texts if one.slot == slot)
-    gist = _key([heading, *main]) if length >= _MIN_GIST_CHARS else None
-    outside = set(map(slot_of, outline.outside))
+    main_text_key = _key([heading, *main]) if length >= _MIN_MAIN_TEXT_CHARS else None
+    outside = set(map(slot_of, fingerprint.outside))
     if _DATED.search(url):
-        frame = _calendar_frame(texts, url, language)
-    elif any(measure_of(k) == Measure.PRICE and slot_of(k) not in outside for k in outline.values):
-        frame = None  # A name and a price are a product.
+        boilerplate_key = _calendar_boilerplate_key(texts, url, language)
+    elif any(
+        measure_of(k) == Measure.PRICE and slot_of(k) not in outside for k in fingerprint.values
+    ):
+        boilerplate_key = None  # A name and a price are a product.
     else:
-        frame = _frame(texts, f"{title} {heading}", url if has_form else "")
+        boilerplate_key = _boilerplate_key(texts, f"{title} {heading}", url if has_form else "")
     path = url.partition("?")[0]
     unmeasured = any(path in one.text or _ID.search(one.text) for one in texts if not one.is_link)
     shown = sum(len(one.text) for one in texts if not one.is_minor)
     error = _ERROR_HEADING.fullmatch(heading)
-    return Likeness(
-        *(_text_key(texts, title), gist, slot, frame, unmeasured),
-        is_mostly_gist=frame is not None and length >= max(_MIN_ARTICLE_CHARS, shown / 2),
+    return Similarity(
+        *(_text_key(texts, title), main_text_key, slot, boilerplate_key, unmeasured),
+        is_mostly_main_text=boilerplate_key is not None
+        and length >= max(_MIN_ARTICLE_CHARS, shown / 2),
         is_stub=length <= _MAX_STUB_CHARS and all(o.is_minor or not o.is_link for o in texts),
         # An article about an error has its name in the URL too.
         is_error=bool(error and length <= _MAX_ERROR_CHARS and not repeats(url, error[1])),
@@ -92,18 +105,25 @@ def _names_itself(name: str, heading: str, texts: Sequence[Text]) -> bool:
     return bool(name) and _words(unquote_plus(name)) == _words(heading)
 
 
-def _frame(texts: Sequence[Text], names: str, url: str) -> str | None:
-    """A form may name its subject anywhere, so there the URL's words are left out too."""
-    # Nor is a picture made of signs any content, as in a test for robots.
+def _boilerplate_key(texts: Sequence[Text], names: str, url: str) -> str | None:
+    """Hash the page's text without its title and heading. Return None if too little is left.
+
+    `url` is given for a page with a form. A form may name its subject anywhere, so the URL's words
+    are left out too.
+    """
+    # Blocks without a word are left out too, such as the ASCII art of a CAPTCHA.
     kept = [one.text for one in texts if one.text not in names and _WORD.search(one.text)]
-    # Or short articles above a comment form would count too.
+    # The key includes the URL's last part, or short articles above a comment form would match.
     if action := re.sub("[0-9]+", "#", url.partition("?")[0].rstrip("/").rpartition("/")[2]):
         echoed = {*_words(unquote_plus(url)), *_words(names)}
         kept = [" ".join(word for word in _words(text) if word not in echoed) for text in kept]
-    return _key([action, *kept]) if action or sum(map(len, kept)) >= _MIN_FRAME_CHARS else None
+    return (
+        _key([action, *kept]) if action or sum(map(len, kept)) >= _MIN_BOILERPLATE_CHARS else None
+    )
 
 
-def _calendar_frame(texts: Sequence[Text], url: str, language: str) -> str:
+def _calendar_boilerplate_key(texts: Sequence[Text], url: str, language: str) -> str:
+    """Hash the words of a page with a date in its URL, leaving out the calendar's own."""
     years = [int(year) for year in re.findall(_YEAR, url)]
     dates = calendar_words(language) | {str(year + step) for year in years for step in (-1, 0, 1)}
     words = {word.lstrip("0") for one in texts for word in _words(one.text)}
@@ -114,7 +134,7 @@ def _calendar_frame(texts: Sequence[Text], url: str, language: str) -> str:
 
 
 def without_echo(texts: Sequence[Text], title: str, asked: str) -> list[str]:
-    """Return the wording of a page but for `asked`, which a soft 404 may repeat in any spelling."""
+    """Return the page's wording with `asked` masked, since a soft 404 may repeat it."""
     echo = " ".join(filter(_LETTER.match, _words(unquote_plus(asked))))
     wordings = (
         " ".join(filter(_LETTER.match, _words(text)))
@@ -138,5 +158,5 @@ def _key(texts: Iterable[str]) -> str:
 
 
 def without_timings(text: str) -> str:
-    """Leave out how long the page took to make."""
+    """Remove timings such as "0.12 s", which say how long the page took to make."""
     return _TIMING.sub("", text)

@@ -27,7 +27,7 @@ from logpipe.rules.site import SiteRules
 
 @dataclass(frozen=True, slots=True)
 class Evidence:
-    pages: Relation  # for each URL: the decision, the log's last word and the last look
+    pages: Relation  # for each URL: the decision, the log's last word and the last fetch
     rules: SiteRules
     is_out_of_time: bool
     is_origin_down: bool
@@ -88,7 +88,7 @@ def _without_404s(work: Workspace, traffic: Relation, is_entry: str) -> Relation
 
 
 def _make_due(job: SiteRun, is_entry: str) -> None:
-    """Have pages fetched anew. Afterwards only this run's looks are dated `job.now`."""
+    """Have pages fetched anew. Afterwards only this run's fetches are dated `job.now`."""
     work, catalog = job.work, job.catalog
     with work.temporary():
         rows = f"""SELECT * REPLACE (least(checked_at, {job.now - 1}) AS checked_at,
@@ -107,12 +107,12 @@ def _pages(
             if({STATUS.at} >= {since}, {STATUS.at}, NULL) AS logged_at,
             {STATUS.number} AS logged_status, {WITHDRAWN} AS withdrawn
         FROM {urls}"""
-    looks = f"""SELECT url, checked_at, status, canonical, same_as, location, lastmod, evidence,
-            watched_from, changed_at, previous_changed_at, coalesce(edits, 0) AS edits,
-            nullif(coalesce(finding, likeness), '{Reason.UNCONFIRMED}') AS finding,
+    inspections = f"""SELECT url, checked_at, status, canonical, duplicate_of, location, lastmod,
+            evidence, watched_from, changed_at, previous_changed_at, coalesce(edits, 0) AS edits,
+            nullif(coalesce(finding, empty_reason), '{Reason.UNCONFIRMED}') AS finding,
             by_origin AND checked_at = {job.now} AND {job.site.origin is not None}
                 AND inspected.finding IS DISTINCT FROM '{Reason.UNCONFIRMED}' AS is_fetched
         FROM {inspected} AS inspected"""
-    slices = [by_slice(rows, urls.cuts) for rows in (logged, looks, f"FROM {earlier}")]
+    slices = [by_slice(rows, urls.cuts) for rows in (logged, inspections, f"FROM {earlier}")]
     joined = "FROM ({}) LEFT JOIN ({}) USING (url) LEFT JOIN ({}) USING (url)"
     return job.work.on_disk("pages", map(joined.format, *slices))

@@ -19,7 +19,7 @@ from emit.tools.audit.evidence import AuditedUrls, Evidence
 from emit.tools.audit.kinds import BY_ROBOTS, UNCHECKED, Fault, Finding
 from emit.tools.audit.lastmods import lastmod_findings
 from emit.tools.audit.verdicts import entry_findings, find_unlisted, judge_entries, missing_findings
-from emit.tools.explain.looks import moment
+from emit.tools.explain.inspections import moment
 from emit.tools.explain.places import rule_place
 from emit.traffic.overview import Overview
 from logpipe.datadir import DataDir

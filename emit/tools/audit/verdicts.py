@@ -47,6 +47,7 @@ def _is_another(column: str) -> str:
 
 def _by_fetch(root: str) -> str:
     """SQL for the fault that a page's last fetch shows, or null."""
+    same = f"'the same content as ' || {root} || duplicate_of"
     found = (f"WHEN finding = '{one}' THEN {_verdict(*said)}" for one, said in _FOUND.items())
     redirect = f"""if(status = 200, 'a meta refresh', 'answers ' || status)
         || coalesce(', to ' || {root} || location, ', to another host')"""
@@ -57,8 +58,8 @@ def _by_fetch(root: str) -> str:
             THEN {_verdict(UNCHECKED, "'cannot be judged (' || finding || ')'")}
         WHEN {_is_another("canonical")}
             THEN {_verdict(Fault.NON_CANONICAL, f"'its canonical is ' || {root} || canonical")}
-        WHEN same_as IS NOT NULL
-            THEN {_verdict(Fault.NON_CANONICAL, f"'the same content as ' || {root} || same_as")}
+        WHEN duplicate_of IS NOT NULL
+            THEN {_verdict(Fault.NON_CANONICAL, same)}
         END"""
 
 

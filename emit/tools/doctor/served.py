@@ -10,7 +10,7 @@ from protego import Protego
 
 from emit.core.progress import Progress
 from emit.inspect.connection import ORIGIN_REMEDY
-from emit.inspect.origin import Fetched, Origin, Unreachable
+from emit.inspect.origin import Origin, OriginResponse, Unreachable
 from emit.inspect.parse.page import MAX_PAGE_BYTES
 from emit.inspect.robots import fetch_robots, read_robots
 from emit.publish.folder import PartKind, SitemapFolder
@@ -74,7 +74,7 @@ def _unreachable(subject: str, origin: Origin, error: Unreachable) -> Check:
     return failure(subject, f"{origin.address} cannot be reached ({error}). {ORIGIN_REMEDY}")
 
 
-def _home(site: Site, origin: Origin, home: Fetched) -> Check:
+def _home(site: Site, origin: Origin, home: OriginResponse) -> Check:
     subject, status = f"{site.key} origin", home.status
     text = f"{origin.address} {_answer(home)} for {site.base_path}"
     if status == 0 or status >= 500:
@@ -99,7 +99,7 @@ def _home(site: Site, origin: Origin, home: Fetched) -> Check:
     return ok(subject, text)
 
 
-def _answer(fetched: Fetched) -> str:
+def _answer(fetched: OriginResponse) -> str:
     if 300 <= fetched.status < 400:
         return f"redirects to {printable(fetched.headers.get('location', 'nowhere'), 200)}"
     return f"answers {fetched.status}" if fetched.status else "gives no readable answer"

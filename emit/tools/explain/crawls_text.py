@@ -9,7 +9,7 @@ from emit.report.summary import counted
 from emit.report.text import duration, share
 from emit.store.catalog import Catalog, Table
 from emit.store.damage import is_readable
-from emit.tools.explain.looks import moment
+from emit.tools.explain.inspections import moment
 from logpipe.errors import printable
 from logpipe.settings.schema import Site
 

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from pathlib import Path
 
 from emit.inspect.learned import Learned
-from emit.inspect.learning.uses import scope_of
+from emit.inspect.learning.usage import scope_of
 from logpipe.files import read_typed_file
 from logpipe.reasons import Reason
 from logpipe.rules import lists

@@ -2,7 +2,7 @@
 
 from emit.decide.ids import is_random
 from emit.decide.proof import Proof
-from emit.tools.explain.looks import Row
+from emit.tools.explain.inspections import Row
 from logpipe.reasons import Reason
 from logpipe.rules.secrets import HASHED
 from logpipe.settings.schema import Site

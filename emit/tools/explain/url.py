@@ -19,7 +19,7 @@ from emit.publish.site import sitemap_folder
 from emit.store.inspections import read_inspections
 from emit.store.opening import read_catalog
 from emit.tools.explain.crawls_text import describe_crawls
-from emit.tools.explain.looks import NOINDEX_AFTER_EDIT, Row, moment, next_look, why_lastmod
+from emit.tools.explain.inspections import NOINDEX_AFTER_EDIT, Row, moment, next_fetch, why_lastmod
 from emit.tools.explain.places import action_place, dropped_parameters, parameter_places, rule_place
 from emit.tools.explain.proof_text import describe_proof, line_to_list
 from emit.traffic.overview import Overview
@@ -170,20 +170,21 @@ class Explainer:
             result.note("Named by", DESCRIPTIONS[source_of(row["named_by"])])
         elif alive_at:
             result.note("Expiry", f"{moment(alive_at + site.visit_timeout_sec)}, without a visit")
-        if looked := self._find(url, self._inspected):
-            source = f"the origin answered {looked['status'] or 'nothing'}"
-            source = source if looked["by_origin"] else "its file was read"
-            result.note("Inspected", f"{moment(looked['checked_at'])}: {source}")
-            result.note("Canonical", looked["canonical"])
-            result.note("Same content as", looked["same_as"])
-            result.note("Redirects to", looked["location"])
-            if result.reason == Reason.NOINDEX and looked["noindex_with_edit"]:
+        if inspection := self._find(url, self._inspected):
+            source = f"the origin answered {inspection['status'] or 'nothing'}"
+            source = source if inspection["by_origin"] else "its file was read"
+            result.note("Inspected", f"{moment(inspection['checked_at'])}: {source}")
+            result.note("Canonical", inspection["canonical"])
+            result.note("Same content as", inspection["duplicate_of"])
+            result.note("Redirects to", inspection["location"])
+            if result.reason == Reason.NOINDEX and inspection["noindex_with_edit"]:
                 result.note("To change", NOINDEX_AFTER_EDIT)
         if row["held_as"]:
             result.note("Held", "would expire with many others. See status")
         if row["confirm_at"]:
             result.note("Announced", f"not before {moment(row['confirm_at'])}: many went at once")
-        result.note("Next look", next_look(site, row, looked, int(time.time())))
+        # The label is also a key in the output of --json, so it must stay.
+        result.note("Next look", next_fetch(site, row, inspection, int(time.time())))
         if row["page"]:
             self._stands_for(result, row["page"])
         if result.reason is None:
@@ -192,7 +193,7 @@ class Explainer:
                 "lastmod",
                 f"{moment(row['lastmod'])} ({row['evidence']})" if row["lastmod"] else none,
             )
-            result.note("Because", why_lastmod(site, row, looked))
+            result.note("Because", why_lastmod(site, row, inspection))
             if row["priority"] is not None:
                 cause = row["priority_rule"] or f"PriorityMethod={site.priority_method}"
                 result.note("Priority", f"{row['priority'] / 100:.2f} ({cause})")

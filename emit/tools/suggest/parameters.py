@@ -7,10 +7,10 @@ from logpipe.rules.site import SiteRules
 
 
 def suggest_parameters(learned: Learned, rules: SiteRules) -> list[Suggestion]:
-    verdicts = [one for one in learned.parameters if not rules.query.has_owners_rule(one.scope)]
-    guessed = {one.scope for one in verdicts if one.is_guess}
+    parameters = [one for one in learned.parameters if not rules.query.has_owners_rule(one.scope)]
+    guessed = {one.scope for one in parameters if one.is_guess}
     suggestions, notes = [], []
-    for one in verdicts:
+    for one in parameters:
         # A line of the owner's ends the learned rules of its paths, so it must bring them along.
         if one.selects and any(one.scope.startswith(scope) for scope in guessed):
             claim = f"GUESS: {one.name} may select" if one.is_guess else f"{one.name} selects"

@@ -151,7 +151,7 @@ def check_inspected(log, folder) -> None:
 
 @contextmanager
 def inspection(logs):
-    """A first look at 20 KB pages, one to a line. The time is that of the whole build."""
+    """A first read of 20 KB pages, one to a line. The time is that of the whole build."""
     with Apache() as apache:
         pages = apache.add_host("pages")
         log = write_site(pages, pages=logs.lines // 100, seed=logs.seed, ends_at=logs.ends_at)

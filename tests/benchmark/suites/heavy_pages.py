@@ -69,7 +69,7 @@ def write_pages(folder, shapes, *, size, ends_at) -> Log:
 
 @contextmanager
 def heavy_pages(logs):
-    """A first look at 5 MiB pages. The memory is that of the emitter and its workers together."""
+    """A first read of 5 MiB pages. The memory is that of the emitter and its workers together."""
     size = _FULL_BYTES * min(logs.lines, _FULL_LINES) // _FULL_LINES
     with Apache() as apache:
         pages = apache.add_host("pages")

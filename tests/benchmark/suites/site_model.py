@@ -25,12 +25,12 @@ _NOTICE = '<main><div class="notice"><p>We are closed for the holidays.</p></div
 
 
 def stored_sizes(log, folder) -> dict[str, float]:
-    """The outlines as text with the site model, and the files that inspection keeps."""
+    """The fingerprints as text with the site model, and the files that inspection keeps."""
     catalog = read_catalog(folder / "data/catalog" / HOST)
     with duckdb.connect() as db:
         table = db.read_parquet(str(catalog.file(Table.INSPECTIONS)))
-        ((outlines, size),) = table.aggregate("count(outline), sum(strlen(outline))").fetchall()
-    expect("outlines stored", outlines, log.pages)
+        ((fingerprints, size),) = table.aggregate("count(outline), sum(strlen(outline))").fetchall()
+    expect("fingerprints stored", fingerprints, log.pages)
     files = (catalog.file(Table.INSPECTIONS), catalog.folder / DATABASE)
     return {
         MODEL_BYTES: (size + len(catalog.json("model"))) / log.pages,

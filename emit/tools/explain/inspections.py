@@ -24,34 +24,34 @@ def moment(seconds: int) -> str:
     return time.strftime("%Y-%m-%d %H:%M:%S UTC", time.gmtime(seconds))
 
 
-def why_lastmod(site: Site, row: Row, looked: Row | None) -> str | None:
-    """`row` is the URL's in the catalog, and `looked` its latest inspection."""
-    why = _source_of_lastmod(site, row, looked)
-    if why and looked and looked["is_partial"]:
+def why_lastmod(site: Site, row: Row, inspection: Row | None) -> str | None:
+    """`row` is the URL's in the catalog, and `inspection` its latest inspection."""
+    why = _source_of_lastmod(site, row, inspection)
+    if why and inspection and inspection["is_partial"]:
         return f"{why}. It is too heavy to be measured whole, so an edit near its end is missed"
     return why
 
 
-def _source_of_lastmod(site: Site, row: Row, looked: Row | None) -> str | None:
-    if not (looked and looked["signature"]):
+def _source_of_lastmod(site: Site, row: Row, inspection: Row | None) -> str | None:
+    if not (inspection and inspection["signature"]):
         if row["lastmod"]:
             return None
         return "the page has not been read" + ("" if site.origin else ". Set Origin, so that it is")
-    if row["lastmod"] != looked["lastmod"]:
+    if row["lastmod"] != inspection["lastmod"]:
         return "its source names a later date than any change that was seen"
-    if looked["edits"]:
-        if looked["evidence"] == OBSERVED:
+    if inspection["edits"]:
+        if inspection["evidence"] == OBSERVED:
             return "its own content was found changed then, and the page gave no newer date"
-        dated = _DATES.get(looked["evidence"], "this date came with it")
+        dated = _DATES.get(inspection["evidence"], "this date came with it")
         return f"its own content has changed, and {dated}"
-    first = _DATES.get(looked["evidence"], "the page gave no credible date")
-    since = moment(looked["watched_from"] or looked["checked_at"])
-    return f"{first} at the first look, {since}. Its own content has not changed since"
+    first = _DATES.get(inspection["evidence"], "the page gave no credible date")
+    since = moment(inspection["watched_from"] or inspection["checked_at"])
+    return f"{first} at the first fetch, {since}. Its own content has not changed since"
 
 
-def next_look(site: Site, row: Row, looked: Row | None, now: int) -> str | None:
+def next_fetch(site: Site, row: Row, inspection: Row | None, now: int) -> str | None:
     if not site.origin:
-        return "when its file changes" if looked else None
+        return "when its file changes" if inspection else None
     if row["inspect_at"] is None:
         return "none: " + (
             "its page is fetched instead"

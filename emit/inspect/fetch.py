@@ -1,4 +1,4 @@
-"""One fetch of a URL: why it is made, and what it found."""
+"""Defines one fetch of a page: the request, what triggered it, and the response."""
 
 from enum import StrEnum
 from typing import NamedTuple
@@ -9,7 +9,9 @@ from emit.store.inspections import PageRecord
 from logpipe.rules.content import Kind
 
 
-class Sighting(NamedTuple):
+class PageResponse(NamedTuple):
+    """What the origin or a static file gave for a URL, with the page already parsed."""
+
     status: int
     at: int  # by this machine's clock
     kind: Kind = Kind.UNKNOWN
@@ -25,21 +27,21 @@ class Sighting(NamedTuple):
     retry_after_sec: int = 0
     served_at: int | None = None  # by the origin's clock
     is_catch_all: bool = False
-    is_stand_in: bool = False  # it shows the text that has replaced other pages' too
+    is_error_page: bool = False  # the same text has replaced that of other pages too
     sizes: tuple[int, ...] = ()  # of the body, as sent and as decompressed
 
 
-def with_unsteady(first: Sighting, second: Sighting) -> Sighting:
-    """Return the second of two looks in a row, with the marks that differ flagged as unsteady."""
+def with_unsteady(first: PageResponse, second: PageResponse) -> PageResponse:
+    """Return the second of two responses in a row, with the features that differ as unsteady."""
     if not (first.page and second.page):
         return second
-    unsteady = differing_keys(first.page.outline, second.page.outline)
-    outline = second.page.outline._replace(unsteady=unsteady)
-    return second._replace(page=second.page._replace(outline=outline))
+    unsteady = differing_keys(first.page.fingerprint, second.page.fingerprint)
+    fingerprint = second.page.fingerprint._replace(unsteady=unsteady)
+    return second._replace(page=second.page._replace(fingerprint=fingerprint))
 
 
-class Sign(StrEnum):
-    """Why a page is looked at before it is due."""
+class Trigger(StrEnum):
+    """Why a page is fetched before it is due."""
 
     RECHECK = "recheck"
     FILE = "file"
@@ -50,14 +52,16 @@ class Sign(StrEnum):
     WRITE = "write"
 
 
-HINTS = (Sign.STATUS, Sign.VALIDATOR, Sign.SIZE, Sign.WRITE)
+HINTS = (Trigger.STATUS, Trigger.VALIDATOR, Trigger.SIZE, Trigger.WRITE)
 
 
-class Task(NamedTuple):
+class PageRequest(NamedTuple):
+    """A planned fetch of one page, with what was known of the page before."""
+
     previous: PageRecord
     file_stamp: str | None = None
-    sign: str | None = None
-    # Only a routine look trusts the page's validators: they may be what has failed to change.
+    trigger: str | None = None
+    # Only a routine fetch trusts the page's validators: they may be what has failed to change.
     is_conditional: bool = False
     # The latest that the log says of the page, if it was consulted.
     logged_validator: int | None = None
@@ -67,10 +71,12 @@ class Task(NamedTuple):
     is_listed: bool = False
 
 
-class Look(NamedTuple):
-    task: Task
-    seen: Sighting
+class Fetch(NamedTuple):
+    """A request and its response."""
+
+    request: PageRequest
+    response: PageResponse
 
     @property
     def url(self) -> str:
-        return self.task.previous.url
+        return self.request.previous.url

@@ -116,7 +116,7 @@ def test_edits_are_found_among_jittering_sizes_with_few_requests(tmp_path):
 
 def test_recheck_looks_now_and_explain_says_why_and_when_next(site):
     url = site.urls[0]
-    assert "the page gave no credible date at the first look" in site.run("explain", url).stdout
+    assert "the page gave no credible date at the first fetch" in site.run("explain", url).stdout
     site.rewrite(url)
     said = site.run("recheck", SITE + url, "--now", "2025-03-10T13:00:00Z").stdout
     assert site.moved() == [url]
