@@ -28,7 +28,7 @@ from emit.tools.audit.faults import (
     lastmod_findings,
     missing_findings,
 )
-from emit.tools.explain.looks import moment
+from emit.tools.explain.inspections import moment
 from emit.tools.explain.places import rule_place
 from emit.traffic.overview import Overview
 from logpipe.datadir import DataDir
