@@ -25,7 +25,7 @@ class Run:
     progress: Progress
     now: Now = None
     force: bool = False
-    rechecks: frozenset[str] = frozenset()  # paths to look at now, whether they are due or not
+    rechecks: frozenset[str] = frozenset()  # paths to fetch now, whether they are due or not
     is_service: bool = False
     # By site key: how long to fetch for, where the service does a long inspection in slices.
     inspection_sec: Mapping[str, float] = field(default_factory=dict)
