@@ -268,9 +268,8 @@ class Inspector:
                 save_model(job.catalog, model)
                 self._save(taken)
             inspected = read_inspections(work, job.catalog)
-        if (
-            not job.site.origin
-        ):  # A file was put there on purpose, so it is listed even as a duplicate.
+        # A file was put there on purpose, so it is listed even as a duplicate.
+        if not job.site.origin:
             return False
         unproven: set[str] = set()
         if found.proofs:

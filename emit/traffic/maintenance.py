@@ -10,6 +10,7 @@ from operator import itemgetter
 from pathlib import Path
 
 from emit.core.columns import VALIDATOR
+from emit.core.sql import literal
 from emit.core.workspace import Relation, Workspace
 from emit.job import Run
 from emit.traffic.farm_ledger import FarmLedger, Mark, ledger_path, open_farm_ledger
@@ -19,7 +20,7 @@ from logpipe.files import Busy, move_into_place, sync_folder, write_draft
 from logpipe.ring import frames
 from logpipe.ring.reader import MAX_REPLACED, live_segments
 from logpipe.ring.room import Room, ring_lock
-from logpipe.ring.rows import DAY_SEC, MAX_SIZE, Lane, Packer, Row, row_head
+from logpipe.ring.rows import DAY_SEC, MAX_SIZE, TEXT_COLUMNS, Lane, Packer, Row, row_head
 from logpipe.ring.segments import Segment, State, list_segments, new_id, new_path, seal_if_abandoned
 from logpipe.rules.agents import Proof
 from logpipe.sources.ledger import open_ledger
@@ -27,8 +28,10 @@ from logpipe.sources.ledger import open_ledger
 _ROWS_AT_ONCE = 1024
 _CHEAP_BYTES = 100_000
 _EXACT_CRAWLS = 48  # of one URL by one crawler in a day. More are summed by the half hour
-_HEAD = """(site, status, kind, agent, from_iis,
-    coalesce(crawler, ''), coalesce(proof, ''), coalesce(network, ''), coalesce(answered, 0))"""
+_HEAD = ", ".join(
+    f"coalesce({name}, {literal('') if name in TEXT_COLUMNS else 0})"
+    for name in Row._fields[: Row._fields.index("url")]
+)
 # How the columns after `url` are combined. Rows are merged only if all the others are equal.
 _COMBINED = {
     "hits": "sum(hits)",
@@ -139,7 +142,7 @@ def _write_merged(work: Workspace, batch: list[Segment], visits: Visits) -> Path
     combined = ", ".join(_COMBINED[name] for name in Row._fields if name in _COMBINED)
     day, lane, packer = batch[0].day, batch[0].lane, Packer()
     rows = work.stream(f"""SELECT head, url, {combined}
-        FROM (SELECT *, {_HEAD} AS head FROM ({_with_moments(visits.rows)}))
+        FROM (SELECT *, ({_HEAD}) AS head FROM ({_with_moments(visits.rows)}))
         GROUP BY head, url, moment ORDER BY ALL""")
     for head, same in groupby(rows, key=itemgetter(0)):
         while chunk := [row[1:] for row in islice(same, _ROWS_AT_ONCE)]:

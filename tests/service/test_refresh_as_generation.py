@@ -91,3 +91,15 @@ def test_on_iis_a_spelling_that_takes_over_replaces_the_other(tmp_path):
     visit("/about", "/about")
     site.refresh()
     assert site.paths() == ["/about", "/other"]
+
+
+@pytest.mark.parametrize("step", ["refresh", "generate"])
+def test_a_loop_of_canonicals_that_is_broken_makes_the_other_page_a_duplicate(tmp_path, step):
+    site, naming = ClockedSite(tmp_path), '<link rel="canonical" href="{}">'.format
+    write(site, "/a.html", "Text", naming("/b.html"))
+    write(site, "/b.html", "Text", naming("/a.html"))
+    site.visit("/a.html", "/b.html")
+    site.generate()
+    write(site, "/b.html", "Text")
+    site.refresh("/b.html") if step == "refresh" else site.generate()
+    assert site.paths() == ["/b.html"]

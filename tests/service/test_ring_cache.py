@@ -2,8 +2,11 @@
 
 import pytest
 
+from emit.job import locked_workspace
 from emit.traffic import cache as ring_cache
+from emit.traffic.maintenance import maintain_ring
 from tests.support.clocked import ClockedSite
+from tests.support.logs import DAY
 
 OLD, NEW = ["/a", "/b"], ["/c"]
 
@@ -65,3 +68,15 @@ def test_a_cache_that_is_a_link_costs_its_target_no_file(site):
     site.generate()
     assert site.paths() == OLD
     assert (elsewhere / "notes.parquet").exists()
+
+
+def test_a_few_more_visits_do_not_have_a_large_segment_rewritten(tmp_path):
+    site = ClockedSite(tmp_path)
+    site.visit(*(f"/{n * 0x9E3779B1 % 2**32}" for n in range(30_000)))
+    (large,) = (site.data / "ring").glob("*.seg")
+    for letter in "abcd":
+        site.visit(f"/{letter}")
+    with locked_workspace(run := site.context()) as work:
+        maintain_ring(run, work, site.now + DAY)
+    assert large.exists()
+    assert len(list(large.parent.glob("*.seg"))) == 2

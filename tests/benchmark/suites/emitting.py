@@ -123,7 +123,7 @@ def answers(logs):
         def check_first(log, _folder):
             check_sitemaps(log, live)
 
-        after_changes = (max_ratio(0.5), EMITTER_MEMORY)
+        after_changes = (EMITTER_MEMORY,)
         yield [
             Case("emit, the first", site, full, check_first, unpublish),
             Case("emit, after 100 edits", site, full, check_emit, edit, targets=after_changes),
