@@ -9,7 +9,7 @@ import pytest
 
 from emit.core.columns import URLS
 from emit.store.catalog import DATABASE, Table
-from emit.store.inspections import PageRecord
+from emit.store.inspections import INSPECTIONS
 from emit.store.opening import read_catalog
 from logpipe.ring import frames
 from logpipe.ring.rows import DAY_SEC, Lane, Row
@@ -110,6 +110,6 @@ def test_the_docs_explain_every_stored_column():
     catalog, ring = (
         (CHECKOUT / f"docs/internals/{name}-format.md").read_text() for name in ("catalog", "ring")
     )
-    stored = [*(column.stored_as or column.name for column in URLS.columns), *PageRecord._fields]
+    stored = [one.stored_as or one.name for one in (*URLS.columns, *INSPECTIONS.columns)]
     assert [name for name in stored if f"`{name}`" not in catalog] == []
     assert [name for name in Row._fields if f"| {name} |" not in ring] == []

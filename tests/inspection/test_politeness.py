@@ -196,7 +196,7 @@ def test_findings_survive_a_run_that_dies_before_it_publishes(tmp_path, origin, 
         raise KeyboardInterrupt
 
     with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
-        patch.setattr("emit.inspect.rounds.Round._count", die)
+        patch.setattr("emit.inspect.rounds.InspectionRound._count", die)
         site.generate(URLS)
     assert site.generate().inspected == len(URLS) - 8
     assert site.paths() == URLS

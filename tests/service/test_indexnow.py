@@ -4,7 +4,6 @@ import json
 
 import pytest
 
-from emit.run import refresh
 from emit.store.outbox import Outbox, Target, backed_off
 from tests.support.engines import indexnow_status
 from tests.support.logs import DAY, HOST, SITE
@@ -131,10 +130,11 @@ def test_a_change_is_still_sent_when_its_refresh_died_after_publishing(site, eng
 
     site.start("/a.html")
     with monkeypatch.context() as patch, pytest.raises(SystemExit):
-        patch.setattr(refresh, "announce", die)
+        patch.setattr("emit.run.news.announce", die)
         site.edit("/a.html")
     assert site.paths("delta") == ["/a.html"]
-    site.refresh("/a.html")
+    assert site.refresh("/a.html").needs_generation  # wwwroot is ahead of the catalog.
+    site.generate()
     assert engines.batches() == [["/a.html"]]
 
 

@@ -95,7 +95,8 @@ def test_in_pythons_manual_touching_every_file_moves_no_lastmod_and_an_edit_move
 
     for file in files.values():
         os.utime(file, (now - 2 * DAY,) * 2)
-    emit(project.config)
+    # Only the table of contents and the whole index are too large.
+    assert project.run("emit").stderr.startswith("Warning: 2 of the pages that were read")
     assert lastmods(project) == first
     assert project.paths("delta") == []
 

@@ -46,7 +46,7 @@ def test_deep_nesting_is_noticed_in_utf_16_too():
 
 def test_an_edit_at_the_start_of_a_heavy_table_is_seen_and_a_longer_menu_is_not():
     def read(menu, first):
-        rows = "".join(f"<tr><td>part {number}</td><td>b</td></tr>" for number in range(8000))
+        rows = "".join(f"<tr><td>part {number}</td><td>b</td></tr>" for number in range(16_000))
         html = f"{menu}<table><tr><td>{first}</tr>{rows}"
         return read_html(html.encode(), "/a")
 

@@ -11,7 +11,7 @@ from itertools import islice
 from logpipe.files import MIB
 
 # Not derived from MergeCacheMemoryMB: a setting must not change how a page is read.
-MAX_TREE_BYTES = 20 * MIB
+MAX_TREE_BYTES = 40 * MIB
 # In memory: a tag with the text after it and what Python makes of both, and an attribute.
 _TAG_BYTES, _ATTRIBUTE_BYTES = 500, 230
 _MAX_ATTRIBUTES = 1000
