@@ -200,10 +200,9 @@ class Catalog:
 
     def set_aside(self, table: str, now: int) -> str:
         """Stop using a damaged table, and return a sentence that says so."""
-        file = self.files()[table]
-        fate = f"damaged, and is now {set_aside(file, now).name}" if file.exists() else "missing"
+        done = set_file_aside(self.files()[table], now)
         self.drop(table)
-        return f"{file} was {fate}."
+        return done
 
     # The rows of the URLs
 
@@ -236,6 +235,13 @@ def overlaid(work: Workspace, rows: Relation, file: Path) -> Relation:
         f"""FROM {rows} ANTI JOIN {newer} USING (url)
         UNION ALL FROM {newer} WHERE is_dropped IS NOT true""",
     )
+
+
+def set_file_aside(file: Path, now: int) -> str:
+    """Rename a damaged file, and return a sentence that says so, or that it is missing."""
+    if not file.exists():
+        return f"{file} was missing."
+    return f"{file} was damaged, and is now {set_aside(file, now).name}."
 
 
 def database_failure(folder: Path, error: sqlite3.Error) -> Failure:

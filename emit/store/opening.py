@@ -5,6 +5,7 @@ import shutil
 import sqlite3
 import time
 import weakref
+from collections import deque
 from collections.abc import Iterator
 from contextlib import closing, contextmanager, suppress
 from functools import partial
@@ -15,7 +16,7 @@ import msgspec
 
 from emit.core.workspace import Workspace
 from emit.store import version_1
-from emit.store.catalog import DATABASE, Catalog, database_failure
+from emit.store.catalog import DATABASE, Catalog, database_failure, set_file_aside
 from logpipe.datadir import make_subfolder
 from logpipe.errors import Failure
 from logpipe.files import DRAFT_SUFFIX, MIB, move_into_place, replace_file, set_aside, sync_folder
@@ -131,22 +132,31 @@ def _connect_if_sound(file: Path) -> sqlite3.Connection | None:
         is_sound = db.execute("PRAGMA user_version").fetchone() == (VERSION,)
         is_sound = is_sound and db.execute("PRAGMA quick_check(1)").fetchone() == ("ok",)
         if is_sound:
-            for (text,) in db.execute("SELECT CAST(json AS BLOB) FROM documents"):
-                msgspec.json.decode(text, type=msgspec.Raw)
+            _read_every_value(db)
             return db
     except sqlite3.Error as error:
         code = error.sqlite_errorcode & 0xFF
         if code not in (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB, sqlite3.SQLITE_ERROR):
             raise database_failure(file.parent, error) from error
-    except ValueError:  # Bad JSON, or an error's text that quotes bad bytes.
+    except (ValueError, TypeError):
         pass
     if db:
         db.close()
     return None
 
 
+def _read_every_value(db: sqlite3.Connection) -> None:
+    """Raise ValueError for bad text or JSON, which SQLite's own check does not look at."""
+    db.text_factory = bytes.decode
+    for table in ("tables", "outbox", "engines"):
+        deque(db.execute(f"SELECT * FROM {table}"), maxlen=0)
+    for table in ("documents", "inspections"):
+        for _, text, *_later in db.execute(f"SELECT * FROM {table}"):
+            msgspec.json.decode(text, type=msgspec.Raw)
+
+
 def _load(folder: Path) -> tuple[sqlite3.Connection, list[str]]:
-    """Return a private copy of the database, and the files that are damaged.
+    """Return a private copy of the database, and the files that are damaged or missing.
 
     It comes from the database, else from its backup, else from the files of version 1.
     """
@@ -157,7 +167,7 @@ def _load(folder: Path) -> tuple[sqlite3.Connection, list[str]]:
             with closing(stored):
                 stored.backup(db)
             return db, damage
-        damage += [str(file)] * file.exists()
+        damage += [str(file)] * (file.exists() or version == VERSION)
     db.executescript(_SCHEMA)
     if version != VERSION:
         damage += map(str, version_1.migrate(folder, Catalog(folder, db)))
@@ -170,10 +180,10 @@ def _install_database(folder: Path, repair_at: int | None) -> list[str]:
     with closing(db):
         if damage and repair_at is None:
             raise DamagedCatalog(damage[0])
-        done = [
-            f"{file} was damaged, and is now {set_aside(Path(file), repair_at or 0).name}."
-            for file in damage
-        ]
+        done = [set_file_aside(Path(file), repair_at or 0) for file in damage]
+        if str(folder / BACKUP) in damage:  # Nothing says any more which of these were current.
+            for file in folder.glob("*.*.parquet"):
+                set_aside(file, repair_at or 0)
         _write_database(db, folder)
     return done
 

@@ -1,5 +1,6 @@
 """Deploys, damaged files and a wrong clock leave nothing behind."""
 
+import re
 import shutil
 
 import pytest
@@ -8,7 +9,7 @@ from emit.run.generation import generate
 from emit.store.catalog import DATABASE, Table
 from tests.support import sitemaps
 from tests.support.clocked import ClockedSite
-from tests.support.logs import DAY, iso
+from tests.support.logs import DAY, SITE, iso
 
 
 def contents(folder):
@@ -87,15 +88,31 @@ def test_a_damaged_file_is_set_aside_and_nothing_published_changes(make_site, na
     assert any("was damaged" in alert for alert in site.alerts())
 
 
-def test_without_the_database_and_its_backup_the_sitemaps_keep_their_pages_and_key(make_site):
+@pytest.mark.parametrize("wrong", [b"\0", b"\xff"])
+@pytest.mark.parametrize("start", [b'"rules_digest":"', b'{"url":"'])
+def test_a_bad_byte_inside_a_value_of_the_database_is_damage(tmp_path, start, wrong):
+    site = ClockedSite(tmp_path)
+    site.start("/a.html")
+    site.edit("/a.html")
+    published, file = contents(site.www), file_of(site, DATABASE)
+    file.write_bytes(re.sub(re.escape(start) + b".", start + wrong, file.read_bytes()))
+    assert "is damaged" in site.run("status", "--now", iso(site.now), exit_code=1).stdout
+    assert site.generate().published
+    assert contents(site.www) == published
+
+
+@pytest.mark.parametrize("is_deleted", [False, True])
+def test_without_the_database_and_its_backup_the_sitemaps_stay(make_site, is_deleted):
     site = make_site().open()
     site.rewrite(site.urls[0])
     site.generate()
     site.engines.requests.clear()
     published, keys = site.lastmods(), list(site.www.glob("*.txt"))
     for file in site.catalog().folder.glob("*.sqlite"):
-        file.write_bytes(b"rubbish")
+        file.unlink() if is_deleted else file.write_bytes(b"rubbish")
     assert site.generate().published
+    assert any(DATABASE in alert for alert in site.alerts())
+    assert list(site.catalog().folder.glob("inspections.*.damaged-*"))
     assert (site.lastmods(), site.announced()) == (published, [])
     assert list(site.www.glob("*.txt")) == keys
 
@@ -111,6 +128,8 @@ def test_one_sites_damage_is_an_alert_and_the_others_go_on(tmp_path, name):
     generate(site.context())
     file_of(site, name).write_bytes(b"")
     assert "is damaged" in site.run("status", "--now", iso(site.now), exit_code=1).stdout
+    if name != DATABASE:  # That has a backup to answer from.
+        assert "is damaged. Run emit" in site.run("explain", f"{SITE}/a", exit_code=1).stderr
     assert site.refresh().needs_generation
     site.visit("/c", host="shop.example.com")
     site.emit()

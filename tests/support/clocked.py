@@ -14,6 +14,7 @@ from logpipe.files import MIB
 from logpipe.ring.room import Room
 from logpipe.settings.load import Options, load_settings, require_data_dir
 from logpipe.sources.ingest import Ingest
+from tests.support.in_process import traffic_sitemap
 from tests.support.logs import HOST, NOON, tagged
 from tests.support.project import Project
 
@@ -28,6 +29,8 @@ class Heard(Progress):
 
 class ClockedSite(Project):
     """Nothing is kept in memory between steps, so each is as after a restart."""
+
+    launch = staticmethod(traffic_sitemap)
 
     def __init__(self, folder, *, now=NOON, **settings):
         # So little memory gets one DuckDB thread, which is cheaper on tables this small.

@@ -18,8 +18,9 @@ from emit.inspect.rules import decide_differently, rules_in_force
 from emit.publish.extras import ChosenExtras
 from emit.publish.folder import PartKind
 from emit.publish.site import sitemap_folder
+from emit.store.damage import damaged_tables
 from emit.store.inspections import read_inspections
-from emit.store.opening import read_catalog
+from emit.store.opening import DamagedCatalog, read_catalog
 from emit.tools.explain.crawls import describe_crawls
 from emit.tools.explain.inspections import NOINDEX_AFTER_EDIT, Row, moment, next_fetch, why_lastmod
 from emit.tools.explain.places import action_place, dropped_parameters, parameter_places, rule_place
@@ -93,6 +94,8 @@ class Explainer:
     def __init__(self, work: Workspace, data: DataDir, site: Site) -> None:
         self._work, self._data, self._site = work, data, site
         self._catalog = catalog = read_catalog(data.catalog(site.key))
+        if damaged := damaged_tables(work, catalog):
+            raise DamagedCatalog(str(catalog.file(damaged[0])))
         in_force = rules_in_force(site, catalog)
         self._rules, self._rules_digest = in_force.rules, in_force.digest
         self._folder = sitemap_folder(data, site)
