@@ -14,7 +14,8 @@ from logpipe.files import MIB
 MAX_TREE_BYTES = 40 * MIB
 # In memory: a tag with the text after it and what Python makes of both, and an attribute.
 _TAG_BYTES, _ATTRIBUTE_BYTES = 500, 230
-_MAX_ATTRIBUTES = 1000
+# Parsing takes time in the square of one tag's attributes, and all of a page's may be in one tag.
+_MAX_ATTRIBUTES, _MAX_UNCHECKED_ATTRIBUTES = 1000, 50_000
 # Parsing takes time in the square of the depth: hours, for megabytes of tags that never close.
 _MAX_DEPTH = 1000
 _FEW_TAGS = 5000
@@ -65,8 +66,10 @@ def _until_too_deep(html: bytes) -> bytes:
 
 def _is_light(html: bytes) -> bool:
     """Whether the tree surely fits. This quick check spares most pages the exact one."""
-    tags = html.count(b"<")
-    bytes_left = MAX_TREE_BYTES - tags * _TAG_BYTES - _most_attributes(html) * _ATTRIBUTE_BYTES
+    tags, attributes = html.count(b"<"), _most_attributes(html)
+    if attributes > _MAX_UNCHECKED_ATTRIBUTES:
+        return False
+    bytes_left = MAX_TREE_BYTES - tags * _TAG_BYTES - attributes * _ATTRIBUTE_BYTES
     for tag in _FORMATTING_TAG.finditer(html):
         if bytes_left < 0:
             break
