@@ -5,7 +5,6 @@ import shutil
 
 import pytest
 
-from emit.run.generation import generate
 from emit.store.catalog import DATABASE, Table
 from tests.support import sitemaps
 from tests.support.clocked import ClockedSite
@@ -125,7 +124,7 @@ def test_one_sites_damage_is_an_alert_and_the_others_go_on(tmp_path, name):
         config.write("[www]\n[shop]\nSiteUrl=https://shop.example.com\nwwwroot=other\n")
     site.visit("/a")
     site.visit("/b", host="shop.example.com")
-    generate(site.context())
+    site.emit(now=iso(site.now))
     file_of(site, name).write_bytes(b"")
     assert "is damaged" in site.run("status", "--now", iso(site.now), exit_code=1).stdout
     if name != DATABASE:  # That has a backup to answer from.

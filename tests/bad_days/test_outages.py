@@ -1,11 +1,9 @@
 """While the control pages fail too, nothing that is published changes."""
 
 import json
-from dataclasses import replace
 
 import pytest
 
-from emit.run.generation import generate
 from tests.support.logs import DAY, iso
 from tests.support.model_site import FRAME
 from tests.support.origin import reply
@@ -126,7 +124,7 @@ def test_the_owner_can_say_so_and_a_site_that_has_closed_loses_its_sitemap(make_
     site = make_site().open()
     site.fail("403")
     site.generate()
-    generate(replace(site.context(), force=True))
+    site.generate(after=0, force=True)
     assert not list(site.www.glob("*.xml"))
     site.heal()
     site.step(after=600)
@@ -147,7 +145,7 @@ def test_a_rollback_does_not_bring_back_the_sitemap_of_a_closed_site(make_site):
     site = make_site().open()
     old = {path: path.read_bytes() for path in site.www.glob("*.xml")}
     site.fail("403")
-    generate(replace(site.context(), force=True))
+    site.generate(after=0, force=True)
     for path, content in old.items():
         path.write_bytes(content)
     site.step()

@@ -1,6 +1,7 @@
 """A static site whose generations and refreshes run in this process, on a clock of its own."""
 
 from contextlib import contextmanager
+from dataclasses import replace
 
 from emit.core.progress import Progress
 from emit.job import Run, locked_workspace
@@ -73,9 +74,9 @@ class ClockedSite(Project):
         self.visit(*urls)
         assert self.generate().published
 
-    def generate(self, *, after=1):
+    def generate(self, *, after=1, force=False):
         self.now += after
-        (result,) = generate(self.context()).sites
+        (result,) = generate(replace(self.context(), force=force)).sites
         return result
 
     def refresh(self, *touched, after=1):
