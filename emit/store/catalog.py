@@ -56,6 +56,16 @@ class Document(Protocol):
 
 
 D = TypeVar("D", bound=Document)
+# These documents can't be worked out anew.
+STATE: list[type[Document]] = [
+    LastUpdate,
+    LogTraits,
+    OriginState,
+    RobotsCopies,
+    Manifest,
+    Troubles,
+    ClockState,
+]
 
 
 class Catalog:
@@ -64,6 +74,7 @@ class Catalog:
     def __init__(self, folder: Path, db: sqlite3.Connection, damage: Sequence[str] = ()) -> None:
         self.folder = folder
         self.damage = list(damage)  # the files that were found damaged when it was opened
+        self.copy_of: Path | None = None  # the real catalog's folder, if this is a dry run's copy
         self._db = db
         self._documents: dict[str, Any] = {}
         self._is_in_transaction = False
@@ -117,7 +128,7 @@ class Catalog:
         if kind.KEY not in self._documents:
             try:
                 stored = msgspec.json.decode(self.json(kind.KEY) or "{}", type=kind)
-            except msgspec.ValidationError:  # A generation fills it anew, as for a new site.
+            except msgspec.ValidationError:  # Not for STATE, which was checked on opening.
                 stored = kind()
             self._documents[kind.KEY] = stored
         document: D = self._documents[kind.KEY]
@@ -125,6 +136,8 @@ class Catalog:
 
     def put(self, document: Document) -> None:
         if document != self.get(type(document)):
+            # A value of the wrong type must fail here. Once stored, it would count as damage.
+            msgspec.json.decode(msgspec.json.encode(document), type=type(document))
             self.put_json(document.KEY, document)
             self._documents[document.KEY] = document
 
@@ -200,7 +213,11 @@ class Catalog:
 
     def set_aside(self, table: str, now: int) -> str:
         """Stop using a damaged table, and return a sentence that says so."""
-        done = set_file_aside(self.files()[table], now)
+        file = self.files()[table]
+        if self.copy_of:
+            done = f"{self.copy_of / file.name} is damaged."
+        else:
+            done = set_file_aside(file, now)
         self.drop(table)
         return done
 

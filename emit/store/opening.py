@@ -16,7 +16,8 @@ import msgspec
 
 from emit.core.workspace import Workspace
 from emit.store import version_1
-from emit.store.catalog import DATABASE, Catalog, database_failure, set_file_aside
+from emit.store.catalog import DATABASE, STATE, Catalog, database_failure, set_file_aside
+from emit.store.state import History
 from logpipe.datadir import make_subfolder
 from logpipe.errors import Failure
 from logpipe.files import DRAFT_SUFFIX, MIB, move_into_place, replace_file, set_aside, sync_folder
@@ -99,6 +100,7 @@ def copy_of_catalog(work: Workspace, folder: Path, now: int) -> Iterator[Catalog
             with suppress(FileNotFoundError):
                 shutil.copyfile(file, copy / file.name)
     with open_catalog(work, copy, repair_at=now) as catalog:
+        catalog.copy_of = folder
         catalog.damage += (f"{file} is damaged." for file in damage)
         yield catalog
 
@@ -146,13 +148,14 @@ def _connect_if_sound(file: Path) -> sqlite3.Connection | None:
 
 
 def _read_every_value(db: sqlite3.Connection) -> None:
-    """Raise ValueError for bad text or JSON, which SQLite's own check does not look at."""
+    """Raise ValueError for bad text, JSON or types, which SQLite's own check does not look at."""
     db.text_factory = bytes.decode
     for table in ("tables", "outbox", "engines"):
         deque(db.execute(f"SELECT * FROM {table}"), maxlen=0)
+    kinds = {kind.KEY: kind for kind in STATE} | {History.KEY: History}
     for table in ("documents", "inspections"):
-        for _, text, *_later in db.execute(f"SELECT * FROM {table}"):
-            msgspec.json.decode(text, type=msgspec.Raw)
+        for key, text, *_later in db.execute(f"SELECT * FROM {table}"):
+            msgspec.json.decode(text, type=kinds.get(key, msgspec.Raw))
 
 
 def _load(folder: Path) -> tuple[sqlite3.Connection, list[str]]:

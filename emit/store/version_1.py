@@ -14,29 +14,11 @@ import msgspec
 
 from emit.core.columns import URLS
 from emit.core.workspace import Workspace
-from emit.store.catalog import Catalog, Document, Table, overlaid
+from emit.store.catalog import STATE, Catalog, Table, overlaid
 from emit.store.damage import is_readable
-from emit.store.state import (
-    ClockState,
-    History,
-    LastUpdate,
-    LogTraits,
-    Manifest,
-    OriginState,
-    RobotsCopies,
-    Troubles,
-)
+from emit.store.state import History
 
 _AMENDED = "amended"  # rows that stood in place of some in urls.parquet
-_STATE: list[type[Document]] = [
-    LastUpdate,
-    LogTraits,
-    OriginState,
-    RobotsCopies,
-    Manifest,
-    Troubles,
-    ClockState,
-]
 _ROBOTS_COPIES = {"robots.txt": "served", "robots-file.txt": "file"}
 
 
@@ -79,7 +61,7 @@ def _read_state(file: Path, catalog: Catalog) -> None:
     whole = (one for one in incidents if not (one["scope"] or one.get("believed_at")))
     stored["outage"] = stored.get("outage") or next(whole, None)
     stored["release"] = ""  # So that the next refresh asks for a generation.
-    for kind in _STATE:
+    for kind in STATE:
         catalog.put(msgspec.convert(stored, kind))
 
 

@@ -2,6 +2,8 @@
 
 import re
 import shutil
+import sqlite3
+from contextlib import closing
 
 import pytest
 
@@ -98,6 +100,28 @@ def test_a_bad_byte_inside_a_value_of_the_database_is_damage(tmp_path, start, wr
     assert "is damaged" in site.run("status", "--now", iso(site.now), exit_code=1).stdout
     assert site.generate().published
     assert contents(site.www) == published
+
+
+def test_a_value_of_the_wrong_type_is_damage_and_the_backup_has_the_right_one(tmp_path):
+    site = ClockedSite(tmp_path)
+    site.start("/a.html")
+    file, before = file_of(site, DATABASE), site.catalog().last
+    with closing(sqlite3.connect(file)) as db, db:
+        db.execute("UPDATE documents SET json = json_set(json, '$.baseline', 'many')")
+    status = site.run("status", "--now", iso(site.now + 600), exit_code=1).stdout
+    assert "is damaged" in status
+    assert "Last generation: 10 minutes ago" in status
+    assert site.catalog().last == before
+
+
+def test_a_dry_run_names_the_damaged_file_and_leaves_it_alone(tmp_path):
+    site = ClockedSite(tmp_path)
+    site.start("/a.html")
+    (file := file_of(site, Table.URLS)).write_bytes(b"")
+    before = contents(file.parent)
+    result = site.run("emit", "--dry-run", "--now", iso(site.now))
+    assert f"{file} is damaged." in result.stderr
+    assert contents(file.parent) == before
 
 
 @pytest.mark.parametrize("is_deleted", [False, True])

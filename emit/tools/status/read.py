@@ -113,10 +113,10 @@ def _site_status(
     work: Workspace, data: DataDir, site: Site, overview: Overview, now: int
 ) -> SiteStatus:
     catalog = read_catalog(data.catalog(site.key))
-    if only_ships(work.settings) or damaged_files(work, catalog):
-        listed = sitemap_folder(data, site).count_pages()
-        return SiteStatus(site.base_url, overview.newest_visit(site), listed, None, None, 0)
     state, period_sec = catalog.last, int(site.period_hours * 3600)
+    if only_ships(work.settings) or damaged_files(work, catalog):
+        listed, visit_at = sitemap_folder(data, site).count_pages(), overview.newest_visit(site)
+        return SiteStatus(site.base_url, visit_at, listed, state.generated_at, None, 0)
     status = SiteStatus(
         url=site.base_url,
         last_visit_at=overview.newest_visit(site),
