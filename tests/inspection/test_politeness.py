@@ -192,7 +192,7 @@ def test_findings_survive_a_run_that_dies_before_it_publishes(tmp_path, origin, 
     monkeypatch.setattr("emit.inspect.rounds._ORIGIN_BATCH", 8)
     site = Inspected(tmp_path, origin)
 
-    def die(*_):
+    def die(*_, **__):
         raise KeyboardInterrupt
 
     with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
