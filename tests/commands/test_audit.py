@@ -10,10 +10,11 @@ from xml.sax.saxutils import escape
 import pytest
 
 from emit.tools.audit.faults import Fault
-from tests.support.in_process import QuickProject, traffic_sitemap
+from tests.support.in_process import traffic_sitemap
 from tests.support.logs import DAY, NOON, SITE, iso, line, tagged, write_log
 from tests.support.needs import CHECKOUT
 from tests.support.origin import Origin, page, redirect, reply
+from tests.support.project import Project
 
 XMLNS = 'xmlns="http://www.sitemaps.org/schemas/sitemap/0.9"'
 TEAS = ["assam", "ceylon", "oolong", "sencha", "matcha", "keemun"]
@@ -241,7 +242,7 @@ def everything_in(folder):
 def test_our_own_sitemap_has_no_findings_and_nothing_is_touched(tmp_path):
     pages = {f"/{tea}": article(tea, last_modified="Sat, 01 Mar 2025 10:00:00 GMT") for tea in TEAS}
     with Origin(pages | {"/new": article("news"), "/old": article("age")}) as origin:
-        project = QuickProject(tmp_path, Origin=origin.url, InspectionsPerSecond=0)
+        project = Project(tmp_path, Origin=origin.url, InspectionsPerSecond=0)
         project.build(map(line, [*pages, "/old"]))
         del origin.pages["/old"]
         project.build([line("/new", at=NOON + 60), line("/old", 404, at=NOON + 60)])
@@ -262,7 +263,7 @@ def test_our_own_sitemap_has_no_findings_and_nothing_is_touched(tmp_path):
 
 def test_the_catalog_contradicts_a_lastmod_by_an_edit_or_by_stillness(tmp_path):
     with Origin({f"/{tea}": article(tea) for tea in TEAS}) as origin:
-        project = QuickProject(tmp_path, Origin=origin.url, InspectionsPerSecond=0)
+        project = Project(tmp_path, Origin=origin.url, InspectionsPerSecond=0)
         project.build(map(line, origin.pages))
         for tea in ("assam", "oolong"):
             text = f"<h1>On {tea}</h1><p>All that there is to say of {tea}, at length.</p>"

@@ -8,9 +8,9 @@ from logpipe.reasons import Reason
 from logpipe.settings.load import Options, load_settings
 from tests.support import in_process, sitemaps
 from tests.support.clocked import ClockedSite
-from tests.support.commands import traffic_sitemap
 from tests.support.engines import Engines
 from tests.support.farm import Machine, served
+from tests.support.in_process import traffic_sitemap
 from tests.support.inspected import Inspected
 from tests.support.logs import HOST, NOON, SITE, iso, line
 from tests.support.origin import Origin, html, page, redirect, reply

@@ -2,13 +2,13 @@
 
 import pytest
 
-from tests.support.in_process import QuickProject
 from tests.support.logs import line
+from tests.support.project import Project
 
 
 @pytest.fixture(scope="module")
 def project(tmp_path_factory):
-    project = QuickProject(tmp_path_factory.mktemp("site"), Aliases="a.example, b.example")
+    project = Project(tmp_path_factory.mktemp("site"), Aliases="a.example, b.example")
     (project.folder / "priority.txt").write_text("/a 0.5\n")
     (project.folder / "copy.txt").write_text("# A comment\n/a 0.5\n")
     (project.folder / "other.txt").write_text("/a 0.6\n")

@@ -4,9 +4,9 @@ import pytest
 
 from logpipe.rules.agents import CRAWLERS
 from tests.support.articles import article
-from tests.support.in_process import QuickProject
 from tests.support.logs import SITE, line
 from tests.support.origin import Origin
+from tests.support.project import Project
 from tests.support.stalling import BEFORE_THE_BODY, PROCESSING, STALLS
 
 LATE = "no complete answer in 0.5 seconds"
@@ -31,7 +31,7 @@ def short_deadlines(monkeypatch):
 @each(STALLS)
 def test_robots_txt(tmp_path, stall):
     with Origin({"/robots.txt": stall, "/": article("home")}) as origin:
-        project = QuickProject(tmp_path, Origin=origin.url)
+        project = Project(tmp_path, Origin=origin.url)
         done = project.build([line("/")], exit_code=1)
     assert "gives no readable answer for robots.txt" in done.stderr
     assert origin.asked() == []
@@ -39,14 +39,14 @@ def test_robots_txt(tmp_path, stall):
 
 def test_robots_txt_at_the_default_origin(tmp_path):
     with Origin({"/robots.txt": PROCESSING}) as origin:
-        done = QuickProject(tmp_path, SiteUrl=origin.url).build([line("/")], exit_code=1)
+        done = Project(tmp_path, SiteUrl=origin.url).build([line("/")], exit_code=1)
     assert f"cannot be reached ({LATE})" in done.stderr and "--origin none" in done.stderr
 
 
 @each(STALLS)
 def test_a_page(tmp_path, stall):
     with Origin({"/": article("home"), "/slow": stall}) as origin:
-        project = QuickProject(tmp_path, Origin=origin.url, InspectionsPerSecond=0)
+        project = Project(tmp_path, Origin=origin.url, InspectionsPerSecond=0)
         project.build(map(line, ["/", "/slow"]))
     assert "/slow" in origin.asked()
     assert project.paths() == ["/"]
@@ -58,7 +58,7 @@ def test_a_source(tmp_path, stall, is_on_site):
     with Origin({"/": article("home")}) as origin, Origin() as other:
         (origin if is_on_site else other).pages["/map"] = stall
         url = f"{SITE if is_on_site else other.url}/map"
-        project = QuickProject(tmp_path, Origin=origin.url, InspectionsPerSecond=0)
+        project = Project(tmp_path, Origin=origin.url, InspectionsPerSecond=0)
         done = project.build([line("/")], ImportSitemaps=url, exit_code=1)
     assert f"{url}: cannot be fetched ({LATE}). Check the address" in done.stderr
     assert project.paths() == ["/"]
@@ -68,7 +68,7 @@ def test_a_source(tmp_path, stall, is_on_site):
 def test_indexnow_and_a_ping(tmp_path, stall):
     with Origin(fallback=stall) as engine:
         addresses = {"IndexNowEndpoint": f"{engine.url}/indexnow", "PingUrls": f"{engine.url}/ping"}
-        project = QuickProject(tmp_path, PingSearchEngines=1, **addresses)
+        project = Project(tmp_path, PingSearchEngines=1, **addresses)
         project.build([line("/")])
         (project.www / "new.html").write_text("<title>New</title>A new page")
         done = project.build(map(line, ["/", "/new.html"]), PingUrls=f"{engine.url}/other")
@@ -80,5 +80,5 @@ def test_the_crawlers_ranges(tmp_path, monkeypatch):
     with Origin(fallback=PROCESSING) as engine:
         for name, crawler in CRAWLERS.items():
             monkeypatch.setitem(CRAWLERS, name, crawler._replace(ranges=engine.url))
-        done = QuickProject(tmp_path).build([line("/")], VerifyCrawlers=1)
+        done = Project(tmp_path).build([line("/")], VerifyCrawlers=1)
     assert f"could not be updated ({engine.url}: {LATE})" in done.stderr

@@ -9,9 +9,9 @@ from logpipe.settings.load import Options, load_settings
 from tests.support import in_process, sitemaps
 from tests.support.articles import article, links
 from tests.support.clocked import ClockedSite
-from tests.support.in_process import QuickProject
 from tests.support.logs import NOON, line, write_log
 from tests.support.origin import Origin, redirect, reply
+from tests.support.project import Project
 from tests.support.tokens import uuids
 
 
@@ -38,7 +38,7 @@ def test_the_default_is_site_url_unless_its_name_is_reserved(site, given, origin
 def test_a_page_that_only_members_get_is_not_listed(tmp_path):
     pages = {"/": article("home"), "/wiki/Staff": redirect("/login", 302)}
     with Origin(pages) as origin:
-        project = QuickProject(tmp_path, SiteUrl=origin.url)
+        project = Project(tmp_path, SiteUrl=origin.url)
         done = project.build(map(line, pages))
     assert list(listed(project.www, origin.url)) == ["/"]
     assert "no page was fetched" not in done.stdout
@@ -53,7 +53,7 @@ def test_an_origin_out_of_reach_keeps_what_is_published(tmp_path, monkeypatch, h
         if how == "hangs":
             server.listen()
         url = f"http://127.0.0.1:{server.getsockname()[1]}"
-        project = QuickProject(tmp_path, SiteUrl=url, DataDir="data" * has_data)
+        project = Project(tmp_path, SiteUrl=url, DataDir="data" * has_data)
         project.build(map(line, ["/", "/a"]), Origin="none")
         done = project.build(map(line, ["/", "/a", "/new"]))
     assert list(listed(project.www, url)) == ["/", "/a"]
@@ -76,7 +76,7 @@ def test_pages_listed_from_the_log_stay_while_they_are_confirmed_and_keep_their_
     pages = {"/": article("home", links("/item/1")), "/a.html": article("a")}
     pages |= {"/item/2": article("item"), "/order/7": article("order"), "/members": reply(403)}
     with Origin(pages | {(secret := uuids("/d/{}", 1)[0]): article("d")}) as origin:
-        project = QuickProject(tmp_path, SiteUrl=origin.url, InspectionsPerSecond=0)
+        project = Project(tmp_path, SiteUrl=origin.url, InspectionsPerSecond=0)
         (project.www / "a.html").write_text("<title>A</title>An old file")
         project.build(
             map(line, [*pages, secret]), Origin="none", now="2030-01-01", VisitTimeoutSec=10**9
@@ -109,6 +109,6 @@ def test_refreshes_alone_finish_the_confirming_and_withdraw_what_has_no_proof(tm
 def test_a_long_inspection_says_how_far_it_is_without_a_terminal(tmp_path, monkeypatch):
     monkeypatch.setattr(terminal, "_FIRST_LINE_SEC", 0)
     with Origin({f"/{name}": article(name) for name in "abcd"}) as origin:
-        project = QuickProject(tmp_path, SiteUrl=origin.url, InspectionsPerSecond=0)
+        project = Project(tmp_path, SiteUrl=origin.url, InspectionsPerSecond=0)
         done = project.build(line(url, at=NOON) for url in origin.pages)
     assert f"Inspecting {origin.url.removeprefix('http://')}: 25%, about " in done.stdout

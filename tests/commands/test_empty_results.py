@@ -3,9 +3,8 @@
 import pytest
 
 from tests.support import sitemaps
-from tests.support.in_process import QuickProject
 from tests.support.logs import DAY, NOON, iso, line, tagged
-from tests.support.project import snapshot
+from tests.support.project import Project, snapshot
 
 CAUSES = {
     "wrong host": ([tagged("/", host="other.example")], ["other.example", "SiteUrl", "Aliases"]),
@@ -19,14 +18,14 @@ CAUSES = {
 
 @pytest.mark.parametrize(("lines", "words"), CAUSES.values(), ids=CAUSES)
 def test_an_empty_result_says_why_and_writes_no_file(tmp_path, lines, words):
-    project = QuickProject(tmp_path)
+    project = Project(tmp_path)
     done = project.build(lines, now=iso(NOON), exit_code=1)
     assert [word for word in words if word not in done.stderr] == []
     assert snapshot(project.www) == {}
 
 
 def test_the_old_sitemap_outlasts_a_quiet_day_and_a_log_of_assets(tmp_path):
-    project = QuickProject(tmp_path)
+    project = Project(tmp_path)
     project.build([line("/a")])
     project.emit(now=iso(NOON + 2 * DAY))
     (part,) = sitemaps.parts(project.www)

@@ -12,10 +12,11 @@ from logpipe.datadir import DataDir
 from logpipe.settings.load import Options, load_settings
 from logpipe.spelling import undo_log_escapes
 from tests.support import sitemaps
-from tests.support.in_process import QuickProject, run
+from tests.support.in_process import run
 from tests.support.logs import DAY, GOOGLEBOT, NOON, SITE, line
 from tests.support.machine import tree
 from tests.support.needs import shared
+from tests.support.project import Project
 
 LOGS = {
     "logs/blog-combined.log": "",
@@ -42,7 +43,7 @@ def requested(log) -> set[str]:
 def test_explain_agrees_with_the_sitemap_on_every_request_of_a_real_log(tmp_path, name):
     log = shared(f"data/{name}")
     # So little memory gets one DuckDB thread, which is quicker at single lookups.
-    project = QuickProject(tmp_path, Aliases=LOGS[name], MergeCacheMemoryMB=256)
+    project = Project(tmp_path, Aliases=LOGS[name], MergeCacheMemoryMB=256)
     run(project.config, "build", log, "--now=latest")
     published, gone = set(sitemaps.entries(project.www)), set(sitemaps.entries(project.www, "404"))
     settings = load_settings(Options(project.config))
@@ -65,7 +66,7 @@ def test_explain_agrees_with_the_sitemap_on_every_request_of_a_real_log(tmp_path
 
 @pytest.fixture(scope="module")
 def project(tmp_path_factory):
-    project = QuickProject(tmp_path_factory.mktemp("site"), VisitTimeoutSec=DAY * 10)
+    project = Project(tmp_path_factory.mktemp("site"), VisitTimeoutSec=DAY * 10)
     (project.folder / "disallow.txt").write_text("# Ours\nDisallow: /d\nDisallow: /drafts/\n")
     (project.folder / "normalization.txt").write_text("\n/p id\n")
     (project.www / "robots.txt").write_text(
@@ -128,7 +129,7 @@ def test_the_deciding_rule_is_named_with_its_place(project, url, pattern):
 
 
 def test_a_new_rule_and_a_lost_sitemap_are_named(tmp_path):
-    project = QuickProject(tmp_path)
+    project = Project(tmp_path)
     run(project.config, "build", project.log([line("/a"), line("/b")]), "--now=latest")
     (project.folder / "disallow.txt").write_text("Disallow: /a\n")
     assert re.search(r"listed Rule: \S+disallow.txt:1.*Due to go", explained(project, "/a"))
@@ -138,7 +139,7 @@ def test_a_new_rule_and_a_lost_sitemap_are_named(tmp_path):
 
 
 def test_an_empty_sitemap_is_explained_too(tmp_path):
-    project = QuickProject(tmp_path)
+    project = Project(tmp_path)
     (project.www / "robots.txt").write_text("User-agent: *\nDisallow: /\n")
     run(project.config, "build", project.log([line("/a")]), "--now=latest")
     found = json.loads(run(project.config, "explain", "/a", "--json").stdout)
@@ -147,7 +148,7 @@ def test_an_empty_sitemap_is_explained_too(tmp_path):
 
 
 def test_a_dry_run_touches_nothing_and_foretells_the_real_one(tmp_path):
-    project = QuickProject(tmp_path)
+    project = Project(tmp_path)
     page = project.www / "a.html"
     page.write_text("<p>One")
     os.utime(page, (NOON - DAY, NOON - DAY))

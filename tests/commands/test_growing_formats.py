@@ -14,16 +14,16 @@ from emit.store.opening import read_catalog
 from logpipe.ring import frames
 from logpipe.ring.rows import DAY_SEC, Lane, Row
 from logpipe.ring.segments import State, new_path
-from tests.support.in_process import QuickProject
 from tests.support.logs import HOST, NOON, line, tagged
 from tests.support.needs import CHECKOUT
+from tests.support.project import Project
 
 SAMPLES = CHECKOUT / "tests" / "samples"
 
 
 @pytest.fixture
 def project(tmp_path):
-    return QuickProject(tmp_path)
+    return Project(tmp_path)
 
 
 def add_segment(project, **row):

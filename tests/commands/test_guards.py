@@ -18,7 +18,6 @@ from logpipe.ring.segments import list_segments
 from tests.commands.test_pipe import consumer, send
 from tests.support import disks, needs, sitemaps
 from tests.support.commands import LOGPIPE
-from tests.support.in_process import QuickProject
 from tests.support.logs import DAY, NOON, iso, line
 from tests.support.project import Project, snapshot
 from tests.support.waiting import wait_for
@@ -41,7 +40,7 @@ def ring_bytes(project) -> int:
 
 
 def test_the_cap_holds_across_writers_and_the_oldest_days_go_first(tmp_path):
-    project = QuickProject(tmp_path, MaxSnapshotFileMB=0.25)
+    project = Project(tmp_path, MaxSnapshotFileMB=0.25)
     with consumer(project) as one, consumer(project) as two:
         for day in range(8):
             for process, name in ((one, "one"), (two, "two")):
@@ -55,7 +54,7 @@ def test_the_cap_holds_across_writers_and_the_oldest_days_go_first(tmp_path):
 
 @pytest.mark.parametrize(("template", "status"), [("/{}", 404), ("/page/1?q={}", 200)])
 def test_a_flood_does_not_push_real_pages_out(tmp_path, template, status):
-    project = QuickProject(tmp_path, MaxSnapshotFileMB=0.25)
+    project = Project(tmp_path, MaxSnapshotFileMB=0.25)
     pages = [f"/page/{number}" for number in range(300)]
     project.ingest(map(line, pages))
     with consumer(project) as process:
@@ -66,7 +65,7 @@ def test_a_flood_does_not_push_real_pages_out(tmp_path, template, status):
 
 
 def test_a_low_disk_loses_temporary_files_first_and_then_refuses(tmp_path):
-    project = QuickProject(tmp_path, DiskMinFreeMB=2)
+    project = Project(tmp_path, DiskMinFreeMB=2)
     with disks.small_disk(project.data, 4):
         project.build([line("/a")])
         published = snapshot(project.www)
@@ -90,7 +89,7 @@ def test_a_low_disk_loses_temporary_files_first_and_then_refuses(tmp_path):
 
 
 def test_what_does_not_fit_in_memory_is_shed_and_counted(tmp_path):
-    project = QuickProject(tmp_path)
+    project = Project(tmp_path)
     project.data.mkdir()
     lines = noise(200_000, "/{}", at=int(time.time()))
     with consumer(project) as process:
@@ -103,7 +102,7 @@ def test_what_does_not_fit_in_memory_is_shed_and_counted(tmp_path):
 
 
 def test_edited_settings_apply_and_broken_ones_leave_the_last_good(tmp_path):
-    project = QuickProject(tmp_path)
+    project = Project(tmp_path)
     with consumer(project) as process:
         send(process, line("/a?utm_id=1"))
         wait_for(project.visits, {"/a": 1})
@@ -134,7 +133,7 @@ def test_root_is_given_up_for_the_configured_user():
 
 
 def test_a_dead_consumer_never_empties_the_sitemap_unless_forced(tmp_path):
-    project = QuickProject(tmp_path)
+    project = Project(tmp_path)
     project.build([line(f"/{n}", at=NOON + (n >= 150) * 20 * DAY) for n in range(200)])
     published, later = snapshot(project.www), iso(NOON + 40 * DAY)
     done = project.run("emit", "--now", later, exit_code=1)
@@ -146,7 +145,7 @@ def test_a_dead_consumer_never_empties_the_sitemap_unless_forced(tmp_path):
 
 
 def test_nothing_is_written_through_a_planted_symlink(tmp_path):
-    project = QuickProject(tmp_path, WriteToRobots=1)
+    project = Project(tmp_path, WriteToRobots=1)
     victim = tmp_path / "victim"
     victim.write_text("precious")
     for name in (sitemaps.INDEX, f"{sitemaps.NAME}-pages-0001.xml", "robots.txt"):
@@ -179,7 +178,7 @@ def newer_catalog(data):
     [(newer_ring, "ingest emit pipe"), (newer_ledger, "ingest emit"), (newer_catalog, "emit")],
 )
 def test_a_store_from_a_newer_version_is_refused_untouched(tmp_path, upgrade, commands):
-    project = QuickProject(tmp_path)
+    project = Project(tmp_path)
     project.build([line("/a")])
     upgrade(project.data)
 
@@ -206,5 +205,5 @@ def test_a_generation_that_is_published_but_cannot_be_recorded_says_so(tmp_path,
         raise OSError(28, "No space left on device")
 
     monkeypatch.setattr("emit.store.catalog.Catalog.save", full)
-    done = QuickProject(tmp_path).build([line("/a")], exit_code=1)
+    done = Project(tmp_path).build([line("/a")], exit_code=1)
     assert "was published, but not recorded or announced. No space left" in done.stderr

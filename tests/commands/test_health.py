@@ -6,15 +6,16 @@ import pytest
 from prometheus_client.parser import text_string_to_metric_families
 
 from tests.commands.test_pipe import consumer, send
-from tests.support.in_process import QuickProject, run
+from tests.support.in_process import run
 from tests.support.logs import DAY, NOON, SITE, iso, line
+from tests.support.project import Project
 from tests.support.report import Report
 from tests.support.waiting import wait_for
 
 INDEX = "trafficbasedsspsitemap.xml"
 
 
-class Published(QuickProject):
+class Published(Project):
     """A healthy site with 200 pages."""
 
     def __init__(self, folder, **settings):
@@ -119,7 +120,7 @@ def test_a_site_without_visits_fails_though_other_lines_arrive(tmp_path):
 
 def test_a_site_with_a_source_needs_no_visits(tmp_path):
     (tmp_path / "urls.txt").write_text(f"{SITE}/a.html\n")
-    project = QuickProject(tmp_path, Origin="none", UrlList="urls.txt")
+    project = Project(tmp_path, Origin="none", UrlList="urls.txt")
     project.run("emit")
     project.run("status")
     project.run("doctor")

@@ -15,14 +15,15 @@ from logpipe.reasons import Reason
 from logpipe.ring.reader import live_segments
 from logpipe.settings.schema import Settings
 from tests.support.events import event, xml
-from tests.support.in_process import QuickProject, run
+from tests.support.in_process import run
 from tests.support.logs import DAY, HOST, NOON, iso, line, ring_rows, tagged
 from tests.support.needs import CHECKOUT
+from tests.support.project import Project
 
 
 @pytest.fixture
 def project(tmp_path):
-    return QuickProject(tmp_path)
+    return Project(tmp_path)
 
 
 def selected(project, columns, where="true") -> set[tuple]:
@@ -74,7 +75,7 @@ def test_compaction_keeps_the_latest_known_size_and_sums_the_writes(project, see
 def test_writes_are_visits_nowhere(tmp_path):
     def outputs(name, status):
         (tmp_path / name).mkdir()
-        project = QuickProject(tmp_path / name)
+        project = Project(tmp_path / name)
         posts = [line(url, status, method="POST", at=NOON + 3600) for url in ("/a", "/form") * 9]
         project.ingest([line("/a"), line("/b"), line("/b"), *posts])
         unread = project.run("explain", "/form").stdout

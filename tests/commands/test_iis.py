@@ -207,7 +207,7 @@ def test_events_in_a_binary_file_are_refused_with_the_way_to_export_them(tmp_pat
 
 
 def test_explain_finds_a_page_under_any_spelling_that_the_merge_counts(tmp_path):
-    project = in_process.QuickProject(tmp_path)
+    project = Project(tmp_path)
     project.build([W3C_HEADER + w3c("/café", "/café", "/CAFÉ")])
     answer = project.run("explain", "/CAFÉ").stdout
     assert "/caf%C3%A9: listed" in answer

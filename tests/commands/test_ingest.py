@@ -4,8 +4,8 @@ import gzip
 
 import pytest
 
-from tests.support.in_process import QuickProject
 from tests.support.logs import HOST, NOON, SITE, line, ring_rows, tagged
+from tests.support.project import Project
 
 COMMON = '192.0.2.1 - - [10/Mar/2025:12:00:00 +0000] "GET {} HTTP/1.1" 200 5000'
 ODDITIES = {
@@ -26,7 +26,7 @@ ODDITIES = {
 
 
 def test_a_log_counts_once_however_it_is_renamed_or_compressed(tmp_path):
-    project = QuickProject(tmp_path)
+    project = Project(tmp_path)
     log = project.log([line("/a")])
     project.run("ingest", log)
     assert "Nothing new" in project.run("ingest", log).stdout
@@ -38,7 +38,7 @@ def test_a_log_counts_once_however_it_is_renamed_or_compressed(tmp_path):
 
 
 def test_a_grown_log_adds_its_new_lines_and_the_one_that_was_unfinished(tmp_path):
-    project = QuickProject(tmp_path)
+    project = Project(tmp_path)
     log = project.log([line("/a"), line("/a"), line("/b"), line("/c")])
     whole = log.read_bytes()
     log.write_bytes(whole[: whole.index(b"/b")])
@@ -50,7 +50,7 @@ def test_a_grown_log_adds_its_new_lines_and_the_one_that_was_unfinished(tmp_path
 
 
 def test_legal_oddities_and_every_recognised_format_parse(tmp_path):
-    project = QuickProject(tmp_path)
+    project = Project(tmp_path)
     timed_out = '192.0.2.1 - - [10/Mar/2025:12:00:00 +0000] "-" 408 - "-" "-"'
     project.ingest([*ODDITIES.values(), timed_out, "", "# a comment"])
     assert project.visits() == dict.fromkeys(ODDITIES, 1)
@@ -60,7 +60,7 @@ def test_legal_oddities_and_every_recognised_format_parse(tmp_path):
 
 @pytest.mark.parametrize("make", [line, tagged])
 def test_bad_lines_are_counted_and_their_neighbours_are_read(tmp_path, make):
-    project = QuickProject(tmp_path)
+    project = Project(tmp_path)
     whole = make("/bad")
     unreadable = [
         whole[:20],
@@ -82,7 +82,7 @@ def test_bad_lines_are_counted_and_their_neighbours_are_read(tmp_path, make):
 
 
 def test_the_ring_holds_no_visitor_and_no_secret(tmp_path):
-    project = QuickProject(tmp_path)
+    project = Project(tmp_path)
     project.ingest(
         [
             line("/a?PHPSESSID=hush&utm_source=hush", agent="Mozilla/5.0 hush"),
@@ -101,6 +101,6 @@ def test_the_ring_holds_no_visitor_and_no_secret(tmp_path):
 
 
 def test_log_format_setting_reads_a_format_that_is_not_recognised(tmp_path):
-    project = QuickProject(tmp_path, LogFormat="%{sec}t|%>s|%m|%U%q", SiteUrl=SITE)
+    project = Project(tmp_path, LogFormat="%{sec}t|%>s|%m|%U%q", SiteUrl=SITE)
     project.ingest([f"{NOON}|200|GET|/a?id=1", f"{NOON}|200|POST|/b"])
     assert project.visits() == {"/a?id=1": 1}

@@ -3,8 +3,8 @@
 import pytest
 
 from tests.support.commands import traffic_sitemap
-from tests.support.in_process import QuickProject
 from tests.support.logs import line
+from tests.support.project import Project
 
 MISTAKES = {
     "config.ini": (
@@ -18,7 +18,7 @@ MISTAKES = {
 
 @pytest.mark.parametrize("name", MISTAKES)
 def test_a_mistake_in_a_file_is_named_with_its_line(tmp_path, name):
-    project = QuickProject(tmp_path)
+    project = Project(tmp_path)
     text, expected = MISTAKES[name]
     (tmp_path / name).write_text(text)
     done = project.build([line("/")], exit_code=2)
@@ -37,14 +37,14 @@ def test_a_mistake_in_a_file_is_named_with_its_line(tmp_path, name):
     ],
 )
 def test_a_mistake_on_the_command_line_gets_one_message(tmp_path, words, expected):
-    done = traffic_sitemap(*words, cwd=QuickProject(tmp_path).folder)
+    done = traffic_sitemap(*words, cwd=Project(tmp_path).folder)
     (message,) = done.stderr.splitlines()
     assert done.returncode == 2
     assert expected in message
 
 
 def test_an_unknown_name_gets_a_warning_with_the_nearest(tmp_path):
-    (warning,) = QuickProject(tmp_path, VisitTimeout=5).ingest([line("/")]).stderr.splitlines()
+    (warning,) = Project(tmp_path, VisitTimeout=5).ingest([line("/")]).stderr.splitlines()
     assert "config.ini:5: VisitTimeout " in warning
     assert "VisitTimeoutSec" in warning
 

@@ -7,8 +7,8 @@ import pytest
 
 from tests.commands.test_status import status
 from tests.support import needs
-from tests.support.in_process import QuickProject
 from tests.support.logs import line, log_bytes
+from tests.support.project import Project
 from tests.support.waiting import wait_for
 from tests.system.test_follow import following
 from tests.unit.test_formats import rows
@@ -25,7 +25,7 @@ def test_every_outside_sample_gives_its_expected_sitemaps(tmp_path):
         visits = frozenset((r.url, r.status, r.kind) for r in rows(log.read_bytes().splitlines()))
         if visits not in built:
             (tmp_path / name).mkdir()
-            project = QuickProject(tmp_path / name)
+            project = Project(tmp_path / name)
             project.run("build", log, "--now", "latest")
             built[visits] = {kind: sorted(project.paths(kind)) for kind in ("pages", "404")}
         found[name] = built[visits]
@@ -33,15 +33,13 @@ def test_every_outside_sample_gives_its_expected_sitemaps(tmp_path):
 
 
 def test_a_format_gets_one_warning_however_many_files_have_it(tmp_path):
-    done = QuickProject(tmp_path).run(
-        "ingest", SAMPLES / "haproxy.log", SAMPLES / "haproxy-clf.log"
-    )
+    done = Project(tmp_path).run("ingest", SAMPLES / "haproxy.log", SAMPLES / "haproxy-clf.log")
     (warning,) = done.stderr.splitlines()
     assert "(HAProxy) shows no host" in warning
 
 
 def test_a_log_is_read_again_once_json_keys_is_set(tmp_path):
-    project = QuickProject(tmp_path)
+    project = Project(tmp_path)
     log = project.log(['{"at":1741608000,"method":"GET","url":"/a","status":200}'])
     assert "Set JsonKeys" in project.launch("ingest", log, "--config", project.config).stderr
     project.run("ingest", log, JsonKeys="time=at")
@@ -58,7 +56,7 @@ def test_a_log_is_read_again_once_json_keys_is_set(tmp_path):
     ],
 )
 def test_status_says_when_lines_arrive_and_none_is_read(tmp_path, has_visit, later, expected):
-    project = QuickProject(tmp_path)
+    project = Project(tmp_path)
     if has_visit:
         project.ingest([line("/a", at=int(time.time()) - 3600)])
     project.launch("ingest", project.log(later), "--config", project.config)
@@ -70,7 +68,7 @@ def test_status_says_when_lines_arrive_and_none_is_read(tmp_path, has_visit, lat
 
 def test_follow_reads_a_named_pipe_from_one_writer_after_another(tmp_path):
     os = pytest.importorskip("posix")
-    project, fifo, now = QuickProject(tmp_path), tmp_path / "pipe", int(time.time())
+    project, fifo, now = Project(tmp_path), tmp_path / "pipe", int(time.time())
     os.mkfifo(fifo)
     with following(project, fifo):
         fifo.write_bytes(line("/a", at=now).encode())

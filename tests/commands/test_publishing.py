@@ -7,9 +7,9 @@ import pytest
 
 from logpipe import __version__
 from tests.support import sitemaps
-from tests.support.in_process import QuickProject, traffic_sitemap
+from tests.support.in_process import traffic_sitemap
 from tests.support.logs import NOON, SITE, line
-from tests.support.project import snapshot
+from tests.support.project import Project, snapshot
 from tests.support.sitemaps import INDEX, NAME, NAMESPACE
 
 PAGES = [f"/page-{number:03}" for number in range(25)]
@@ -27,7 +27,7 @@ def contents(www):
 
 @pytest.fixture(scope="module")
 def published(tmp_path_factory):
-    project = QuickProject(tmp_path_factory.mktemp("published"), MaxUrlsPerSitemap=10)
+    project = Project(tmp_path_factory.mktemp("published"), MaxUrlsPerSitemap=10)
     usual = os.umask(0o077)
     try:
         project.build([*map(line, PAGES), line("/gone", 404)])
@@ -75,7 +75,7 @@ def test_validate_accepts_what_we_publish(published):
 
 
 def test_parts_split_by_uncompressed_size_and_gzip_is_repeatable(tmp_path):
-    project = QuickProject(tmp_path, MaxSitemapMB=0.001)
+    project = Project(tmp_path, MaxSitemapMB=0.001)
     project.build(map(line, PAGES))
     plain = sitemaps.parts(project.www)
     assert len(plain) > 1
@@ -90,7 +90,7 @@ def test_parts_split_by_uncompressed_size_and_gzip_is_repeatable(tmp_path):
 
 
 def test_only_the_part_that_changes_is_touched_and_an_emptied_one_goes(tmp_path):
-    project = QuickProject(tmp_path, MaxUrlsPerSitemap=10)
+    project = Project(tmp_path, MaxUrlsPerSitemap=10)
     project.build(map(line, PAGES))
     first, second, third = contents(project.www)
     before = snapshot(project.www)
@@ -104,7 +104,7 @@ def test_only_the_part_that_changes_is_touched_and_an_emptied_one_goes(tmp_path)
 
 
 def test_files_that_we_did_not_write_are_left_alone(tmp_path):
-    project = QuickProject(tmp_path)
+    project = Project(tmp_path)
     for name in ("sitemap.xml", f"{NAME}-pages-0001.xml", f"{NAME}-404-0007.xml.gz", INDEX):
         (project.www / name).write_text("<theirs/>")
     theirs = snapshot(project.www)
@@ -120,14 +120,14 @@ def test_files_that_we_did_not_write_are_left_alone(tmp_path):
 
 
 def test_publish_sitemap_0_writes_under_data_dir_only(tmp_path):
-    project = QuickProject(tmp_path, PublishSitemap=0, WriteToRobots=1)
+    project = Project(tmp_path, PublishSitemap=0, WriteToRobots=1)
     project.build([line("/a")])
     assert snapshot(project.www) == {}
     assert sitemaps.paths(project.data / "sitemaps" / "www.example.com") == ["/a"]
 
 
 def test_help_ssp_adds_comments_with_the_version(tmp_path, published):
-    project = QuickProject(tmp_path, HelpSSP=1)
+    project = Project(tmp_path, HelpSSP=1)
     project.build([line("/a")])
     for path in (project.www / INDEX, *sitemaps.parts(project.www)):
         (comment,) = sitemaps.parse(path).xpath("//comment()")
@@ -136,13 +136,13 @@ def test_help_ssp_adds_comments_with_the_version(tmp_path, published):
 
 
 def test_an_international_host_name_leaves_the_404_comment_well_formed(tmp_path):
-    project = QuickProject(tmp_path, SiteUrl="https://xn--caf-dma.example")
+    project = Project(tmp_path, SiteUrl="https://xn--caf-dma.example")
     project.build([line("/a"), line("/gone", 404)])
     assert f"https://xn--caf-dma.example/{NAME}-pages-0001.xml" in sitemaps.index_locs(project.www)
 
 
 def test_write_to_robots_adds_our_line(tmp_path):
-    project = QuickProject(tmp_path, WriteToRobots=1)
+    project = Project(tmp_path, WriteToRobots=1)
     (project.www / "robots.txt").write_bytes(b"User-agent: *\n")
     project.build([line("/a")])
     assert (project.www / "robots.txt").read_text() == f"User-agent: *\nSitemap: {SITE}/{INDEX}\n"

@@ -3,15 +3,14 @@
 import re
 
 from tests.support import sitemaps
-from tests.support.in_process import QuickProject
 from tests.support.needs import shared
-from tests.support.project import reasons
+from tests.support.project import Project, reasons
 
 ASSET = re.compile(r"\.(css|js|png|jpe?g|gif|ico|svg|ttf|woff2?|txt|xml|gz|zip)$", re.IGNORECASE)
 
 
 def build(folder, name, **settings):
-    project = QuickProject(folder)
+    project = Project(folder)
     return project, project.run("build", shared(f"data/logs/{name}"), "--now", "latest", **settings)
 
 

@@ -10,11 +10,11 @@ from emit.store.state import History
 from logpipe.reasons import Reason
 from tests.support import sitemaps
 from tests.support.commands import traffic_sitemap
-from tests.support.in_process import QuickProject
 from tests.support.inspected import Inspected
 from tests.support.logs import NOON, SITE, iso, line
 from tests.support.needs import CHECKOUT
 from tests.support.origin import Origin, reply
+from tests.support.project import Project
 
 SAMPLES = CHECKOUT / "tests" / "samples"
 PAGES = ["/", "/about/", "/blog/", "/blog/first-post/", "/caf%C3%A9/"]
@@ -33,7 +33,7 @@ def test_the_readmes_first_command_prints_what_it_shows(tmp_path):
 
 
 def test_a_version_1_ring_opens_whole_and_emits_its_urls(tmp_path):
-    project = QuickProject(tmp_path)
+    project = Project(tmp_path)
     shutil.copytree(SAMPLES / "ring-v1", project.data)
     assert project.visits().total() + project.discarded().total() == 20
     assert project.emit().stderr == ""
@@ -42,7 +42,7 @@ def test_a_version_1_ring_opens_whole_and_emits_its_urls(tmp_path):
 
 
 def test_a_version_1_ledger_still_knows_its_log(tmp_path):
-    project = QuickProject(tmp_path)
+    project = Project(tmp_path)
     shutil.copytree(SAMPLES / "ring-v1", project.data)
     before = project.visits()
     assert "Nothing new" in project.run("ingest", SAMPLES / "access.log").stdout

@@ -6,9 +6,8 @@ from urllib.parse import parse_qs, urlsplit
 import pytest
 
 from emit.sources.solr import facet_values
-from tests.support.in_process import QuickProject
 from tests.support.origin import Origin, reply
-from tests.support.project import snapshot
+from tests.support.project import Project, snapshot
 
 COUNTS = [("a", 2), ("name", 1), ("unused", 0), (None, 3)]
 SHAPES = {
@@ -51,7 +50,7 @@ def test_each_value_is_a_page_that_outlives_a_failure_and_the_password_is_kept_n
     with Origin(fallback=reply(200, json.dumps(good))) as solr:
         address = solr.url.replace("//", "//me:hunter2@")
         query = f"{address}/select?q=a:[1 TO 2]&fl=a,b&facet.field=brand&facet.mincount=2&wt=xml"
-        project = QuickProject(tmp_path, SolrQuery=query, SolrTemplate="/brand?is={value}")
+        project = Project(tmp_path, SolrQuery=query, SolrTemplate="/brand?is={value}")
         project.emit(now="2025-03-10")
         assert project.paths() == ["/brand?is=AT%26T", "/brand?is=a%2Fb%20%C3%A9%3F%23"]
         before = snapshot(project.www)

@@ -16,8 +16,9 @@ from logpipe.files import locked
 from tests.commands.test_pipe import consumer, send
 from tests.support.apache import free_port
 from tests.support.commands import TRAFFIC_SITEMAP
-from tests.support.in_process import QuickProject, run
+from tests.support.in_process import run
 from tests.support.logs import DAY, SITE, iso, line
+from tests.support.project import Project
 from tests.support.waiting import wait_for
 
 
@@ -29,7 +30,7 @@ def status(project, *options):
 
 
 def test_status_follows_the_processes_and_the_ring_while_the_emitter_is_busy(tmp_path):
-    project, now = QuickProject(tmp_path), int(time.time())
+    project, now = Project(tmp_path), int(time.time())
     with consumer(project) as process:
         send(process, line("/a", at=now), line("/a.css", at=now))
         wait_for(project.visits, {"/a": 1})
@@ -65,7 +66,7 @@ def test_status_follows_the_processes_and_the_ring_while_the_emitter_is_busy(tmp
 
 
 def test_an_origin_that_is_down_shows_with_its_backlog(tmp_path):
-    project = QuickProject(tmp_path, Origin=f"http://127.0.0.1:{free_port()}")
+    project = Project(tmp_path, Origin=f"http://127.0.0.1:{free_port()}")
     run(project.config, "build", project.log([line("/a"), line("/b")]), "--now=latest")
     (site,) = status(project, "--now=latest")["sites"]
     assert (site["listed"], site["inspection_backlog"]) == (0, 2)

@@ -5,8 +5,8 @@ import random
 import pytest
 
 from tests.support import sitemaps
-from tests.support.in_process import QuickProject
 from tests.support.logs import DAY, GOOGLEBOT, NOON, iso, line, ring_rows, tagged
+from tests.support.project import Project
 
 LISTED, GONE, NOWHERE = "pages", "404", None
 
@@ -62,7 +62,7 @@ LINES = [one for url, (_, history) in HISTORIES.items() for one in history(url)]
 
 @pytest.fixture(scope="module")
 def built(tmp_path_factory):
-    project = QuickProject(tmp_path_factory.mktemp("statuses"))
+    project = Project(tmp_path_factory.mktemp("statuses"))
     project.build(LINES)
     return project
 
@@ -77,7 +77,7 @@ def test_the_rings_hits_add_up_to_the_lines_read(built):
 
 
 def test_the_order_of_input_does_not_matter(built, tmp_path):
-    project = QuickProject(tmp_path)
+    project = Project(tmp_path)
     shuffled = random.Random(1).sample(LINES, len(LINES))
     project.run("build", *(project.log(shuffled[n::3]) for n in range(3)), "--now", "latest")
     for kind in (LISTED, GONE):
@@ -85,7 +85,7 @@ def test_the_order_of_input_does_not_matter(built, tmp_path):
 
 
 def test_a_url_expires_to_the_second_and_only_a_200_renews_it(tmp_path):
-    project = QuickProject(tmp_path, VisitTimeoutSec=3600)
+    project = Project(tmp_path, VisitTimeoutSec=3600)
     later = {"/renewed": 304, "/redirected": 301, "/failing": 500}
     project.build(
         [
@@ -103,7 +103,7 @@ def test_a_url_expires_to_the_second_and_only_a_200_renews_it(tmp_path):
 
 
 def test_expired_days_leave_the_ring(tmp_path):
-    project = QuickProject(tmp_path)
+    project = Project(tmp_path)
     project.ingest([line("/old", at=NOON - 40 * DAY)])
     project.build([line("/recent", at=NOON - 29 * DAY), line("/new")])
     assert project.visits() == {"/recent": 1, "/new": 1}
@@ -111,6 +111,6 @@ def test_expired_days_leave_the_ring(tmp_path):
 
 
 def test_min_visits_counts_crawlers_and_include_pdf_can_be_turned_off(tmp_path):
-    project = QuickProject(tmp_path, MinVisits=2, IncludePdf=0)
+    project = Project(tmp_path, MinVisits=2, IncludePdf=0)
     project.build([*map(line, ["/once", "/a", "/b.pdf", "/b.pdf"]), line("/a", agent=GOOGLEBOT)])
     assert project.paths() == ["/a"]

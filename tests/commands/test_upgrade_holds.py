@@ -17,10 +17,10 @@ from email.utils import formatdate
 import pytest
 
 from tests.support import sitemaps
-from tests.support.in_process import QuickProject
 from tests.support.logs import DAY, NOON, SITE, iso, line
 from tests.support.needs import CHECKOUT
 from tests.support.origin import Origin, page, reply
+from tests.support.project import Project
 from tests.truth import texts
 
 SAMPLES = CHECKOUT / "tests" / "samples"
@@ -65,7 +65,7 @@ def refuse_everything(origin) -> None:
     origin.pages, origin.fallback = {}, reply(403)
 
 
-class Upgraded(QuickProject):
+class Upgraded(Project):
     def __init__(self, folder, sample, origin):
         fetching = (
             {"Origin": origin.url, "InspectionsPerSecond": 0} if sample in WITH_ORIGIN else {}

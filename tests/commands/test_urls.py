@@ -3,9 +3,8 @@
 import pytest
 
 from tests.support import sitemaps
-from tests.support.in_process import QuickProject
 from tests.support.logs import NOON, SITE, line
-from tests.support.project import reasons
+from tests.support.project import Project, reasons
 
 # Each group of requests is one page.
 SPELLINGS = {
@@ -35,7 +34,7 @@ SPELLINGS = {
 
 @pytest.fixture(scope="module")
 def spelled(tmp_path_factory):
-    project = QuickProject(tmp_path_factory.mktemp("urls"))
+    project = Project(tmp_path_factory.mktemp("urls"))
     (project.folder / "normalization.txt").write_text(
         "id  # everywhere\nlang\n/shop/ page\n/wiki.pl *\n/lookup code\n"
     )
@@ -62,7 +61,7 @@ def test_awkward_characters_leave_the_xml_valid(spelled):
 
 
 def test_an_edit_of_normalization_txt_applies_to_past_traffic(tmp_path):
-    project = QuickProject(tmp_path)
+    project = Project(tmp_path)
     project.build([line("/p?id=1&x=1"), line("/p?id=2")])
     assert project.paths() == ["/p"]
     (tmp_path / "normalization.txt").write_text("id\n")
@@ -71,7 +70,7 @@ def test_an_edit_of_normalization_txt_applies_to_past_traffic(tmp_path):
 
 
 def test_private_pages_are_not_listed_and_each_has_its_reason(tmp_path):
-    project = QuickProject(tmp_path)
+    project = Project(tmp_path)
     private = ["/cart/", "/my-account/", "/wp-admin/", "/?p=7&preview=true", "/reset?token=abc"]
     private += ["/options/list/someone--at--example.com"]
     done = project.build([line("/public"), *map(line, private), line("/staff", user="ann")])
@@ -87,7 +86,7 @@ def test_private_pages_are_not_listed_and_each_has_its_reason(tmp_path):
 
 
 def test_robots_txt_and_disallow_txt_keep_urls_out_of_every_file(tmp_path):
-    project = QuickProject(tmp_path)
+    project = Project(tmp_path)
     (project.www / "robots.txt").write_text(
         "User-agent: *\nDisallow: /docs/\nAllow: /docs/public/\nDisallow: /*/print.html$\n",
         encoding="utf-8-sig",

@@ -14,9 +14,9 @@ from logpipe.settings.schema import Settings
 from tests.support.clocked import ClockedSite
 from tests.support.commands import LOGPIPE
 from tests.support.crawlers import IMPOSTOR, figures, ranges_text
-from tests.support.in_process import QuickProject
 from tests.support.logs import DAY, GOOGLEBOT, NOON, line, log_bytes, ring_rows
 from tests.support.origin import Origin, reply
+from tests.support.project import Project
 
 
 def load(folder) -> CrawlerRanges:
@@ -72,7 +72,7 @@ BAD = ["", "<html>", "[]", '{"prefixes": []}', '{"prefixes": [{"ipv4Prefix": "19
 @pytest.mark.parametrize("text", BAD)
 def test_a_bad_file_stops_ingest_before_any_line_is_read(tmp_path, ranges, text):
     (ranges / "googlebot.json").write_text(text)
-    project = QuickProject(tmp_path, CrawlerRanges=ranges)
+    project = Project(tmp_path, CrawlerRanges=ranges)
     assert "googlebot.json" in project.run("ingest", project.log([line("/")]), exit_code=2).stderr
     assert not project.data.exists() or not project.visits()
 
@@ -84,7 +84,7 @@ def test_a_file_that_is_not_json_is_called_so_with_its_line(tmp_path):
 
 def test_the_piped_consumer_names_a_bad_file_and_stores_the_crawl_unchecked(tmp_path, ranges):
     (ranges / "googlebot.json").write_text("{")
-    project, lines = QuickProject(tmp_path, CrawlerRanges=ranges), [line("/", agent=GOOGLEBOT)]
+    project, lines = Project(tmp_path, CrawlerRanges=ranges), [line("/", agent=GOOGLEBOT)]
     command = [LOGPIPE, "--config", project.config]
     done = subprocess.run(command, input=log_bytes(lines), capture_output=True, check=True)
     assert b"googlebot.json" in done.stderr
@@ -103,7 +103,7 @@ def engines(monkeypatch):
 
 
 def test_nothing_is_fetched_unless_asked_and_then_before_the_log_is_read(tmp_path, engines):
-    project = QuickProject(tmp_path)
+    project = Project(tmp_path)
     project.build([line("/")])
     assert not engines.requests
     project.build([line("/a", agent=GOOGLEBOT)], VerifyCrawlers=1)

@@ -4,7 +4,6 @@ import random
 
 import pytest
 
-from tests.support.in_process import traffic_sitemap
 from tests.support.logs import DAY, SITE
 from tests.support.model_site import ModelSite
 from tests.support.origin import Origin, redirect
@@ -15,9 +14,7 @@ NOINDEX = '<meta name="robots" content="noindex">'
 @pytest.fixture
 def site(tmp_path):
     with Origin() as origin:
-        made = ModelSite(tmp_path, origin).open()
-        made.launch = traffic_sitemap
-        yield made
+        yield ModelSite(tmp_path, origin).open()
 
 
 def test_a_new_size_brings_a_look_and_the_usual_size_none(site):

@@ -13,10 +13,10 @@ import duckdb
 import pytest
 
 from tests.support import sitemaps
-from tests.support.in_process import QuickProject
 from tests.support.logs import DAY, HOST, NOON, SITE, iso, line
 from tests.support.needs import CHECKOUT
 from tests.support.origin import Origin, reply
+from tests.support.project import Project
 
 SAMPLES = CHECKOUT / "tests" / "samples"
 JANUARY, FEBRUARY = NOON - 60 * DAY, NOON - 30 * DAY
@@ -46,7 +46,7 @@ FROM_FILES = dict.fromkeys(PAGES, FEBRUARY) | {"/declared.html": JANUARY, "/revi
 FROM_ORIGIN = FROM_FILES | dict.fromkeys(["/plain.html", "/printed.html", "/restless.html"])
 
 
-class Site(QuickProject):
+class Site(Project):
     def __init__(self, folder, **settings):
         super().__init__(folder, DeltaWindowSec=3600, **settings)
 

@@ -25,9 +25,8 @@ from logpipe.settings.sections import section_paths
 from logpipe.settings.values import site_address
 from tests.support import sitemaps
 from tests.support.clocked import ClockedSite
-from tests.support.in_process import QuickProject
 from tests.support.logs import SITE, line
-from tests.support.project import snapshot
+from tests.support.project import Project, snapshot
 from tests.support.sitemaps import INDEX, NAME, NAMESPACE
 from tests.unit.test_formats import IIS, iis
 
@@ -67,7 +66,7 @@ def publish(folder, typed, **settings):
 @pytest.mark.parametrize("more", [{}, {"CompressSitemaps": 1, "Extensions": "image"}], ids=str)
 def test_each_page_is_in_the_part_of_its_longest_section(tmp_path, more):
     typed = f"blog, /docs/* {SITE}/docs/api /docs-api/ /café/ /блог/ /empty/"
-    project = QuickProject(tmp_path, Sections=typed, TextSitemap=1, **more)
+    project = Project(tmp_path, Sections=typed, TextSitemap=1, **more)
     expected = {
         "0001": ["/", "/Blog/x", "/blogroll"],
         "blog-0001": ["/blog", "/blog/a"],
@@ -91,7 +90,7 @@ def test_each_page_is_in_the_part_of_its_longest_section(tmp_path, more):
 
 
 def test_case_does_not_matter_on_iis(tmp_path):
-    project = QuickProject(tmp_path, Sections="/Blog/ /BLOG/")
+    project = Project(tmp_path, Sections="/Blog/ /BLOG/")
     project.build([IIS, iis("/blog/a"), iis("/BLOG/b"), iis("/c")])
     assert listed(project.www) == {"0001": ["/c"], "blog-0001": ["/BLOG/b", "/blog/a"]}
 
@@ -117,7 +116,7 @@ def test_below_a_path_a_section_may_be_written_with_it_or_without(typed):
     ],
 )
 def test_what_is_no_folder_of_the_site_is_refused_with_its_line(tmp_path, typed, cause):
-    done = QuickProject(tmp_path, Sections=f"/shop/ {typed}").run("emit", exit_code=2)
+    done = Project(tmp_path, Sections=f"/shop/ {typed}").run("emit", exit_code=2)
     assert f"config.ini:5: Sections has '{typed}'" in done.stderr
     assert cause in done.stderr
 

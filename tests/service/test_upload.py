@@ -14,7 +14,7 @@ from emit.publish.remote.ftp import PASSWORD_VARIABLE
 from emit.publish.remote.mirror import push
 from emit.run.service.loop import Service
 from emit.run.upload import upload
-from tests.support import in_process, sitemaps
+from tests.support import sitemaps
 from tests.support.clocked import ClockedSite
 from tests.support.ftp import PASSWORD, USER, FtpServer, certificate
 from tests.support.sitemaps import INDEX, NAME
@@ -25,8 +25,6 @@ FIRST = f"{NAME}-pages-0001.xml"
 
 
 class Site(ClockedSite):
-    launch = staticmethod(in_process.traffic_sitemap)
-
     def upload(self, *, after=1):
         self.now += after
         run = self.context()

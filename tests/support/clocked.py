@@ -1,7 +1,8 @@
 """A static site whose generations and refreshes run in this process, on a clock of its own."""
 
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from dataclasses import replace
+from unittest.mock import patch
 
 from emit.core.progress import Progress
 from emit.job import Run, locked_workspace
@@ -15,7 +16,6 @@ from logpipe.files import MIB
 from logpipe.ring.room import Room
 from logpipe.settings.load import Options, load_settings, require_data_dir
 from logpipe.sources.ingest import Ingest
-from tests.support.in_process import traffic_sitemap
 from tests.support.logs import HOST, NOON, tagged
 from tests.support.project import Project
 
@@ -31,7 +31,7 @@ class Heard(Progress):
 class ClockedSite(Project):
     """Nothing is kept in memory between steps, so each is as after a restart."""
 
-    launch = staticmethod(traffic_sitemap)
+    writes_report = True
 
     def __init__(self, folder, *, now=NOON, **settings):
         # So little memory gets one DuckDB thread, which is cheaper on tables this small.
@@ -76,7 +76,8 @@ class ClockedSite(Project):
 
     def generate(self, *, after=1, force=False):
         self.now += after
-        (result,) = generate(replace(self.context(), force=force)).sites
+        with nullcontext() if self.writes_report else patch("emit.run.generation.update_report"):
+            (result,) = generate(replace(self.context(), force=force)).sites
         return result
 
     def refresh(self, *touched, after=1):

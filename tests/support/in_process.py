@@ -9,7 +9,6 @@ import pytest
 from typer.testing import CliRunner
 
 from emit.cli.app import app, main
-from tests.support.project import Project
 
 
 def traffic_sitemap(*args) -> subprocess.CompletedProcess[str]:
@@ -23,12 +22,6 @@ def traffic_sitemap(*args) -> subprocess.CompletedProcess[str]:
     ):
         main()
     return subprocess.CompletedProcess(words, ending.value.code, out.getvalue(), err.getvalue())
-
-
-class QuickProject(Project):
-    """Not for commands that change their process: `run`, or any with a `User`."""
-
-    launch = staticmethod(traffic_sitemap)
 
 
 def run(config, command, *args):

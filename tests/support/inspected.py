@@ -11,8 +11,8 @@ from logpipe.ring.room import Room
 from logpipe.settings.load import Options, load_settings, require_data_dir
 from logpipe.sources.ingest import Ingest
 from tests.support import sitemaps
-from tests.support.in_process import QuickProject
 from tests.support.logs import HOST, NOON, SITE, line
+from tests.support.project import Project
 
 
 class _Warnings(Progress):
@@ -23,7 +23,7 @@ class _Warnings(Progress):
         self.said.append(message)
 
 
-class Inspected(QuickProject):
+class Inspected(Project):
     def __init__(self, folder, origin, **settings):
         super().__init__(folder, **{"Origin": origin.url, "InspectionsPerSecond": 0, **settings})
         self.origin = origin

@@ -4,13 +4,14 @@ import re
 from collections import Counter
 from pathlib import Path
 
-from tests.support import sitemaps
-from tests.support.commands import traffic_sitemap
+from tests.support import commands, in_process, sitemaps
 from tests.support.logs import SITE, ring_rows, write_log
 
 
 class Project:
-    launch = staticmethod(traffic_sitemap)
+    """Its commands run in this process, which saves the second that starting one costs."""
+
+    launch = staticmethod(in_process.traffic_sitemap)
 
     def __init__(self, folder, **settings):
         self.folder = Path(folder)
@@ -63,6 +64,12 @@ class Project:
             if row.hits and key(row):
                 sums[key(row)] += row.hits
         return sums
+
+
+class InstalledProject(Project):
+    """Its commands are processes of their own, as those must be that change their `User`."""
+
+    launch = staticmethod(commands.traffic_sitemap)
 
 
 def reasons(done) -> Counter[str]:

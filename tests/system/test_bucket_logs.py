@@ -7,8 +7,8 @@ import pytest
 from botocore.exceptions import EndpointConnectionError
 
 from emit.publish.remote import s3 as backend
-from tests.support.in_process import QuickProject
 from tests.support.logs import line
+from tests.support.project import Project
 from tests.support.s3 import BUCKET, SECRET
 
 
@@ -35,7 +35,7 @@ def log(*paths) -> bytes:
 
 
 def test_each_object_is_downloaded_once_and_each_line_counts_once(s3, put, downloads, tmp_path):
-    project = QuickProject(tmp_path)
+    project = Project(tmp_path)
     put("once/a.log", log("/a"))
     put("once/day=1/b [*].gz", gzip.compress(log("/b")), ContentEncoding="gzip")
     put("once/c.xz", lzma.compress(log("/c")))
@@ -54,7 +54,7 @@ def test_each_object_is_downloaded_once_and_each_line_counts_once(s3, put, downl
 
 
 def test_a_failure_is_resumed(s3, put, downloads, tmp_path, monkeypatch):
-    project, chunks = QuickProject(tmp_path), backend.Bucket.chunks
+    project, chunks = Project(tmp_path), backend.Bucket.chunks
     put("resumed/0", gzip.compress(log("/0"))[:20])
     for name in "abc":
         put(f"resumed/{name}", log(f"/{name}"))
@@ -79,7 +79,7 @@ def test_a_failure_is_resumed(s3, put, downloads, tmp_path, monkeypatch):
 
 
 def test_an_object_that_was_not_understood_is_read_under_new_settings(s3, put, tmp_path):
-    project = QuickProject(tmp_path)
+    project = Project(tmp_path)
     put("odd/a", b"200|1741608000|GET /a HTTP/1.1\n")
     project.run("ingest", s3.url("odd/"), exit_code=1)
     project.run("ingest", s3.url("odd/"), LogFormat="%>s|%{sec}t|%r")
@@ -87,7 +87,7 @@ def test_an_object_that_was_not_understood_is_read_under_new_settings(s3, put, t
 
 
 def test_a_wrong_address_or_key_is_named(s3, put, tmp_path, monkeypatch):
-    project = QuickProject(tmp_path)
+    project = Project(tmp_path)
     assert "Check the prefix" in project.run("ingest", s3.url("none/"), exit_code=1).stderr
     assert "or bucket" in project.run("ingest", "s3://missing/", exit_code=1).stderr
     assert "s3://BUCKET" in project.run("ingest", "gs://store/", exit_code=2).stderr

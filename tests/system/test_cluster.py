@@ -13,7 +13,7 @@ from tests.support import in_process
 from tests.support.apache import free_port
 from tests.support.dask import Cluster, DieOnce
 from tests.support.logs import BROWSER, DAY, GOOGLEBOT, NOON, tagged
-from tests.support.project import Project
+from tests.support.project import InstalledProject
 
 
 @pytest.fixture(scope="module")
@@ -26,7 +26,7 @@ def cluster(tmp_path_factory):
 def ingested(tmp_path_factory):
     """Each URL has visits on many days, so in many chunks, and its latest answer decides."""
     project, chance = (
-        Project(tmp_path_factory.mktemp("site"), MaxUrlsPerSitemap=300),
+        InstalledProject(tmp_path_factory.mktemp("site"), MaxUrlsPerSitemap=300),
         random.Random(1),
     )
     lines = [

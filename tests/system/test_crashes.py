@@ -16,8 +16,8 @@ import pytest
 from lxml import etree
 
 from tests.support import sitemaps
-from tests.support.in_process import QuickProject
 from tests.support.logs import NOON, line, log_bytes
+from tests.support.project import Project
 from tests.support.waiting import wait_for
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="needs fork and SIGKILL")
@@ -116,7 +116,7 @@ def compact(config):
 
 
 def test_a_killed_consumer_loses_only_what_it_had_not_flushed(tmp_path):
-    project, moments = QuickProject(tmp_path), random.Random(1)
+    project, moments = Project(tmp_path), random.Random(1)
     for run in range(KILLS):
 
         def stored(run=run):
@@ -145,7 +145,7 @@ def test_a_killed_consumer_loses_only_what_it_had_not_flushed(tmp_path):
 
 
 def test_ingest_ends_with_exact_counts_however_often_it_is_killed(tmp_path):
-    project = QuickProject(tmp_path)
+    project = Project(tmp_path)
     urls = [f"/page/{number % 701}" for number in range(8000)]
     log = project.log(line(url, at=NOON + number * 20) for number, url in enumerate(urls))
     whole_sec = duration(ingest_in_small_steps, project.config, log)
@@ -164,7 +164,7 @@ def test_ingest_ends_with_exact_counts_however_often_it_is_killed(tmp_path):
 
 
 def test_a_killed_compaction_neither_loses_nor_doubles_a_visit(tmp_path):
-    project = QuickProject(tmp_path)
+    project = Project(tmp_path)
     for part in range(3):
         project.ingest(line(f"/{n % 50}", at=NOON + n * 1200 + part) for n in range(200))
     expected, uncompacted = project.visits(), tmp_path / "uncompacted"
@@ -211,7 +211,7 @@ def crawler(wwwroot):
 
 
 def test_a_killed_emitter_always_leaves_a_valid_index_with_all_its_parts(tmp_path):
-    project = QuickProject(tmp_path, MaxUrlsPerSitemap=5, MaxLossPercent=100)
+    project = Project(tmp_path, MaxUrlsPerSitemap=5, MaxLossPercent=100)
     project.build(line(f"/{section}/{n}") for section in "abcd" for n in range(25))
     runs = random.Random(2)
 

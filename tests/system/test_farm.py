@@ -13,7 +13,7 @@ from tests.support import in_process, sitemaps
 from tests.support.apache import Apache
 from tests.support.commands import TRAFFIC_SITEMAP
 from tests.support.farm import served
-from tests.support.project import Project
+from tests.support.project import InstalledProject
 from tests.support.s3 import KEY_ID, SECRET, S3Server
 from tests.support.waiting import wait_for
 
@@ -69,11 +69,11 @@ def store(request, tmp_path, monkeypatch):
         yield server
 
 
-def project(folder, www=None, **settings) -> Project:
+def project(folder, www=None, **settings) -> InstalledProject:
     folder.mkdir()
     shared = {"SiteUrl": f"http://{HOST}", "MaxUrlsPerSitemap": 5, "IndexNowEndpoint": "none"}
     shared |= {"Origin": "none", "MergeCacheMemoryMB": 256}
-    made = Project(folder, wwwroot=www or "www", **shared, **settings)
+    made = InstalledProject(folder, wwwroot=www or "www", **shared, **settings)
     made.www = www or made.www
     for page in PAGES:
         (path := made.www / page[1:]).write_text(f"<html><body><p>This is {page}</p></body></html>")

@@ -15,7 +15,7 @@ import pytest
 from tests.support import needs
 from tests.support.commands import LOGPIPE
 from tests.support.logs import NOON, line, log_bytes
-from tests.support.project import Project
+from tests.support.project import InstalledProject
 from tests.support.waiting import PATIENCE_SEC, wait_for
 
 
@@ -61,7 +61,7 @@ def kept(folder) -> Counter[str]:
     "mode", ["create", "copytruncate", "create compress delaycompress", "copytruncate compress"]
 )
 def test_every_line_that_logrotate_kept_counts_once(tmp_path, mode):
-    logrotate, project = needs.program("logrotate"), Project(tmp_path)
+    logrotate, project = needs.program("logrotate"), InstalledProject(tmp_path)
     logs = tmp_path / "logs"
     logs.mkdir(mode=0o755)
     log, rules = logs / "access.log", tmp_path / "logrotate.conf"
@@ -101,7 +101,7 @@ def test_every_line_that_logrotate_kept_counts_once(tmp_path, mode):
 
 
 def test_a_half_written_line_waits_and_new_files_in_a_folder_are_found(tmp_path):
-    project, logs = Project(tmp_path), tmp_path / "logs"
+    project, logs = InstalledProject(tmp_path), tmp_path / "logs"
     logs.mkdir()
     whole = line("/b").encode()
     (logs / "one.log").write_bytes(log_bytes([line("/a")]) + whole[:-18])
@@ -115,6 +115,6 @@ def test_a_half_written_line_waits_and_new_files_in_a_folder_are_found(tmp_path)
 
 
 def test_a_missing_log_is_named(tmp_path):
-    command = [LOGPIPE, "follow", "nowhere.log", "--config", Project(tmp_path).config]
+    command = [LOGPIPE, "follow", "nowhere.log", "--config", InstalledProject(tmp_path).config]
     done = subprocess.run(command, capture_output=True, text=True, timeout=PATIENCE_SEC)
     assert (done.returncode, done.stderr.count("nowhere.log: no such file")) == (2, 1)

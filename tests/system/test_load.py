@@ -10,7 +10,7 @@ import pytest
 from tests.support import disks, needs
 from tests.support.apache import ADDRESSES, Apache
 from tests.support.logs import HOST
-from tests.support.project import Project
+from tests.support.project import InstalledProject
 from tests.support.waiting import PATIENCE_SEC, wait_for
 
 # A logger that doesn't read hangs the site after about 4,300, even with the pipe enlarged.
@@ -45,7 +45,7 @@ def logged(apache) -> int:
 
 
 def test_five_graceful_reloads_fail_no_request_and_lose_no_line(tmp_path):
-    project = Project(tmp_path)
+    project = InstalledProject(tmp_path)
     with serving(project) as apache, load(apache, "-t60", "-n1000000") as process:
         for _ in range(5):
             goal = logged(apache) + 1000
@@ -86,7 +86,7 @@ TROUBLES = {
 
 @pytest.mark.parametrize("name", TROUBLES)
 def test_trouble_fails_no_request_and_passes_without_a_restart(tmp_path, name):
-    project = Project(tmp_path)
+    project = InstalledProject(tmp_path)
     trouble, warning = TROUBLES[name]
     with contextlib.ExitStack() as stack, contextlib.ExitStack() as troubled:
         if "disk" in name:

@@ -13,10 +13,10 @@ from logpipe.reasons import Reason
 from tests.support import sitemaps
 from tests.support.apache import ADDRESSES, Apache
 from tests.support.commands import TIMEOUT_SEC
-from tests.support.in_process import QuickProject, emit
+from tests.support.in_process import emit
 from tests.support.logs import DAY, NOON, SITE, iso, line
 from tests.support.needs import installed, program
-from tests.support.project import reasons
+from tests.support.project import Project, reasons
 
 EDITED = "/tutorial/appetite.html"
 
@@ -60,15 +60,13 @@ def test_links_from_the_home_page_of_pythons_manual_reach_all_that_wget_does(man
         subprocess.run([*spider, url], cwd=tmp_path, timeout=TIMEOUT_SEC)
         log = apache.access_log(ADDRESSES[0]).read_text()
         reached = pages(re.findall(r'"\w+ (\S+) HTTP/1.1" 200 ', log))
-        project = QuickProject(
-            tmp_path, SiteUrl=url, Origin=url, InspectionsPerSecond=0, LinkDepth=10
-        )
+        project = Project(tmp_path, SiteUrl=url, Origin=url, InspectionsPerSecond=0, LinkDepth=10)
         project.run("build")
         assert_only_the_search_page_is_missing(project, reached)
 
 
 def test_the_folder_of_pythons_manual_gives_every_page(manual, tmp_path):
-    project = QuickProject(tmp_path, SourceFolder=manual)
+    project = Project(tmp_path, SourceFolder=manual)
     project.run("build")
     files = pages(f"/{file.relative_to(manual).as_posix()}" for file in manual.rglob("*.html"))
     assert_only_the_search_page_is_missing(project, files)
@@ -77,7 +75,7 @@ def test_the_folder_of_pythons_manual_gives_every_page(manual, tmp_path):
 def test_in_pythons_manual_touching_every_file_moves_no_lastmod_and_an_edit_moves_one(
     manual, tmp_path
 ):
-    project, now = QuickProject(tmp_path), int(time.time())
+    project, now = Project(tmp_path), int(time.time())
     files = {}
     for original in manual.rglob("*.html"):
         path = original.relative_to(manual).as_posix()
@@ -108,7 +106,7 @@ def test_in_pythons_manual_touching_every_file_moves_no_lastmod_and_an_edit_move
 
 
 def test_neither_a_logged_size_nor_a_visit_nor_a_generation_is_a_lastmod(tmp_path):
-    project, written_at = QuickProject(tmp_path), seconds("2025-01-02T03:04:05Z")
+    project, written_at = Project(tmp_path), seconds("2025-01-02T03:04:05Z")
     (project.www / "a.html").write_text("<!doctype html><title>A</title><p>Always the same.")
     os.utime(project.www / "a.html", (written_at, written_at))
     for hour, size in enumerate((5000, 5120, 731)):

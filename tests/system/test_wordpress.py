@@ -11,8 +11,9 @@ from lxml import etree
 from logpipe.reasons import Reason
 from tests.support import sitemaps
 from tests.support.apache import Apache
-from tests.support.in_process import QuickProject, emit
+from tests.support.in_process import emit
 from tests.support.mariadb import MariaDB
+from tests.support.project import Project
 from tests.support.wordpress import ADMIN, MODULES, PLAIN, PRETTY, Post, WordPress
 
 CONFIG = """\
@@ -164,7 +165,7 @@ def test_importing_its_own_sitemap_or_feed_loses_no_url(site, kind, tmp_path):
     else:
         items = etree.fromstring(blog.get(blog.feed_target).body).iterfind("channel/item/link")
         source, named = blog.feed_target, [link.text.removeprefix(blog.url) for link in items]
-    project = QuickProject(tmp_path, SiteUrl=blog.url, Origin=blog.url, InspectionsPerSecond=0)
+    project = Project(tmp_path, SiteUrl=blog.url, Origin=blog.url, InspectionsPerSecond=0)
     project.run("build", "--sitemap", blog.url + source)
     assert {site.target("unvisited"), site.target("accented")} <= set(map(spelled, named))
     assert set(project.paths()) == set(map(spelled, named)) - {site.target("protected")}

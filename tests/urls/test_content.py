@@ -6,9 +6,9 @@ import re
 import pytest
 
 from tests.support.articles import article, framed, links, parts
-from tests.support.in_process import QuickProject
 from tests.support.logs import DAY, NOON, SITE
 from tests.support.origin import reply
+from tests.support.project import Project
 
 FORM = "<form method=post><label>Name <input></label><textarea></textarea></form>"
 
@@ -154,7 +154,7 @@ def test_a_single_page_app_gets_a_warning_and_the_owners_list_wins(serve, answer
 
 
 def test_a_folders_error_pages_and_proofs_of_ownership_are_no_pages(tmp_path):
-    project = QuickProject(tmp_path)
+    project = Project(tmp_path)
     (project.www / "errors").mkdir()
     for name in "a 404 500 google0123456789abcdef errors/404".split():  # noqa: SIM905
         (project.www / f"{name}.html").write_text(f"<p>About {name}")

@@ -1,7 +1,7 @@
 """What is listed when no page is fetched."""
 
-from tests.support.in_process import QuickProject
 from tests.support.logs import GOOGLEBOT, NOON, SITE, line
+from tests.support.project import Project
 from tests.support.tokens import UUID, uuids
 
 
@@ -10,7 +10,7 @@ def test_from_the_log_alone_slugs_with_ids_are_pages_and_machinery_is_not(tmp_pa
     pages += ["/downloads/PhotoTool_13004567.html", "/order/10432"]
     others = ["/health", "/up", "/undefined/", "/icons/back.xbm", "/invite/join-a8x2k9q7"]
     others += [f"/news/2024/05/05/{UUID}_story.html", "/optout?u=6rsOhK7F"]
-    project = QuickProject(tmp_path)
+    project = Project(tmp_path)
     project.build(map(line, pages + others))
     assert project.paths() == sorted(pages)
 
@@ -19,7 +19,7 @@ def test_a_scanners_404s_stay_out_whatever_its_user_agent(tmp_path):
     scan = [line(url, 404) for url in ("/.env", "/.git/config", "/backup", "/old/")]
     missed = [line("/typo", 404, at=NOON + 900), line("/crawled", 404, agent=GOOGLEBOT)]
     burst = [line(f"/guess-{n}", 404, at=NOON + 3600) for n in range(12)]
-    project = QuickProject(tmp_path)
+    project = Project(tmp_path)
     project.build([line("/"), *scan, *missed, *burst])
     assert project.paths("404") == ["/crawled", "/typo"]
 
@@ -27,14 +27,14 @@ def test_a_scanners_404s_stay_out_whatever_its_user_agent(tmp_path):
 def test_a_random_url_is_listed_only_if_engines_crawl_much_of_its_family(tmp_path):
     products, shares, actions = (uuids(pattern, 8) for pattern in ("/p/{}", "/d/{}", "/cancel/{}"))
     crawled = [line(url, agent=GOOGLEBOT) for url in (*products[:5], *shares[:2], *actions)]
-    project = QuickProject(tmp_path, Origin="none")
+    project = Project(tmp_path, Origin="none")
     done = project.build([*map(line, ["/", *products, *shares]), *crawled])
     assert project.paths() == sorted(["/", *products])
     assert "Origin is none, so no page was fetched" in done.stdout
 
 
 def test_a_page_that_crawlers_are_sent_away_from_is_not_listed_until_one_gets_it(tmp_path):
-    project = QuickProject(tmp_path, Origin="none")
+    project = Project(tmp_path, Origin="none")
     away = [line("/staff/", 302, agent=GOOGLEBOT), line("/secure", 301, agent=GOOGLEBOT)]
     project.build([*away, *(line(url, at=NOON + 9) for url in ("/", "/staff/", "/secure"))])
     assert project.paths() == ["/", "/secure"]
@@ -44,7 +44,7 @@ def test_a_page_that_crawlers_are_sent_away_from_is_not_listed_until_one_gets_it
 
 def test_the_sitemap_in_wwwroot_is_the_owners_word_and_nothing_is_fetched_for_it(tmp_path):
     named, unnamed, unvisited = uuids("/d/{}", 3)
-    project = QuickProject(tmp_path, Origin="none")
+    project = Project(tmp_path, Origin="none")
     parts = "".join(f"<sitemap><loc>{SITE}/{name}</loc></sitemap>" for name in ("a.txt", "absent"))
     (project.www / "sitemap.xml").write_text(f"<sitemapindex>{parts}</sitemapindex>")
     (project.www / "a.txt").write_text(f"{SITE}{named}\n{SITE}{unvisited}\n")

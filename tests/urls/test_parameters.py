@@ -4,10 +4,10 @@ import pytest
 
 from tests.support import in_process
 from tests.support.articles import article, framed, links, parts
-from tests.support.in_process import QuickProject
 from tests.support.logs import DAY, NOON, SITE, line
 from tests.support.model_site import prose
 from tests.support.origin import reply
+from tests.support.project import Project
 
 NAMES = ["Amber", "Birch", "Cedar", "Dune", "Elm"]
 ITEMS = [f"/item/{n}" for n in range(30)]
@@ -83,13 +83,13 @@ def test_from_the_log_alone_a_known_script_has_its_pages_but_not_its_tools(tmp_p
     pages = sorted(f"/doku.php?id={name}" for name in NAMES)
     pages += [f"/index.php?title={name}" for name in NAMES]
     tools = ["/index.php/Special:Contributions/192.0.2.1", "/index.php?title=Spezial%3ASuche"]
-    project = QuickProject(tmp_path)
+    project = Project(tmp_path)
     project.build(map(line, [*pages, *tools, f"{pages[0]}&do=backlink"]))
     assert project.paths() == pages
 
 
 def test_from_the_log_alone_an_unknown_script_gets_a_warning_with_its_line(tmp_path):
-    project = QuickProject(tmp_path)
+    project = Project(tmp_path)
     visits = [*(f"/index.php?n=Main.{name}" for name in NAMES * 4), *["/index.php"] * 3]
     assert "add to normalization.txt: /index.php n" in project.build(map(line, visits)).stderr
     assert "/index.php n" in in_process.run(project.config, "doctor").stdout
@@ -103,6 +103,6 @@ def test_from_the_log_alone_an_unknown_script_gets_a_warning_with_its_line(tmp_p
     [("view oops aendern", "view"), ("en de fr", "en de fr"), ("men women", "men women")],
 )
 def test_actions_on_the_same_names_are_left_out_but_translations_are_not(tmp_path, folders, listed):
-    project = QuickProject(tmp_path)
+    project = Project(tmp_path)
     project.build(line(f"/bin/{folder}/{name}") for folder in folders.split() for name in NAMES)
     assert project.paths() == sorted(f"/bin/{f}/{name}" for f in listed.split() for name in NAMES)
