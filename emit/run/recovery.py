@@ -14,8 +14,7 @@ def repair_catalog(job: SiteRun, *, thorough: bool = False) -> bool:
     """Return whether a table was damaged. `thorough` reads every table to its end."""
     work, catalog = job.work, job.catalog
     damaged = damaged_tables(work, catalog, thorough=thorough)
-    # With neither the database nor its backup, there is no telling which files were the tables.
-    is_lost = bool(catalog.damage) and not catalog.last.generated_at
+    is_lost = catalog.is_lost  # Then there is no telling which files were the tables.
     with catalog.transaction():
         found = [*catalog.damage, *(catalog.set_aside(table, job.now) for table in damaged)]
         catalog.damage = []

@@ -6,6 +6,7 @@ database names it. So one transaction can replace any tables and documents toget
 
 import os
 import sqlite3
+import zlib
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import replace
@@ -30,6 +31,8 @@ from logpipe.errors import Failure
 from logpipe.files import move_into_place, set_aside, sync_folder
 
 DATABASE = "catalog.sqlite"
+# The SQLite tables whose rows are a key, a value and a checksum. SQLite keeps none of its own.
+CHECKSUMMED = {"documents": "key, json", "tables": "name, file", "inspections": "url, json"}
 
 
 class Table(StrEnum):
@@ -56,16 +59,6 @@ class Document(Protocol):
 
 
 D = TypeVar("D", bound=Document)
-# These documents can't be worked out anew.
-STATE: list[type[Document]] = [
-    LastUpdate,
-    LogTraits,
-    OriginState,
-    RobotsCopies,
-    Manifest,
-    Troubles,
-    ClockState,
-]
 
 
 class Catalog:
@@ -79,6 +72,11 @@ class Catalog:
         self._documents: dict[str, Any] = {}
         self._is_in_transaction = False
 
+    @property
+    def is_lost(self) -> bool:
+        """Whether damage has left neither the database nor its backup."""
+        return bool(self.damage) and not self.last.generated_at
+
     # The database
 
     def sql(self, statement: str, *parameters: object) -> sqlite3.Cursor:
@@ -89,6 +87,11 @@ class Catalog:
         """Run the statement once for each row of parameters."""
         with self.transaction():
             self._db.executemany(statement, rows)
+
+    def put_rows(self, table: str, pairs: Iterable[tuple[str, str]]) -> None:
+        """Add or replace rows of one of CHECKSUMMED."""
+        rows = ((key, value, checksum(key, value)) for key, value in pairs)
+        self.write(f"REPLACE INTO {table} ({CHECKSUMMED[table]}, crc) VALUES (?, ?, ?)", rows)
 
     @contextmanager
     def transaction(self) -> Iterator[None]:
@@ -120,15 +123,14 @@ class Catalog:
         return str(row[0]) if row else None
 
     def put_json(self, key: str, value: object) -> None:
-        text = msgspec.json.encode(value).decode()
-        self.write("REPLACE INTO documents (key, json) VALUES (?, ?)", [(key, text)])
+        self.put_rows("documents", [(key, msgspec.json.encode(value).decode())])
 
     def get(self, kind: type[D]) -> D:
         """Return the stored document. An unknown key is ignored, a missing one has its default."""
         if kind.KEY not in self._documents:
             try:
                 stored = msgspec.json.decode(self.json(kind.KEY) or "{}", type=kind)
-            except msgspec.ValidationError:  # Not for STATE, which was checked on opening.
+            except msgspec.ValidationError:  # Another release's. A generation fills it anew.
                 stored = kind()
             self._documents[kind.KEY] = stored
         document: D = self._documents[kind.KEY]
@@ -136,8 +138,6 @@ class Catalog:
 
     def put(self, document: Document) -> None:
         if document != self.get(type(document)):
-            # A value of the wrong type must fail here. Once stored, it would count as damage.
-            msgspec.json.decode(msgspec.json.encode(document), type=type(document))
             self.put_json(document.KEY, document)
             self._documents[document.KEY] = document
 
@@ -202,7 +202,7 @@ class Catalog:
         sync_folder(self.folder)
         with self.transaction():
             self.drop(table)
-            self.write("INSERT INTO tables (name, file) VALUES (?, ?)", [(table, target.name)])
+            self.put_rows("tables", [(table, target.name)])
 
     def drop(self, table: str) -> None:
         """Its file stays for a while, since a command may be reading it. See store/opening.py."""
@@ -214,10 +214,9 @@ class Catalog:
     def set_aside(self, table: str, now: int) -> str:
         """Stop using a damaged table, and return a sentence that says so."""
         file = self.files()[table]
-        if self.copy_of:
-            done = f"{self.copy_of / file.name} is damaged."
-        else:
-            done = set_file_aside(file, now)
+        done = (
+            describe_damage(self.copy_of / file.name) if self.copy_of else set_file_aside(file, now)
+        )
         self.drop(table)
         return done
 
@@ -252,6 +251,14 @@ def overlaid(work: Workspace, rows: Relation, file: Path) -> Relation:
         f"""FROM {rows} ANTI JOIN {newer} USING (url)
         UNION ALL FROM {newer} WHERE is_dropped IS NOT true""",
     )
+
+
+def checksum(key: str, value: str) -> int:
+    return zlib.crc32(f"{key}\n{value}".encode())
+
+
+def describe_damage(file: Path | str) -> str:
+    return f"{file} is {'damaged' if Path(file).exists() else 'missing'}."
 
 
 def set_file_aside(file: Path, now: int) -> str:

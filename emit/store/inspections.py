@@ -172,8 +172,7 @@ def save_records(catalog: Catalog, records: Iterable[PageRecord]) -> None:
         pairs = zip(_STORED_TYPES, record, strict=True)
         return msgspec.json.encode({k: v for k, v in pairs if v is not None}).decode()
 
-    rows = ((record.url, as_json(record)) for record in records)
-    catalog.write("REPLACE INTO inspections (url, json) VALUES (?, ?)", rows)
+    catalog.put_rows("inspections", ((record.url, as_json(record)) for record in records))
 
 
 def new_records_bytes(catalog: Catalog) -> int:

@@ -16,8 +16,16 @@ import msgspec
 
 from emit.core.workspace import Workspace
 from emit.store import version_1
-from emit.store.catalog import DATABASE, STATE, Catalog, database_failure, set_file_aside
-from emit.store.state import History
+from emit.store.catalog import (
+    CHECKSUMMED,
+    DATABASE,
+    Catalog,
+    checksum,
+    database_failure,
+    describe_damage,
+    set_file_aside,
+)
+from emit.store.outbox import Target
 from logpipe.datadir import make_subfolder
 from logpipe.errors import Failure
 from logpipe.files import DRAFT_SUFFIX, MIB, move_into_place, replace_file, set_aside, sync_folder
@@ -34,9 +42,9 @@ _WAIT_SEC = 60  # for a reader or the emitter to let go of the database
 _SCHEMA = f"""
 PRAGMA auto_vacuum = FULL;
 PRAGMA user_version = {VERSION};
-CREATE TABLE documents (key TEXT PRIMARY KEY, json TEXT NOT NULL);
-CREATE TABLE tables (name TEXT PRIMARY KEY, file TEXT NOT NULL);
-CREATE TABLE inspections (url TEXT PRIMARY KEY, json TEXT NOT NULL);
+CREATE TABLE documents (key TEXT PRIMARY KEY, json TEXT NOT NULL, crc INTEGER NOT NULL);
+CREATE TABLE tables (name TEXT PRIMARY KEY, file TEXT NOT NULL, crc INTEGER NOT NULL);
+CREATE TABLE inspections (url TEXT PRIMARY KEY, json TEXT NOT NULL, crc INTEGER NOT NULL);
 CREATE TABLE outbox (url TEXT PRIMARY KEY, queued_at INTEGER, sent_at INTEGER NOT NULL DEFAULT 0);
 CREATE TABLE engines (name TEXT PRIMARY KEY, is_owed INTEGER NOT NULL DEFAULT 0,
     failures INTEGER NOT NULL DEFAULT 0, retry_at INTEGER NOT NULL DEFAULT 0, problem TEXT,
@@ -46,7 +54,9 @@ CREATE TABLE engines (name TEXT PRIMARY KEY, is_owed INTEGER NOT NULL DEFAULT 0,
 
 class DamagedCatalog(Failure):
     def __init__(self, file: str) -> None:
-        super().__init__(f"{file} is damaged. Run emit, or wait for the service: it is repaired.")
+        super().__init__(
+            f"{describe_damage(file)} Run emit, or wait for the service: it is repaired."
+        )
 
 
 def read_catalog(folder: Path) -> Catalog:
@@ -101,7 +111,7 @@ def copy_of_catalog(work: Workspace, folder: Path, now: int) -> Iterator[Catalog
                 shutil.copyfile(file, copy / file.name)
     with open_catalog(work, copy, repair_at=now) as catalog:
         catalog.copy_of = folder
-        catalog.damage += (f"{file} is damaged." for file in damage)
+        catalog.damage += map(describe_damage, damage)
         yield catalog
 
 
@@ -132,30 +142,30 @@ def _connect_if_sound(file: Path) -> sqlite3.Connection | None:
     try:
         db = _connect(file)
         is_sound = db.execute("PRAGMA user_version").fetchone() == (VERSION,)
-        is_sound = is_sound and db.execute("PRAGMA quick_check(1)").fetchone() == ("ok",)
-        if is_sound:
-            _read_every_value(db)
+        is_sound = is_sound and db.execute("PRAGMA integrity_check(1)").fetchone() == ("ok",)
+        if is_sound and _has_sound_values(db):
             return db
     except sqlite3.Error as error:
         code = error.sqlite_errorcode & 0xFF
         if code not in (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB, sqlite3.SQLITE_ERROR):
             raise database_failure(file.parent, error) from error
-    except (ValueError, TypeError):
+    except ValueError:
         pass
     if db:
         db.close()
     return None
 
 
-def _read_every_value(db: sqlite3.Connection) -> None:
-    """Raise ValueError for bad text, JSON or types, which SQLite's own check does not look at."""
+def _has_sound_values(db: sqlite3.Connection) -> bool:
+    """SQLite's own check looks only at the structure. Bad text raises ValueError here."""
     db.text_factory = bytes.decode
-    for table in ("tables", "outbox", "engines"):
-        deque(db.execute(f"SELECT * FROM {table}"), maxlen=0)
-    kinds = {kind.KEY: kind for kind in STATE} | {History.KEY: History}
-    for table in ("documents", "inspections"):
-        for key, text, *_later in db.execute(f"SELECT * FROM {table}"):
-            msgspec.json.decode(text, type=kinds.get(key, msgspec.Raw))
+    deque(db.execute("SELECT url, queued_at, sent_at FROM outbox"), maxlen=0)
+    deque(db.execute(f"SELECT {', '.join(Target._fields)} FROM engines"), maxlen=0)
+    return all(
+        crc == checksum(key, value)
+        for table, columns in CHECKSUMMED.items()
+        for key, value, crc in db.execute(f"SELECT {columns}, crc FROM {table}")
+    )
 
 
 def _load(folder: Path) -> tuple[sqlite3.Connection, list[str]]:

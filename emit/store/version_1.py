@@ -14,11 +14,29 @@ import msgspec
 
 from emit.core.columns import URLS
 from emit.core.workspace import Workspace
-from emit.store.catalog import STATE, Catalog, Table, overlaid
+from emit.store.catalog import Catalog, Document, Table, overlaid
 from emit.store.damage import is_readable
-from emit.store.state import History
+from emit.store.state import (
+    ClockState,
+    History,
+    LastUpdate,
+    LogTraits,
+    Manifest,
+    OriginState,
+    RobotsCopies,
+    Troubles,
+)
 
 _AMENDED = "amended"  # rows that stood in place of some in urls.parquet
+_STATE: list[type[Document]] = [
+    LastUpdate,
+    LogTraits,
+    OriginState,
+    RobotsCopies,
+    Manifest,
+    Troubles,
+    ClockState,
+]
 _ROBOTS_COPIES = {"robots.txt": "served", "robots-file.txt": "file"}
 
 
@@ -36,7 +54,7 @@ def migrate(folder: Path, catalog: Catalog) -> list[Path]:
     files.pop("checksums", None)
     if _AMENDED in files:  # recent.parquet, if there is one, holds these rows too.
         files.setdefault(Table.RECENT, files[_AMENDED])
-    catalog.write("INSERT INTO tables (name, file) VALUES (?, ?)", files.items())
+    catalog.put_rows("tables", files.items())
     return damaged
 
 
@@ -61,7 +79,7 @@ def _read_state(file: Path, catalog: Catalog) -> None:
     whole = (one for one in incidents if not (one["scope"] or one.get("believed_at")))
     stored["outage"] = stored.get("outage") or next(whole, None)
     stored["release"] = ""  # So that the next refresh asks for a generation.
-    for kind in STATE:
+    for kind in _STATE:
         catalog.put(msgspec.convert(stored, kind))
 
 
@@ -87,8 +105,7 @@ def _read_journal(file: Path, catalog: Catalog) -> None:
                 record = msgspec.json.decode(line)
                 if record["serial"] >= serials.get(record["url"], 0):
                     serials[record["url"]] = record["serial"]
-                    row = (record["url"], line.decode().strip())
-                    catalog.write("REPLACE INTO inspections (url, json) VALUES (?, ?)", [row])
+                    catalog.put_rows("inspections", [(record["url"], line.decode().strip())])
 
 
 def _read_outbox(file: Path, catalog: Catalog) -> None:

@@ -1,13 +1,13 @@
 """Deploys, damaged files and a wrong clock leave nothing behind."""
 
-import re
+import random
 import shutil
-import sqlite3
-from contextlib import closing
 
 import pytest
 
-from emit.store.catalog import DATABASE, Table
+from emit.store.catalog import CHECKSUMMED, DATABASE, Table
+from emit.store.opening import read_catalog
+from emit.store.outbox import Outbox
 from tests.support import sitemaps
 from tests.support.clocked import ClockedSite
 from tests.support.logs import DAY, SITE, iso
@@ -89,29 +89,39 @@ def test_a_damaged_file_is_set_aside_and_nothing_published_changes(make_site, na
     assert any("was damaged" in alert for alert in site.alerts())
 
 
-@pytest.mark.parametrize("wrong", [b"\0", b"\xff"])
-@pytest.mark.parametrize("start", [b'"rules_digest":"', b'{"url":"'])
-def test_a_bad_byte_inside_a_value_of_the_database_is_damage(tmp_path, start, wrong):
+def test_a_bad_byte_anywhere_in_the_database_changes_nothing_that_is_read(tmp_path):
+    site = ClockedSite(tmp_path)
+    site.start("/a.html")
+    site.edit("/a.html")
+    file, rng, found = file_of(site, DATABASE), random.Random(1), 0
+
+    def read():
+        catalog = read_catalog(file.parent)
+        tables = [catalog.sql(f"SELECT * FROM {name}").fetchall() for name in CHECKSUMMED]
+        return (tables, catalog.last, catalog.files(), Outbox(catalog).queued()), catalog.damage
+
+    sound, (expected, _) = file.read_bytes(), read()
+    assert all(expected[0])
+    for at in rng.sample([at for at, byte in enumerate(sound) if byte], 500):
+        file.write_bytes(sound[:at] + bytes([sound[at] ^ 1 << rng.randrange(8)]) + sound[at + 1 :])
+        content, damage = read()
+        assert content == expected, at
+        found += bool(damage)
+    assert found > 250
+
+
+def test_a_wrong_name_in_the_database_costs_no_table(tmp_path):
     site = ClockedSite(tmp_path)
     site.start("/a.html")
     site.edit("/a.html")
     published, file = contents(site.www), file_of(site, DATABASE)
-    file.write_bytes(re.sub(re.escape(start) + b".", start + wrong, file.read_bytes()))
-    assert "is damaged" in site.run("status", "--now", iso(site.now), exit_code=1).stdout
+    file.write_bytes(file.read_bytes().replace(b".parquet", b".parqueu"))
+    status = site.run("status", "--now", iso(site.now + 600), exit_code=1).stdout
+    assert f"{file} is damaged" in status
+    assert "Last generation: 10 minutes ago" in status
     assert site.generate().published
     assert contents(site.www) == published
-
-
-def test_a_value_of_the_wrong_type_is_damage_and_the_backup_has_the_right_one(tmp_path):
-    site = ClockedSite(tmp_path)
-    site.start("/a.html")
-    file, before = file_of(site, DATABASE), site.catalog().last
-    with closing(sqlite3.connect(file)) as db, db:
-        db.execute("UPDATE documents SET json = json_set(json, '$.baseline', 'many')")
-    status = site.run("status", "--now", iso(site.now + 600), exit_code=1).stdout
-    assert "is damaged" in status
-    assert "Last generation: 10 minutes ago" in status
-    assert site.catalog().last == before
+    assert [warning.split()[0] for warning in site.heard.warnings] == [str(file)]
 
 
 def test_a_dry_run_names_the_damaged_file_and_leaves_it_alone(tmp_path):
@@ -133,6 +143,8 @@ def test_without_the_database_and_its_backup_the_sitemaps_stay(make_site, is_del
     published, keys = site.lastmods(), list(site.www.glob("*.txt"))
     for file in site.catalog().folder.glob("*.sqlite"):
         file.unlink() if is_deleted else file.write_bytes(b"rubbish")
+    said = site.run("explain", site.urls[0], exit_code=1).stderr
+    assert f"{DATABASE} is {'missing' if is_deleted else 'damaged'}. Run emit" in said
     assert site.generate().published
     assert any(DATABASE in alert for alert in site.alerts())
     assert list(site.catalog().folder.glob("inspections.*.damaged-*"))

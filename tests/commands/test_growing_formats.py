@@ -8,7 +8,7 @@ import duckdb
 import pytest
 
 from emit.core.columns import URLS
-from emit.store.catalog import DATABASE, Table
+from emit.store.catalog import DATABASE, Catalog, Table
 from emit.store.inspections import INSPECTIONS
 from emit.store.opening import read_catalog
 from logpipe.ring import frames
@@ -86,8 +86,10 @@ def test_unknown_keys_and_columns_in_the_catalog_are_ignored(project):
     project.build([line("/a")])
     folder = project.data / "catalog" / HOST
     with closing(sqlite3.connect(folder / DATABASE)) as db:
-        db.executescript("""ALTER TABLE outbox ADD later; ALTER TABLE engines ADD later;
-            UPDATE documents SET json = json_set(json, '$.later', 1, '$.indexnow_key', 'kept')""")
+        db.executescript("ALTER TABLE outbox ADD later; ALTER TABLE documents ADD later")
+        db.executescript("ALTER TABLE engines ADD later")
+        later = "SELECT key, json_set(json, '$.later', 1, '$.indexnow_key', 'kept') FROM documents"
+        Catalog(folder, db).put_rows("documents", db.execute(later).fetchall())
     rewrite(read_catalog(folder).file(Table.URLS), "*, 1 AS rule")
     assert project.emit().stderr == ""
     assert read_catalog(folder).manifest.indexnow_key == "kept"

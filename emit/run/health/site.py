@@ -14,7 +14,7 @@ from emit.run.farm.roles import only_ships
 from emit.run.health.holds import hold_alerts
 from emit.run.health.traffic import visit_problems
 from emit.run.upload import UploadRecord
-from emit.store.catalog import Catalog
+from emit.store.catalog import Catalog, describe_damage
 from emit.store.damage import damaged_tables
 from emit.store.opening import read_catalog
 from emit.store.outbox import Outbox
@@ -48,7 +48,7 @@ def _sitemap_problems(work: Workspace, data: DataDir, site: Site, now: int) -> I
     catalog = read_catalog(data.catalog(site.key))
     if damaged := damaged_files(work, catalog):
         remedy = "Run emit, or wait for the service: it is set aside and rebuilt."
-        yield from (Problem("catalog", f"{path} is damaged.", remedy, now) for path in damaged)
+        yield from (Problem("catalog", describe_damage(path), remedy, now) for path in damaged)
         return
     yield from _generation_problems(site, catalog, now)
     yield from hold_alerts(work, catalog, site, catalog.current_rows(work))

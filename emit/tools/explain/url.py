@@ -94,6 +94,8 @@ class Explainer:
     def __init__(self, work: Workspace, data: DataDir, site: Site) -> None:
         self._work, self._data, self._site = work, data, site
         self._catalog = catalog = read_catalog(data.catalog(site.key))
+        if catalog.is_lost:
+            raise DamagedCatalog(catalog.damage[0])
         if damaged := damaged_tables(work, catalog):
             raise DamagedCatalog(str(catalog.file(damaged[0])))
         in_force = rules_in_force(site, catalog)
