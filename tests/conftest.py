@@ -45,6 +45,15 @@ QUICK_TIER = (
     "tests/commands/test_samples.py",
     "tests/service/test_refresh.py",
 )
+# The report takes a fifth of a generation. Here it is written only for tests marked `with_report`.
+WITHOUT_REPORT = ("tests/bad_days/", "tests/inspection/", "tests/service/", "tests/urls/")
+
+
+@pytest.fixture(autouse=True)
+def spare_the_report(request, monkeypatch):
+    test = request.node
+    if test.nodeid.startswith(WITHOUT_REPORT) and not test.get_closest_marker("with_report"):
+        monkeypatch.setattr("emit.run.generation.update_report", lambda *_: None)
 
 
 def pytest_itemcollected(item):

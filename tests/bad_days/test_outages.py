@@ -81,6 +81,7 @@ def test_an_outage_of_a_large_site_costs_it_a_few_requests_an_hour(make_site):
     assert site.is_untouched()
 
 
+@pytest.mark.with_report
 def test_a_maintenance_page_keeps_the_pages_and_the_rules_and_every_view_alerts(make_site):
     site = make_site(99)
     site.origin.pages["/robots.txt"] = reply(200, "User-agent: *\nDisallow: /staff\n")

@@ -78,6 +78,7 @@ def test_without_an_origin_only_a_file_vouches_for_a_link(tmp_path):
     assert project.paths() == ["/", "/a.html", "/sub/b.html"]
 
 
+@pytest.mark.with_report
 def test_on_iis_a_link_leads_to_its_page_in_any_case(tmp_path):
     pages = {
         "/": linking("Home", "/DOCS/a?from=home", "/Old", "/shop/Default.htm"),

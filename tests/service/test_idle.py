@@ -257,6 +257,7 @@ def test_an_edited_robots_txt_concerns_only_its_own_site(two):
     assert edits.poll() == (True, set())
 
 
+@pytest.mark.with_report
 def test_a_verdict_is_worked_out_again_only_if_its_site_or_the_machine_has_changed(site):
     site.generate()
     run, report = site.context(), next(site.data.rglob("*.html"))

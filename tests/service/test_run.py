@@ -101,6 +101,7 @@ def test_edits_to_rules_and_settings_apply_and_broken_settings_do_not(site):
     assert site.paths() == ["/b.html"]
 
 
+@pytest.mark.with_report
 def test_the_reports_verdict_follows_the_alerts_between_generations(site):
     site.context().data.create()
     site.context().data.lock("service").touch()

@@ -13,7 +13,7 @@ from concurrent.futures import ProcessPoolExecutor
 from functools import partial
 
 from tests.simulation.scenario import Outcome, shrink, simulate
-from tests.simulation.switches import SWITCHES, without
+from tests.simulation.switches import SWITCHES, check_switch, without
 
 
 def parse_arguments(words):
@@ -31,6 +31,7 @@ def parse_arguments(words):
         metavar="PRINCIPLE",
         help=f"turn off 1 to {len(SWITCHES)}",
     )
+    option("--check-switches", action="store_true", help="first show that each one is noticed")
     option("--jobs", type=int, default=os.cpu_count(), help="processes (default: all cores)")
     option("--shrink", action="store_true", help="cut a failing seed down to the events it needs")
     option("--verbose", action="store_true", help="print the events of passing seeds too")
@@ -66,6 +67,10 @@ def main(words):
     seeds = range(arguments.first, arguments.first + arguments.seeds)
     # Processes, since each seed has a clock of its own. A fork would not survive threads.
     with ProcessPoolExecutor(arguments.jobs, multiprocessing.get_context("spawn")) as pool:
+        if arguments.check_switches:
+            if faults := list(filter(None, pool.map(check_switch, SWITCHES))):
+                sys.exit("\n".join(faults))
+            print(f"All {len(SWITCHES)} switches are noticed.", flush=True)
         for outcome in pool.map(partial(run_seed, arguments), seeds):
             outcomes.append(outcome)
             if outcome.promise or arguments.verbose:

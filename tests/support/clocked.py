@@ -1,8 +1,7 @@
 """A static site whose generations and refreshes run in this process, on a clock of its own."""
 
-from contextlib import contextmanager, nullcontext
+from contextlib import contextmanager
 from dataclasses import replace
-from unittest.mock import patch
 
 from emit.core.progress import Progress
 from emit.job import Run, locked_workspace
@@ -30,8 +29,6 @@ class Heard(Progress):
 
 class ClockedSite(Project):
     """Nothing is kept in memory between steps, so each is as after a restart."""
-
-    writes_report = True
 
     def __init__(self, folder, *, now=NOON, **settings):
         # So little memory gets one DuckDB thread, which is cheaper on tables this small.
@@ -76,8 +73,7 @@ class ClockedSite(Project):
 
     def generate(self, *, after=1, force=False):
         self.now += after
-        with nullcontext() if self.writes_report else patch("emit.run.generation.update_report"):
-            (result,) = generate(replace(self.context(), force=force)).sites
+        (result,) = generate(replace(self.context(), force=force)).sites
         return result
 
     def refresh(self, *touched, after=1):

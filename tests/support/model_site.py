@@ -32,8 +32,6 @@ def prose(seed, words=40) -> str:
 class ModelSite(ClockedSite):
     """`frame` and each of `pages` fill FRAME. A value may be a function of the page's number."""
 
-    writes_report = False  # It would take a fifth of each generation.
-
     def __init__(self, folder, origin, count=12, **settings):
         super().__init__(folder, **{"Origin": origin.url, "InspectionsPerSecond": 0, **settings})
         self.origin, self.frame, self.pages = origin, dict(USUAL), {}

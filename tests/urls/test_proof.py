@@ -31,6 +31,7 @@ def said(site, *words) -> str:
     return " ".join(in_process.run(site.config, *words).stdout.split())
 
 
+@pytest.mark.with_report
 def test_a_200_proves_nothing_and_the_report_masks_what_waits(serve):
     site = serve(home_with(), anything)
     site.generate(["/", "/guides/rye", *SECRETS, *(line(url, agent="Slackbot") for url in SECRETS)])
@@ -46,6 +47,7 @@ def test_a_200_proves_nothing_and_the_report_masks_what_waits(serve):
     assert not [secret for secret in (UUID, TOKEN, "6rsOhK7F") if secret in shown]
 
 
+@pytest.mark.with_report
 def test_a_random_url_needs_a_visit_and_its_own_link_and_a_counted_id_its_familys(serve):
     products, videos = uuids("/products/{}", 4), tokens("/watch?v={}", 5, 11)
     public = [*products[:2], *videos[:4], "/stories/how-to-cancel-3fa9c1d2e4b7", f"/l/{TOKEN}"]
