@@ -31,8 +31,7 @@ DEPLOYS = {
 
 
 @pytest.mark.parametrize("is_down", [False, True])
-@pytest.mark.parametrize("deploy", DEPLOYS)
-def test_the_next_refresh_undoes_a_deploy(make_site, deploy, is_down):
+def test_the_next_refresh_undoes_each_deploy(make_site, is_down):
     site = make_site(WriteToRobots=1).open()
     older = shutil.copytree(site.www, site.folder / "older")
     site.read(site.add("/new"))
@@ -41,11 +40,12 @@ def test_the_next_refresh_undoes_a_deploy(make_site, deploy, is_down):
         site.fail("403")
         site.generate()
     published = contents(site.www)
-    DEPLOYS[deploy](site.www, older)
-    assert any(str(site.www) in alert for alert in site.alerts())
-    site.refresh()
-    assert contents(site.www) == published
-    assert len(site.alerts()) == is_down
+    for name, deploy in DEPLOYS.items():
+        deploy(site.www, older)
+        assert any(str(site.www) in alert for alert in site.alerts()), name
+        site.refresh()
+        assert contents(site.www) == published, name
+        assert len(site.alerts()) == is_down, name
 
 
 def test_a_wwwroot_that_is_missing_is_not_made(make_site):
@@ -66,27 +66,25 @@ def file_of(site, name):
     return site.catalog().file(name) or site.catalog().folder / name
 
 
-@pytest.mark.parametrize(
-    ("name", "how"),
-    [
-        *((name, how) for name in (Table.URLS, DATABASE) for how in DAMAGE),
-        (Table.INSPECTIONS, "cut"),
-        (Table.INSPECTIONS, "overwritten inside"),
-        (Table.RECENT, "cut"),
-    ],
-)
-def test_a_damaged_file_is_set_aside_and_nothing_published_changes(make_site, name, how):
+def test_a_damaged_file_is_set_aside_and_nothing_published_changes(make_site):
     site = make_site().open()
     site.rewrite(site.urls[0])
     site.generate()
     site.recheck(site.urls[1], after=2 * DAY)
     site.engines.requests.clear()
-    published, file = contents(site.www), file_of(site, name)
-    file.write_bytes(damaged := DAMAGE[how](file.read_bytes()))
-    assert site.generate().published
-    assert (contents(site.www), site.announced()) == (published, [])
-    assert [path.read_bytes() for path in file.parent.glob(f"{file.name}.damaged-*")] == [damaged]
-    assert any("was damaged" in alert for alert in site.alerts())
+    published, sound = contents(site.www), shutil.copytree(site.data, site.folder / "sound")
+    cases = [(name, how) for name in (Table.URLS, DATABASE) for how in DAMAGE]
+    cases += [(Table.INSPECTIONS, "cut"), (Table.INSPECTIONS, "overwritten inside")]
+    for name, how in [*cases, (Table.RECENT, "cut")]:
+        shutil.rmtree(site.data)
+        shutil.copytree(sound, site.data)
+        file = file_of(site, name)
+        file.write_bytes(damaged := DAMAGE[how](file.read_bytes()))
+        assert site.generate().published, (name, how)
+        assert (contents(site.www), site.announced()) == (published, []), (name, how)
+        aside = file.parent.glob(f"{file.name}.damaged-*")
+        assert [path.read_bytes() for path in aside] == [damaged], (name, how)
+        assert any("was damaged" in alert for alert in site.alerts()), (name, how)
 
 
 def test_a_bad_byte_anywhere_in_the_database_changes_nothing_that_is_read(tmp_path):

@@ -10,18 +10,19 @@ from tests.support.origin import reply
 from tests.support.troubled_site import BARE, HTML, OUTAGES
 
 
-@pytest.mark.parametrize("how", OUTAGES)
-def test_an_outage_of_ten_pages_is_held_and_leaves_nothing_behind(make_site, how):
+def test_each_outage_of_ten_pages_is_held_and_leaves_nothing_behind(make_site):
     site = make_site(10).open()
-    site.fail(how)
-    assert site.generate().holds
-    assert site.is_untouched()
-    assert "main pages all fail" in site.alerts()[0]
-    site.heal()
-    site.step(after=DAY)
-    assert site.alerts() == []
-    assert not site.generate().holds
-    assert site.is_untouched()
+    for how in OUTAGES:
+        site.fail(how)
+        assert site.generate().holds, how
+        assert site.is_untouched(), how
+        assert "main pages all fail" in site.alerts()[0], how
+        site.heal()
+        site.step(after=DAY)
+        assert site.alerts() == [], how
+        site.read(*site.urls)
+        assert not site.generate().holds, how
+        assert site.is_untouched(), how
 
 
 def test_a_home_page_with_the_error_that_every_url_shows_is_no_control(make_site):

@@ -84,31 +84,30 @@ def test_a_url_stays_while_it_is_named_and_only_later_ones_are_new(tmp_path):
         assert (project.paths(), project.paths("delta")) == (["/a", "/c", "/d"], ["/a", "/d"])
 
 
-@pytest.mark.parametrize(
-    ("content", "message"),
-    [
-        (b"/a\n\nnot a url\n", "urls.txt:3: 'not a url' is not a URL"),
-        (b"/a 2025-13-45\n", "urls.txt:1:"),
-        (b"/a,02/01/2025\n", "urls.txt:1:"),
-        (b"", "urls.txt: is empty"),
-        ("/a\n".encode("utf-16"), "urls.txt:1: not UTF-8"),
-        (b"/" + b"a" * 10_000_000, "urls.txt:1: over 8,192"),
-        (b"https://other.example/\n", "none of its URLs is on"),
-        (None, "urls.txt: No such file"),
-    ],
-    ids=["words", "date", "local date", "empty", "utf-16", "endless", "host", "missing"],
-)
-def test_a_bad_list_is_named_and_the_published_files_stay(tmp_path, content, message):
+BAD_LISTS = [
+    (b"/a\n\nnot a url\n", "urls.txt:3: 'not a url' is not a URL"),
+    (b"/a 2025-13-45\n", "urls.txt:1:"),
+    (b"/a,02/01/2025\n", "urls.txt:1:"),
+    (b"", "urls.txt: is empty"),
+    ("/a\n".encode("utf-16"), "urls.txt:1: not UTF-8"),
+    (b"/" + b"a" * 10_000_000, "urls.txt:1: over 8,192"),
+    (b"https://other.example/\n", "none of its URLs is on"),
+    (None, "urls.txt: No such file"),
+]
+
+
+def test_a_bad_list_is_named_and_the_published_files_stay(tmp_path):
     project, listing = Project(tmp_path, UrlList="urls.txt"), tmp_path / "urls.txt"
     listing.write_text("/one\n/two\n")
     emit(project.config, NOW)
     before = snapshot(project.www)
-    listing.unlink() if content is None else listing.write_bytes(content)
-    for data in ("data", "without-a-last-good-list"):
-        done = run(project.config, "emit", NOW, "--data", tmp_path / data)
-        assert (done.exit_code, snapshot(project.www)) == (1, before)
-        assert message in done.stderr
-    assert message in run(project.config, "status").stdout
+    for content, message in BAD_LISTS:
+        listing.unlink() if content is None else listing.write_bytes(content)
+        for data in ("data", "without-a-last-good-list"):
+            done = run(project.config, "emit", NOW, "--data", tmp_path / data)
+            assert (done.exit_code, snapshot(project.www)) == (1, before), message
+            assert message in done.stderr
+        assert message in run(project.config, "status").stdout
 
 
 def test_a_list_may_come_on_standard_input_as_it_was_saved(tmp_path):
