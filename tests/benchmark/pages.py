@@ -62,6 +62,14 @@ def write_site(folder, *, pages, seed, ends_at, slots=0) -> Log:
     return Log(log, pages, pages)
 
 
+def write_own_sitemap(folder) -> None:
+    """No page links to the numbered articles, so this is their proof that they are public."""
+    paths = sorted(file.relative_to(folder).as_posix() for file in folder.rglob("*.html"))
+    urls = "".join(f"<url><loc>{SITE}/{path}</loc></url>" for path in paths)
+    namespace = "http://www.sitemaps.org/schemas/sitemap/0.9"
+    (folder / "sitemap.xml").write_text(f'<urlset xmlns="{namespace}">{urls}</urlset>')
+
+
 def _words(chance, count) -> str:
     return " ".join(chance.choices(_WORDS, k=count))
 

@@ -61,4 +61,9 @@ def queries(rng) -> Iterator[str]:
 
 
 NORMALIZATION = "id lang\n"
+# A random id is listed only with proof that it is public. These lines are the owner's word.
+ALLOW_LINES = {
+    "uuids": "".join(f"Allow: /{section}/\n" for section in SECTIONS),
+    "mixed_case": "Allow: /clip/\n",
+}
 SHAPES = {one.__name__: one for one in (plain, ids, uuids, mixed_case, non_latin, queries)}

@@ -119,7 +119,7 @@ def test_every_suite_runs_at_a_tiny_size(capsys, monkeypatch):
         program(name)
     # Each costs a second, and is like another case but for its input.
     alike = ("sitemap-logpipe, combined", "emit, 500 URLs", "build, no inspection")
-    alike += tuple(f", {shape}" for shape in SHAPES.keys() - {"queries"})
+    alike += tuple(f", {shape}" for shape in SHAPES.keys() - {"queries", "uuids"})
     monkeypatch.setattr(
         "tests.benchmark.__main__.compare",
         lambda cases, **how: compare([c for c in cases if not c.name.endswith(alike)], **how),

@@ -81,6 +81,11 @@ def test_an_edited_page_reaches_the_delta_and_indexnow_once_even_across_a_restar
 
 
 def test_edits_to_rules_and_settings_apply_and_broken_settings_do_not(site):
+    def is_edit_published():
+        # No folder is watched during a reload, and the next scan may be 40 seconds away.
+        (site.www / "b.html").open("a").close()
+        return site.paths("delta") == ["/b.html"]
+
     site.start("/a.html", "/b.html", "/c.html")
     with running(site) as service:
         service.wait_for("running")
@@ -91,7 +96,7 @@ def test_edits_to_rules_and_settings_apply_and_broken_settings_do_not(site):
         service.wait_for("Keeping the last good settings")
         assert "MinVisits" in service.output()
         site.write("/b.html", "Another text")
-        service.wait_until(lambda: site.paths("delta") == ["/b.html"])
+        service.wait_until(is_edit_published)
 
         site.configure(MinVisits=1, CompressSitemaps=1)
         (site.folder / "disallow.txt").write_text("Disallow: /c\n")

@@ -10,7 +10,7 @@ from pathlib import Path
 
 from tests.benchmark.logs import Log
 from tests.benchmark.measure import BenchmarkError, Case, run_once
-from tests.benchmark.pages import write_site
+from tests.benchmark.pages import write_own_sitemap, write_site
 from tests.benchmark.rings import STATIC_URLS, visit, write_and_visit_static_pages
 from tests.benchmark.suites.checks import check_sitemaps, emit_untimed, expect, write_config
 from tests.benchmark.targets import EMITTER_MEMORY, max_ratio, max_sec, min_rate
@@ -155,6 +155,7 @@ def inspection(logs):
     with Apache() as apache:
         pages = apache.add_host("pages")
         log = write_site(pages, pages=logs.lines // 100, seed=logs.seed, ends_at=logs.ends_at)
+        write_own_sitemap(pages)
         apache.start()
         build = [TRAFFIC_SITEMAP, "build", log.path, "--site", SITE, "--wwwroot", "www"]
 

@@ -4,11 +4,12 @@ import json
 import shutil
 from contextlib import contextmanager
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 from tests.benchmark import cdn_lines
 from tests.benchmark.measure import BenchmarkError, Case
-from tests.benchmark.shapes import NORMALIZATION, SHAPES
+from tests.benchmark.shapes import ALLOW_LINES, NORMALIZATION, SHAPES
 from tests.benchmark.suites.checks import (
     check_ring,
     check_sitemaps,
@@ -51,15 +52,16 @@ def ingest(name, log, *targets) -> Case:
     return Case(name, log, command, check_ring, targets=targets)
 
 
-def build(name, log, *targets, robots=True) -> Case:
+def build(name, log, *targets, robots=True, allow="") -> Case:
     def prepare(folder):
         (folder / "www").mkdir()
         (folder / "names.txt").write_text(NORMALIZATION)
+        (folder / "allow.txt").write_text(allow)
         if robots:
             shutil.copy(ROBOTS, folder / "www")
 
     command = [TRAFFIC_SITEMAP, "build", log.path, "--site", SITE, "--wwwroot", "www"]
-    command += ["--set", "NormalizationFile=names.txt"]
+    command += ["--set", "NormalizationFile=names.txt", "--set", "DisallowFile=allow.txt"]
     return Case(name, log, command, check_sitemaps, prepare, targets=(*targets, EMITTER_MEMORY))
 
 
@@ -94,14 +96,16 @@ def shapes(logs):
     cases = []
     for shape in SHAPES:
         (busy,), new = logs.busy(shape, combined_line, share=0.5), logs.distinct(shape, share=0.5)
-        piped = replace(consumer(f"pipe, {shape}", busy), check=_check_with_parameters)
-        for case in (piped, build(f"build, {shape}", new)):
+        allow = ALLOW_LINES.get(shape, "")
+        piped = replace(consumer(f"pipe, {shape}", busy), check=partial(_check_with_rules, allow))
+        for case in (piped, build(f"build, {shape}", new, allow=allow)):
             cases += [mawk(case.log, f"mawk for {case.name}")]
             cases += [replace(case, yardstick=cases[-1].name)]
     yield cases
 
 
-def _check_with_parameters(log, folder) -> None:
+def _check_with_rules(allow, log, folder) -> None:
+    (folder / "disallow.txt").write_text(allow)
     (folder / "normalization.txt").write_text(NORMALIZATION)
     check_ring(log, folder)
 
