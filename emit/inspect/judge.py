@@ -1,10 +1,10 @@
-"""Turns a response and a page's old record into its new record, with its next due time. Pure."""
+"""Turns a response and a page's old record into its new record. Pure."""
 
 from collections import Counter
 
-from emit.decide.large_losses import CONFIRM_SEC
 from emit.inspect.addresses import Addresses
 from emit.inspect.fetch import HINTS, Fetch, PageRequest, PageResponse
+from emit.inspect.intervals import next_interval, retry_interval
 from emit.inspect.lastmod import LastmodTracker
 from emit.inspect.links import LinkReader
 from emit.inspect.locate import Locator
@@ -13,7 +13,6 @@ from emit.inspect.parse.login import is_login_url
 from emit.inspect.parse.page import Page
 from emit.store.inspections import PageRecord, is_server_failure
 from logpipe.reasons import Reason
-from logpipe.ring.rows import DAY_SEC
 from logpipe.rules.content import Kind
 from logpipe.rules.query import join_url, split_pairs
 from logpipe.rules.secrets import secret_in_value
@@ -21,18 +20,6 @@ from logpipe.rules.site import SiteRules
 from logpipe.settings.hosts import Hosts
 
 _MAX_LINKS_CHARS = 400_000
-
-# The bounds on the time between two routine fetches of a page.
-_MIN_INTERVAL_SEC = 900
-_MAX_INTERVAL_SEC = 14 * DAY_SEC
-# The least time before a page that failed is fetched again.
-_RETRY_SEC = 300
-# A page that was public is fetched at least daily for this long after it starts to fail.
-_MAY_RETURN_SEC = 30 * DAY_SEC
-# The least time between two fetches of a URL that was never a public page.
-_NEVER_PUBLIC_SEC = 3600
-# A noindex that came with an edit is often lifted after a review.
-_MAX_REVIEW_INTERVAL_SEC = DAY_SEC // 4
 # For each such period without a fetch, one of a page's false alarms is forgotten.
 _FORGET_ALARM_SEC = 600
 _MAX_SIZES = 8
@@ -307,32 +294,6 @@ def is_news(before: PageRecord, after: PageRecord) -> bool:
         getattr(before, name) != getattr(after, name)
         for name in ("changed_at", "lastmod", "finding", "canonical")
     )
-
-
-def retry_interval(known: PageRecord, now: int) -> int:
-    """Return the seconds until the next fetch, after one that the server failed."""
-    return min(DAY_SEC, max(_RETRY_SEC, now - (known.checked_at or now)))
-
-
-def next_interval(known: PageRecord, new: PageRecord, now: int) -> int:
-    """Return the seconds until the next routine fetch.
-
-    A failing page waits twice as long as it has failed. For any other, the interval shrinks when
-    the page has changed and grows when it has not.
-    """
-    if new.bad_since:
-        lasted = now - new.bad_since
-        longest = DAY_SEC if new.signature and lasted < _MAY_RETURN_SEC else _MAX_INTERVAL_SEC
-        longest = _MAX_REVIEW_INTERVAL_SEC if new.noindex_with_edit else longest
-        if new.signature and lasted < CONFIRM_SEC:
-            return min(CONFIRM_SEC - lasted, max(_RETRY_SEC, 2 * lasted))
-        return max(_RETRY_SEC if new.signature else _NEVER_PUBLIC_SEC, min(longest, 2 * lasted))
-    if known.interval_sec and not known.bad_since:
-        changed = new.changed_at != known.changed_at
-        interval = known.interval_sec // 3 if changed else known.interval_sec * 3 // 2
-    else:
-        interval = min(DAY_SEC, (now - new.lastmod) // 4) if new.lastmod else DAY_SEC // 4
-    return max(_MIN_INTERVAL_SEC, min(_MAX_INTERVAL_SEC, interval))
 
 
 def with_log(

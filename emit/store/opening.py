@@ -149,7 +149,7 @@ def _connect_if_sound(file: Path) -> sqlite3.Connection | None:
         code = error.sqlite_errorcode & 0xFF
         if code not in (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB, sqlite3.SQLITE_ERROR):
             raise database_failure(file.parent, error) from error
-    except ValueError:
+    except ValueError:  # Bad text in a value, or in an error that quotes it.
         pass
     if db:
         db.close()
