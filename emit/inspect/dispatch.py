@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from multiprocessing.pool import ThreadPool
 from queue import SimpleQueue
 
-from emit.inspect.fetch import Fetch, PageRequest, PageResponse
+from emit.inspect.fetch import Fetch, OriginStopped, PageRequest, PageResponse
 from emit.inspect.fetcher import PageFetcher
 from emit.inspect.judge import Judge
 from emit.inspect.origin import CONCURRENCY, Origin, Unreachable
@@ -14,14 +14,6 @@ from emit.inspect.origin import CONCURRENCY, Origin, Unreachable
 _MAX_FAILURES_IN_A_ROW = 6
 _MAX_PAUSE_SEC = 10
 _FIRST_PAUSE_SEC = 0.1
-
-
-class OriginStopped(Exception):
-    """The origin is failing or has asked for a pause, so this run fetches no more."""
-
-    def __init__(self, cause: str, retry_after_sec: int = 0) -> None:
-        super().__init__(cause)
-        self.retry_after_sec = retry_after_sec
 
 
 def from_origin(

@@ -82,3 +82,11 @@ class Fetch(NamedTuple):
     @property
     def url(self) -> str:
         return self.request.previous.url
+
+
+class OriginStopped(Exception):
+    """The origin is failing or has asked for a pause, so this run fetches no more."""
+
+    def __init__(self, cause: str, retry_after_sec: int = 0) -> None:
+        super().__init__(cause)
+        self.retry_after_sec = retry_after_sec

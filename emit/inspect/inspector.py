@@ -15,7 +15,7 @@ from emit.inspect.connection import MAX_PAUSE_SEC
 from emit.inspect.control_pages import ControlPages
 from emit.inspect.duplicates import compare_pages
 from emit.inspect.edit_check import retract_shared_edits
-from emit.inspect.fetch import Trigger
+from emit.inspect.fetch import OriginStopped, Trigger
 from emit.inspect.first_dates import feeds_to_read, with_first_dates
 from emit.inspect.hints import HintMemory, find_hints, within_budget
 from emit.inspect.judge import Judge
@@ -190,14 +190,13 @@ class Inspector:
 
     def _fetch(self, found: Decisions, requests: Relation | None, count: int) -> None:
         """Fetch the planned pages. Without `requests`, only check whether the outage has ended."""
-        from emit.inspect.dispatch import OriginStopped  # httpx is slow to import.
-        from emit.inspect.fetcher import PageFetcher
-
         job, work = self._job, self._job.work
         this_round = self._round(found, requests)
         in_order = plan.in_order(work, requests) if requests else iter(())
         try:
             if origin := self._origin:
+                from emit.inspect.fetcher import PageFetcher  # httpx is slow to import.
+
                 self._fetcher = self._fetcher or PageFetcher(
                     origin, found.inputs.rules, self._files
                 )

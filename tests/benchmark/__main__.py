@@ -42,6 +42,12 @@ def parse_arguments(words):
     option("--seed", type=int, default=1, help="seed of the generated traffic (%(default)s)")
     option("--logs", type=Path, metavar="DIR", help="keep logs and rings here for reuse (2 GB)")
     option("--no-goaccess", action="store_true", help="skip GoAccess, the slowest by far")
+    option(
+        "--release",
+        default="2f5f046",
+        metavar="COMMIT",
+        help="the yardstick of inspection, heavy_pages and sites (%(default)s)",
+    )
     arguments = parser.parse_args(words)
     if unknown := sorted(set(arguments.suites) - SUITES.keys()):
         parser.error(f"no suite is named {unknown[0]}; choose from {', '.join(SUITES)}")
@@ -65,7 +71,7 @@ def main(words):
         compileall.compile_dir(CHECKOUT / package, quiet=1)
     with tempfile.TemporaryDirectory(prefix="benchmark-logs-") as temporary:
         folder = (arguments.logs or Path(temporary)).resolve()
-        logs = Logs(folder, lines=arguments.lines, seed=arguments.seed)
+        logs = Logs(folder, lines=arguments.lines, seed=arguments.seed, release=arguments.release)
         for name in arguments.suites or SUITES:
             try:
                 with SUITES[name](logs) as cases:

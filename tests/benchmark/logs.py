@@ -23,10 +23,11 @@ class Log:
 class Logs:
     """At 2,000,000 `lines`: a site of 200,000 pages, and one and ten million distinct URLs."""
 
-    def __init__(self, folder, *, lines, seed, ends_at=None):
+    def __init__(self, folder, *, lines, seed, ends_at=None, release="HEAD"):
         self.folder = folder
         self.lines = lines
         self.seed = seed
+        self.release = release  # The commit that some suites compare with.
         # Last midnight: the consumer goes by the real clock, and would expire a fixed date.
         self.ends_at = ends_at or int(time.time()) // 86400 * 86400
 

@@ -62,7 +62,7 @@ def run_once(case, folder) -> tuple[float, float]:
         case.prepare(folder)
     # A child's ru_maxrss starts from its parent's size at the fork, and this process is large.
     # GNU time is a parent of about 1 MiB.
-    command = ["time", "--format=%M", "--output=peak-kib", *case.command]
+    command = ["time", "--format=%M %U %S", "--output=usage", *case.command]
     # A build without a DataDir must not find the pages of the run before.
     environment = os.environ | {"XDG_CACHE_HOME": str(folder / "cache")}
     with contextlib.ExitStack() as stack:
@@ -80,7 +80,13 @@ def run_once(case, folder) -> tuple[float, float]:
     if code:
         printed = (folder / "output").read_text(errors="replace")
         raise BenchmarkError(f"it exited with {code}:\n{printed[-2000:]}")
-    return seconds, int((folder / "peak-kib").read_text()) / 1024
+    return seconds, int((folder / "usage").read_text().split()[0]) / 1024
+
+
+def run_for_cpu(case, folder) -> tuple[float, float]:
+    """Like `run_once`, but the seconds are those of all cores together."""
+    peak_mb = run_once(case, folder)[1]
+    return sum(map(float, (folder / "usage").read_text().split()[1:])), peak_mb
 
 
 def run_with_workers(case, folder) -> tuple[float, float]:

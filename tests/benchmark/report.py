@@ -50,7 +50,7 @@ def table(results) -> str:
         f"Ratio is to the time of {yardstick.case.name}.\n"
     )
     if own_yardsticks:
-        caption = "Each ratio is to the time of mawk on the same log.\n"
+        caption = "Each ratio is to the time of a yardstick on the same input.\n"
     lines = [f"| {' | '.join(map(str.ljust, row, widths))} |" for row in rows]
     figures = [
         f"- {result.case.name}: {value:,.{0 if value >= 100 else 2}f} {name}"

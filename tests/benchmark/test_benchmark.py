@@ -15,8 +15,10 @@ from tests.benchmark.measure import BenchmarkError, Case, Result, compare, run_o
 from tests.benchmark.rings import STATIC_URLS
 from tests.benchmark.shapes import SHAPES
 from tests.benchmark.suites import emitting, reading, site_model
+from tests.benchmark.suites.inspecting import PYTHON_DOCS
 from tests.support import sitemaps
-from tests.support.needs import program
+from tests.support.commands import TRAFFIC_SITEMAP
+from tests.support.needs import installed, program
 
 ENDS_AT = 1_741_608_000
 
@@ -117,18 +119,23 @@ def test_each_target_is_marked_met_or_missed(target, verdict):
 def test_every_suite_runs_at_a_tiny_size(capsys, monkeypatch):
     for name in suites.PROGRAMS:
         program(name)
+    installed(PYTHON_DOCS, "python3.11-doc")
     # Each costs a second, and is like another case but for its input.
     alike = (
         "sitemap-logpipe, combined",
         "emit, 500 URLs",
         "build, no inspection",
         "of 5,000 rules",
+        "twelve tables, from files",
     )
     alike += tuple(f", {shape}" for shape in SHAPES.keys() - {"queries", "uuids"})
     monkeypatch.setattr(
         "tests.benchmark.__main__.compare",
         lambda cases, **how: compare([c for c in cases if not c.name.endswith(alike)], **how),
     )
+    # A checkout may come without its history.
+    for suite in ("release", "suites.sites"):
+        monkeypatch.setattr(f"tests.benchmark.{suite}.release_command", lambda _: [TRAFFIC_SITEMAP])
     main(["--lines", "1000", "--repeats", "1"])
     printed = capsys.readouterr().out
     for name in suites.SUITES:

@@ -1,9 +1,10 @@
 """Walks a page's content, and yields its blocks: each text or image, with its place in the tree."""
 
 import re
-from collections import Counter
-from collections.abc import Callable, Collection, Iterator
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from functools import lru_cache
+from itertools import chain
 from typing import NamedTuple
 from urllib.parse import parse_qsl, unquote
 from zlib import crc32
@@ -18,6 +19,8 @@ INLINE = frozenset(
     """a abbr b bdi bdo big cite code data del dfn em font i ins kbd label mark nobr picture q rp rt
     ruby s samp small span strike strong sub sup tt u var wbr""".split()  # noqa: SIM905
 )
+# Most of a page's inline elements are of these few kinds, and a short selector is the quickest.
+_NOT_MERE_STYLE = ":not(span, code, em, strong, b, i)"
 _MEDIA = frozenset({"img", "iframe", "video", "audio", "embed"})
 # Their classes say "odd", "first" or "active", which changes with the order.
 _ITEMS = frozenset({"li", "tr", "td", "th"})
@@ -43,7 +46,7 @@ class Slots:
     def __init__(self) -> None:
         self.parents: dict[int, int] = {}  # in the order of the page
         self.names: dict[int, str] = {}  # such as "div.article"
-        self.elements: Counter[int] = Counter()
+        self.elements: defaultdict[int, int] = defaultdict(int)
         self.page_links: Counter[int] = Counter()  # elements that are links around whole blocks
         self.heading: int | None = None  # that of the first <h1>
 
@@ -91,75 +94,101 @@ def _child_slot(parent: int, tag: str, name: str) -> tuple[int, str]:
 class _OpenBlock:
     """The text that a block element has shown since its start, its last child block or a <br>."""
 
-    __slots__ = ("is_price", "links", "pieces", "slot")
+    __slots__ = ("is_price", "link_start", "links", "pieces", "slot")
 
-    def __init__(self, slot: int, *, is_price: bool) -> None:
+    def __init__(self, slot: int, is_price: bool) -> None:
         self.slot, self.is_price = slot, is_price
         self.pieces: list[str] = []
         self.links: list[tuple[int, int, LexborNode]] = []  # which pieces are each link's text
+        self.link_start = 0  # the first piece of the link that is open
 
 
-# For each open element: the node after it, the block around it, and a link with where it began.
-_Stack = list[tuple[LexborNode | None, _OpenBlock, LexborNode | None, int]]
+# For each open element: the node after it, the block around it, and itself if it is a link.
+_Stack = list[tuple[LexborNode | None, _OpenBlock, LexborNode | None]]
 
 
 def walk(
-    root: LexborNode, skipped: Collection[int], slots: Slots, is_page: Callable[[str], bool]
+    root: LexborNode,
+    skipped: Mapping[int, LexborNode],
+    slots: Slots,
+    is_page: Callable[[str], bool],
 ) -> Iterator[Block]:
-    """Yield the blocks under `root`, without the nodes whose `mem_id` is in `skipped`.
+    """Yield the blocks under `root`, without the `skipped` nodes, whose keys are their `mem_id`.
 
     `is_page` says whether a link leads to another page of the site. There is no recursion, since a
     page may nest very deeply.
     """
-    prices = {node.mem_id for node in root.css("[class*=price i]")}
-    block, node = _OpenBlock(0, is_price=False), root.first_child
+    prices = {node.mem_id: node for node in root.css("[class*=price i]")}
+    # Any other element holds only styled text, which the parser joins far more quickly than we do.
+    entered = _ancestors(chain(root.css(_NOT_MERE_STYLE), skipped.values(), prices.values()))
+    block, node = _OpenBlock(0, False), root.first_child
     stack: _Stack = []
     while node is not None or stack:
         if node is None:
-            node, outer, link, start = stack.pop()
+            node, outer, link = stack.pop()
             if outer is not block:
                 if block.pieces:
                     yield from _finished(block, is_page)
                 block = outer
             elif link is not None:
-                block.links.append((start, len(block.pieces), link))
+                block.links.append((block.link_start, len(block.pieces), link))
             continue
-        tag, following = node.tag or "-", node.next
-        if node.mem_id in skipped:
+        tag, following, key = node.tag or "-", node.next, node.mem_id
+        if key in skipped:
             pass
         elif tag == "-text":
-            block.pieces.append(node.text_content or "")
+            if block.pieces or not node.is_empty_text_node:  # Not mere indentation.
+                block.pieces.append(node.text_content or "")
+        elif tag in INLINE and not (tag == "a" and key in entered and _holds_blocks(node)):
+            block.is_price = block.is_price or key in prices
+            if tag == "a":
+                block.link_start = len(block.pieces)
+            if key in entered:
+                stack.append((following, block, node if tag == "a" else None))
+                following = node.first_child
+            else:
+                block.pieces.append(node.text())
+                if tag == "a":
+                    block.links.append((block.link_start, len(block.pieces), node))
         elif tag == "br":
             yield from _finished(block, is_page)
-        elif tag[0] == "-":
-            pass
         elif tag in _MEDIA:
             yield Block(slots.enter(block.slot, tag, ""), _file_name(node), is_media=True)
-        elif tag in INLINE and not (tag == "a" and _holds_blocks(node)):
-            block.is_price = block.is_price or node.mem_id in prices
-            stack.append((following, block, node if tag == "a" else None, len(block.pieces)))
-            following = node.first_child
-        else:
+        elif tag[0] != "-":
             if block.pieces or block.links:
                 yield from _finished(block, is_page)
-            stack.append((following, block, None, 0))
             slot = slots.enter(block.slot, tag, "" if tag in _ITEMS else _name(node, tag))
-            if tag == "a" and is_page(_href(node)):
-                slots.page_links[slot] += 1
-            block, following = _OpenBlock(slot, is_price=node.mem_id in prices), node.first_child
+            if key in entered:
+                if tag == "a" and is_page(_href(node)):
+                    slots.page_links[slot] += 1
+                stack.append((following, block, None))
+                block, following = _OpenBlock(slot, key in prices), node.first_child
+            elif text := single_spaced(node.text()):
+                yield Block(slot, text, False, False, key in prices)
         node = following
     yield from _finished(block, is_page)
+
+
+def _ancestors(nodes: Iterable[LexborNode]) -> set[int]:
+    """Return the `mem_id` of each element that holds one of the nodes."""
+    found: set[int] = set()
+    for node in nodes:
+        parent = node.parent
+        while parent is not None and (key := parent.mem_id) not in found:
+            found.add(key)
+            parent = parent.parent
+    return found
 
 
 def _finished(block: _OpenBlock, is_page: Callable[[str], bool]) -> list[Block]:
     """Empty the open block, and return what it held."""
     pieces, links = block.pieces, block.links
-    block.pieces, block.links = [], []
+    block.pieces, block.links, block.link_start = [], [], 0
     if not (text := "".join(pieces).strip()):
         return []
-    texts = ["".join(pieces[start:end]).strip() for start, end, _ in links]
+    texts = ["".join(pieces[start:end]).strip() for start, end, _ in links] if links else ()
     if not texts or has_more_letters(text, "".join(texts)):
-        return [Block(block.slot, single_spaced(text), is_price=block.is_price)]
+        return [Block(block.slot, single_spaced(text), False, False, block.is_price)]
     # Links with only punctuation between them are a list, whose order doesn't matter.
     return [
         Block(block.slot, single_spaced(text), True, is_page(_href(link)), block.is_price)
@@ -194,7 +223,7 @@ def _file_name(media: LexborNode) -> str:
     if address.startswith("data:"):  # It may be a preview of the file in srcset.
         address = "".join((attributes.get("srcset") or "").split()[:1]) or address
     path, _, query = address.partition("?")
-    values = (value.partition("?")[0] for _, value in parse_qsl(query[:2000]))
-    inner = next((one for one in values if "/" in one or is_asset(one, Kind.UNKNOWN)), None)
-    # An embedded player's query may name the page that it is on.
-    return unquote(inner if inner and media.tag == "img" else path).rpartition("/")[2]
+    if query and media.tag == "img":  # An embedded player's query may name the page that it is on.
+        values = (value.partition("?")[0] for _, value in parse_qsl(query[:2000]))
+        path = next((one for one in values if "/" in one or is_asset(one, Kind.UNKNOWN)), path)
+    return unquote(path).rpartition("/")[2]

@@ -70,7 +70,7 @@ def _is_css(selectors: str) -> bool:
 
 class Content(NamedTuple):
     roots: list[LexborNode]
-    skipped: set[int]  # the `mem_id` of each node that is no content, with all that is in it
+    skipped: dict[int, LexborNode]  # by `mem_id`: what is no content, with all that is in it
     matches_selector: bool  # whether ContentSelector chose the roots
 
 
@@ -83,12 +83,12 @@ def find_content(tree: LexborHTMLParser, options: ParseOptions) -> Content:
     marked = chosen or tree.css(_MAIN)
     roots = _outermost(marked) or ([tree.body] if tree.body else [])
     skipped = {
-        node.mem_id
+        node.mem_id: node
         for node in tree.css(_NOT_CONTENT if marked else f"{_NOT_CONTENT}, {_PAGE_HEADER}")
     }
-    skipped.update(node.mem_id for root in roots for node in _visitor_lists(root))
+    skipped.update((node.mem_id, node) for root in roots for node in _visitor_lists(root))
     if options.ignored:
-        ignored = {node.mem_id for node in tree.css(options.ignored)}
+        ignored = {node.mem_id: node for node in tree.css(options.ignored)}
         roots = [root for root in roots if root.mem_id not in ignored]
         skipped |= ignored
     return Content(roots, skipped, bool(chosen))

@@ -16,7 +16,7 @@ from hashlib import blake2b
 from typing import NamedTuple
 
 # Raise it with any change to how a page is measured: two versions are never compared.
-VERSION = 4
+VERSION = 5
 MAX_STORED = 88  # features of a page, which keeps its record under 1 KB
 
 SLOTS = 1 << 24

@@ -18,7 +18,7 @@ _TAG_BYTES, _ATTRIBUTE_BYTES = 500, 230
 _MAX_ATTRIBUTES, _MAX_UNCHECKED_ATTRIBUTES = 1000, 50_000
 # Parsing takes time in the square of the depth: hours, for megabytes of tags that never close.
 _MAX_DEPTH = 1000
-_FEW_TAGS = 5000
+_FEW_TAGS = 20_000  # However they nest, so many are parsed in about half a second.
 # Any tag but those that need no end tag.
 _NESTING_TAG = re.compile(
     rb"""<(/?)(?!(?:area|base|br|col|colgroup|d[dt]|embed|hr|img|input|li|link|meta|optgroup|option
@@ -56,7 +56,7 @@ def within_limits(html: bytes) -> bytes:
 
 def _until_too_deep(html: bytes) -> bytes:
     depth = 0
-    if len(html) > 5 * _FEW_TAGS and html.count(b"<") > _FEW_TAGS:
+    if html.count(b"<") > _FEW_TAGS:
         for tag in _NESTING_TAG.finditer(html):
             depth = max(0, depth - 1) if tag[1] else depth + 1
             if depth > _MAX_DEPTH:
@@ -94,7 +94,7 @@ def _until_too_large(html: bytes) -> bytes:
     unclosed = _UnclosedFormatting()
     while token := _TOKEN.search(html, position):
         is_end, name, rest = token.groups(b"")
-        attributes = len(list(islice(_ATTRIBUTE.finditer(rest), _MAX_ATTRIBUTES)))
+        attributes = len(list(islice(_ATTRIBUTE.finditer(rest), _MAX_ATTRIBUTES))) if rest else 0
         if tree_bytes > MAX_TREE_BYTES or attributes == _MAX_ATTRIBUTES:
             return html[: token.start()]
         position, name = token.end(), name.lower()

@@ -1,7 +1,8 @@
 """Computes the fingerprint of a parsed page."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from functools import lru_cache
 from typing import NamedTuple
 from urllib.parse import unquote
 from zlib import crc32
@@ -30,8 +31,11 @@ _MEDIA_WEIGHT = 20  # as many characters of text
 _MAX_CONTEXTS = 8  # in a slot; the numbers of one that has more share a feature
 _MAX_FEATURES = 15_000
 MAX_TEXTS, _MAX_TEXTS_CHARS = 10_000, 500_000
+_MAX_CACHED_CHARS = 80
 # Named here because looking up an enum's member is slow, and each block would do it.
 _WORDS, _UNTIED = Measure.WORDS, (Measure.PRICE, Measure.TICKER)
+
+_Measured = tuple[Measure, int, int]  # a number, with its context and its hash
 
 
 class Text(NamedTuple):
@@ -50,6 +54,27 @@ def fingerprint_document(data: bytes) -> Fingerprint:
 
 def _hash(text: str) -> int:
     return crc32(text.encode(errors="replace"))
+
+
+def _measure(text: str, language: str, is_price: bool) -> tuple[int, Iterable[_Measured]]:
+    """Return the hash of a block's wording, and its numbers."""
+    wording, numbers = split_numbers(text, language, is_price=is_price)
+    value = crc32(wording.encode(errors="replace").translate(None, b" "))
+    return value, _measure_numbers(numbers, value) if numbers else ()
+
+
+@lru_cache(maxsize=8192)  # Most short lines are on many pages.
+def _measure_line(text: str, language: str, is_price: bool) -> tuple[int, Iterable[_Measured]]:
+    wording, numbers = _measure(text, language, is_price)
+    return wording, tuple(numbers)
+
+
+def _measure_numbers(numbers: Iterable[Number], wording: int) -> Iterator[_Measured]:
+    for place, (measure, label, digits) in enumerate(numbers):
+        context = 1 + _hash(label) % (MANY_CONTEXTS - 1) if label else NO_CONTEXT
+        # Tied to its sentence, so that two numbers that swap places are a change.
+        tie = 0 if measure in _UNTIED else wording + place
+        yield measure, context, _hash(f"{tie} {digits}")
 
 
 class Fingerprinter:
@@ -88,14 +113,14 @@ class Fingerprinter:
         if is_media:
             self._add(make_key(slot, _WORDS), _hash(text), _MEDIA_WEIGHT)
             return
-        own = _without(self._echoes, text)
-        if len(text) > len(self._names[0] if self._names else text):
-            own = _without(self._names, own) if slot != self._slots.heading else own
-        wording, numbers = split_numbers(own, self._language, is_price=is_price)
-        value = crc32(wording.encode(errors="replace").translate(None, b" "))
-        self._add(make_key(slot, _WORDS), value, len(text))
+        weight, names = len(text), self._names
+        may_repeat_name = names and weight > len(names[0]) and slot != self._slots.heading
+        own = _without(self._echoes + names if may_repeat_name else self._echoes, text)
+        measure = _measure_line if weight <= _MAX_CACHED_CHARS else _measure
+        wording, numbers = measure(own, self._language, is_price)
+        self._add(make_key(slot, _WORDS), wording, weight)
         if numbers:
-            self._add_numbers(slot, numbers, value, len(text))
+            self._add_numbers(slot, numbers, weight)
 
     def finish(
         self, title: str, declared_at: int | None, *, is_whole_body: bool, is_paged: bool
@@ -126,16 +151,14 @@ class Fingerprinter:
         text = _without(self._echoes, single_spaced(title))
         wording, numbers = split_numbers(text, self._language)
         self._add(make_key(TITLE_SLOT, Measure.WORDS), sum(map(_hash, words(wording))), 0)
-        self._add_numbers(TITLE_SLOT, (number._replace(label="") for number in numbers), 0, 0)
+        unlabelled = (number._replace(label="") for number in numbers)
+        self._add_numbers(TITLE_SLOT, _measure_numbers(unlabelled, 0), 0)
 
-    def _add_numbers(self, slot: int, numbers: Iterable[Number], wording: int, weight: int) -> None:
-        for place, (measure, label, digits) in enumerate(numbers):
-            context = 1 + _hash(label) % (MANY_CONTEXTS - 1) if label else NO_CONTEXT
-            # Tied to its sentence, so that two numbers that swap places are a change.
-            tie = 0 if measure in _UNTIED else wording + place
+    def _add_numbers(self, slot: int, numbers: Iterable[_Measured], weight: int) -> None:
+        for measure, context, value in numbers:
             key = make_key(slot, measure, context)
             if len(self._values) < _MAX_FEATURES or key in self._values:
-                self._add(key, _hash(f"{tie} {digits}"), weight)
+                self._add(key, value, weight)
             else:
                 self._has_dropped_numbers = True
 

@@ -3,8 +3,8 @@
 import re
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
-from functools import partial
-from itertools import islice
+from functools import cache, partial
+from itertools import chain, islice
 from typing import NamedTuple
 from urllib.parse import urljoin
 
@@ -127,8 +127,14 @@ def read_html(
     content, slots = find_content(tree, options), Slots()
     is_whole_body = any(root.tag == "body" for root in content.roots)
     fingerprinter = Fingerprinter(slots, url, language, _own_name(content, title, is_whole_body))
-    is_page = partial(_is_another_page, url=url, hosts=options.hosts)
-    blocks = (one for root in content.roots for one in walk(root, content.skipped, slots, is_page))
+    leads_away = cache(partial(_is_another_page, url=url, hosts=options.hosts))
+
+    def is_page(href: str) -> bool:
+        return leads_away(href.partition("#")[0])
+
+    blocks = chain.from_iterable(
+        walk(one, content.skipped, slots, is_page) for one in content.roots
+    )
     for block in islice(blocks, MAX_BLOCKS_IF_CUT if is_cut else None):
         fingerprinter.add(block)
     fingerprint, texts = fingerprinter.finish(
@@ -206,7 +212,7 @@ def _is_another_page(href: str, url: str, hosts: Sequence[str]) -> bool:
     start = _ADDRESS.match(href)
     if not start or start["app"] is not None or (start["host"] and start["host"] not in hosts):
         return False
-    target = href[start.end() :].partition("#")[0]
+    target = href[start.end() :]
     if target[:1] not in ("", "/") and not start["host"]:
         with suppress(ValueError):
             target = urljoin(url, target)

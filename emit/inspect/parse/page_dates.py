@@ -30,13 +30,15 @@ def declared_dates(tree: LexborHTMLParser, metadata: Metadata, paths: set[str]) 
     """`paths` are the page's own addresses: that of the request, and its canonicals."""
     own = {_path(one) for one in paths}
     things = [thing for thing in metadata.things if _is_about_page(thing, metadata, own)]
+    has_microdata = tree.css_first("[itemprop]") is not None
 
     def date(name: str) -> int | None:
         # An article's date is better than that of the WebPage around it.
         by_kind: dict[bool, list[str]] = {False: [], True: []}
         for thing in things:
             by_kind[_has_type(thing, ("Page",))].append(metadata.value(thing, name))
-        sources = ([metadata.meta(*_META_NAMES[name])], *by_kind.values(), _microdata(tree, name))
+        microdata = _microdata(tree, name) if has_microdata else ()
+        sources = ([metadata.meta(*_META_NAMES[name])], *by_kind.values(), microdata)
         found = ({*map(parse_date, texts)} - {None} for texts in sources)
         # Several dates are those of a list's items.
         return next((dates.pop() for dates in found if len(dates) == 1), None)

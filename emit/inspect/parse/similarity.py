@@ -13,6 +13,7 @@ from emit.inspect.parse.measure import Text
 from emit.inspect.parse.phrases import pattern
 from emit.inspect.parse.teasers import is_pager
 from logpipe.rules.applications import is_later_page
+from logpipe.rules.linear import compile_linear
 
 _WORD = re.compile(r"[^\W\d_]+|\d+")
 _LETTER = re.compile(r"[^\W\d_]")
@@ -21,7 +22,7 @@ _YEAR = "(?:1[6-9]|2[0-9])[0-9]{2}"
 _DATED = re.compile(
     rf"[/_-]{_YEAR}(?:[-/_]?[0-9]{{1,2}}){{0,2}}/?(?:\.\w+)?$|={_YEAR}(?![0-9]{{5}})"
 )
-_TIMING = re.compile(r"[0-9](?:\.[0-9]+\s?m?s(?:ec[a-z]*)?|[0-9]{0,3}\s?ms)\b")
+_TIMING = r"[0-9](?:\.[0-9]+\s?m?s(?:ec[a-z]*)?|[0-9]{0,3}\s?ms)\b"
 _ID = re.compile("[0-9][0-9a-f]{3}")
 # A shorter text gets no key of that kind, since unrelated pages could share it.
 _MIN_MAIN_TEXT_CHARS = 40
@@ -81,9 +82,8 @@ def measure_similarity(
     heading = next((one.text for one in texts if one.is_heading), title)
     slot, length = max(chars.items(), key=lambda item: item[1], default=(0, 0))
     main = (one.text for one in texts if one.slot == slot)
-    is_later = is_later_page(
-        url
-    )  # It may repeat its list's introduction, or a thread's first post.
+    # A later page may repeat its list's introduction, or a thread's first post.
+    is_later = is_later_page(url)
     has_main_text = length >= _MIN_MAIN_TEXT_CHARS and not is_later
     main_text_key = _key([heading, *main]) if has_main_text else None
     items = [one for one in texts if not (one.is_heading or one.is_minor or one.text in title)]
@@ -151,7 +151,7 @@ def _calendar_boilerplate_key(texts: Sequence[Text], url: str, language: str) ->
     """Hash the words of a page with a date in its URL, leaving out the calendar's own."""
     years = [int(year) for year in re.findall(_YEAR, url)]
     dates = calendar_words(language) | {str(year + step) for year in years for step in (-1, 0, 1)}
-    words = {word.lstrip("0") for one in texts for word in _words(one.text)}
+    words = {word.lstrip("0") for word in _distinct_words(texts)}
     asked = [int(number) for number in re.findall("(?<![0-9])[0-9]{1,2}(?![0-9])", url)]
     dates |= {str(number + step) for number in asked for step in (-1, 0, 1)}
     days = [str(day) for day in range(1, 32)]
@@ -177,6 +177,12 @@ def _words(text: str) -> list[str]:
     return _WORD.findall(text.casefold())
 
 
+def _distinct_words(texts: Sequence[Text]) -> set[str]:
+    # Most words repeat, and splitting at spaces is far quicker than the pattern.
+    spaced = set(" ".join(one.text for one in texts).split())
+    return set(_words(" ".join(spaced)))
+
+
 def _key(texts: Iterable[str]) -> str:
     lines = without_timings("\n".join(texts)).split("\n")
     return digest("\n".join(sorted(lines)).encode(errors="replace"))[:16]
@@ -184,4 +190,4 @@ def _key(texts: Iterable[str]) -> str:
 
 def without_timings(text: str) -> str:
     """Remove timings such as "0.12 s", which say how long the page took to make."""
-    return _TIMING.sub("", text)
+    return bytes(compile_linear(_TIMING).sub(b"", text.encode(errors="replace"))).decode()

@@ -18,7 +18,7 @@ _SHORT_AGE = (
     r"(?:^|(?<=[·•|—(] )|(?<=[·•|(])|(?<=posted )|(?<=updated )|(?<=edited )|(?<=active ))"
     r"(?:\d{1,3}(?-i:<age_units>) ?){1,2}(?=$| ?[·•|—)])"
 )
-_RECENT = r"\b<recent_times>\b|<recent_times_unspaced>"
+_RECENT = r"\b(?=\w)<recent_times>\b|<recent_times_unspaced>"
 _VISITORS = r"<visitors_online>(?: ?\(\d+\))? ?[:?]"
 
 
@@ -33,7 +33,6 @@ def without_tickers(text: str, language: str, *, has_digit: bool) -> tuple[str, 
     return text, 0
 
 
-@lru_cache(maxsize=4096)  # Most short lines are on many pages.
 def _line_without_tickers(text: str, language: str, has_digit: bool) -> tuple[str, int]:
     patterns = [pattern(_RECENT)]
     if _age_words(language).search(text):

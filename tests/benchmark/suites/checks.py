@@ -34,6 +34,13 @@ def check_sitemaps(log, folder) -> None:
     expect("pages listed", count_listed(folder / "www"), log.pages)
 
 
+def check_inspected(log, folder, site=None) -> None:
+    """`site` is the folder that holds www, if that is not the run's own."""
+    said = re.search(r"Pages inspected: ([\d,]+)", (folder / "output").read_text())
+    expect("pages inspected", int(said[1].replace(",", "")) if said else 0, log.pages)
+    expect("pages listed", len(sitemaps.entries((site or folder) / "www")), log.pages)
+
+
 def check_ring(log, folder) -> None:
     summary = emit_untimed(write_config(folder))
     check_sitemaps(log, folder)

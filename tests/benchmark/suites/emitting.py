@@ -1,8 +1,7 @@
-"""Suites of the emitter: generations, the refresh between them, questions and inspection."""
+"""Suites of the emitter: generations, the refresh between them, and questions."""
 
 import json
 import os
-import re
 import shutil
 import sys
 import tempfile
@@ -11,13 +10,10 @@ from pathlib import Path
 
 from tests.benchmark.logs import Log
 from tests.benchmark.measure import BenchmarkError, Case, run_once
-from tests.benchmark.pages import write_own_sitemap, write_site
 from tests.benchmark.rings import STATIC_URLS, visit, write_and_visit_static_pages
 from tests.benchmark.suites.checks import check_sitemaps, emit_untimed, expect, write_config
-from tests.benchmark.targets import EMITTER_MEMORY, max_ratio, max_sec, min_rate
-from tests.benchmark.traffic import SITE
+from tests.benchmark.targets import EMITTER_MEMORY, max_ratio, max_sec
 from tests.support import sitemaps
-from tests.support.apache import Apache
 from tests.support.commands import TRAFFIC_SITEMAP
 from tests.support.needs import CHECKOUT
 
@@ -141,33 +137,4 @@ def answers(logs):
             ),
             question("explain", STATIC_URLS[0], check=check_explained),
             question("status", check=check_status),
-        ]
-
-
-def check_inspected(log, folder, site=None) -> None:
-    """`site` is the folder that holds www, if that is not the run's own."""
-    said = re.search(r"Pages inspected: ([\d,]+)", (folder / "output").read_text())
-    expect("pages inspected", int(said[1].replace(",", "")) if said else 0, log.pages)
-    expect("pages listed", len(sitemaps.entries((site or folder) / "www")), log.pages)
-
-
-@contextmanager
-def inspection(logs):
-    """A first read of 20 KB pages, one to a line. The time is that of the whole build."""
-    with Apache() as apache:
-        pages = apache.add_host("pages")
-        log = write_site(pages, pages=logs.lines // 100, seed=logs.seed, ends_at=logs.ends_at)
-        write_own_sitemap(pages)
-        apache.start()
-        build = [TRAFFIC_SITEMAP, "build", log.path, "--site", SITE, "--wwwroot", "www"]
-
-        def looking(name, *options, pages_per_sec, once=False):
-            targets = (min_rate(pages_per_sec), EMITTER_MEMORY)
-            return Case(name, log, [*build, *options], check_inspected, once=once, targets=targets)
-
-        origin = ["--origin", apache.url(), "--set", "InspectionsPerSecond=0"]
-        yield [
-            Case("build, no inspection", log, build, check_sitemaps),
-            looking("build, from files", "--set", f"wwwhost={pages}", pages_per_sec=2000),
-            looking("build, from Apache", *origin, pages_per_sec=300, once=True),
         ]

@@ -2,14 +2,16 @@
 
 import os
 from contextlib import contextmanager
+from dataclasses import replace
 from itertools import count, product, repeat
 from pathlib import Path
 from string import ascii_lowercase
 
 from tests.benchmark.logs import Log
-from tests.benchmark.measure import Case, run_with_workers
-from tests.benchmark.suites.emitting import check_inspected
-from tests.benchmark.targets import max_mb
+from tests.benchmark.measure import Case, run_for_cpu, run_with_workers
+from tests.benchmark.release import by_release
+from tests.benchmark.suites.checks import check_inspected
+from tests.benchmark.targets import max_mb, max_ratio
 from tests.benchmark.traffic import SITE
 from tests.support.apache import Apache
 from tests.support.commands import TRAFFIC_SITEMAP
@@ -87,8 +89,12 @@ def heavy_pages(logs):
             how = {"once": True, "rated": False, "measure": run_with_workers}
             return Case(name, log, command, check_inspected, targets=(max_mb(cap_mb),), **how)
 
+        from_files = looking("twelve tables, from files", tables, files, 512)
+        timed = replace(from_files, once=False, measure=run_for_cpu)
         yield [
-            looking("twelve tables, from files", tables, files, 512),
+            by_release(logs, timed),
+            replace(timed, name="twelve tables, CPU", targets=(max_ratio(0.2),)),
+            from_files,
             looking("twelve tables, from Apache", tables, origin, 512),
             looking("every shape, from Apache, in 256 MB", mixed, origin, 256),
         ]

@@ -10,8 +10,7 @@ from emit.store.catalog import DATABASE, Table
 from emit.store.opening import read_catalog
 from tests.benchmark.measure import BenchmarkError, Case, run_with_workers
 from tests.benchmark.pages import write_site
-from tests.benchmark.suites.checks import expect, write_config
-from tests.benchmark.suites.emitting import check_inspected
+from tests.benchmark.suites.checks import check_inspected, expect, write_config
 from tests.benchmark.targets import EMITTER_MEMORY, max_figure
 from tests.benchmark.traffic import HOST, SITE
 from tests.support import sitemaps
