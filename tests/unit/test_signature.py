@@ -105,3 +105,28 @@ def test_the_time_of_day_never_shows(notation, chance):
 @given(st.text("0123456789 :.,-/ab"), st.text("0123456789 :.,-/ab"))
 def test_no_numbers_around_a_word_hide_its_edit(before, after):
     assert sign_with(f"{before} is hot now {after}") != sign_with(f"{before} is cold now {after}")
+
+
+_PIECES = st.sampled_from(
+    [
+        *("<p>", "</p>", "<div class=price>", "</div>", "<li>", "<br>", "<img src=a.png>"),
+        *("<a href=/x>", "</a>", "<b>", "</b>", "<span hidden>", "<span class=price>", "</span>"),
+        *("tea", "green tea", " ", "\n", ", ", "12", "3.50", "<!-- note -->"),
+    ]
+)
+
+
+@given(st.lists(_PIECES, max_size=30))
+def test_text_that_the_parser_joins_is_measured_as_if_each_node_were_visited(pieces):
+    # An empty <wbr> shows nothing, but the walk enters every element that holds one.
+    visited = [piece if piece.startswith("<") else f"{piece}<wbr>" for piece in pieces]
+    one, other = (read_html(PAGE.format("".join(p)).encode(), "/tea") for p in (pieces, visited))
+    assert one.fingerprint == other.fingerprint
+
+
+def test_in_a_huge_block_a_new_number_is_a_change_and_a_new_timestamp_is_not():
+    def sign_table(number, stamp):
+        return sign_with(f"<pre>{stamp} {'row 17 ' * 10_000} total {number}</pre>")
+
+    first = sign_table(5, "2025-03-01 10:07")
+    assert sign_table(5, "2025-03-02 11:21") == first != sign_table(6, "2025-03-01 10:07")

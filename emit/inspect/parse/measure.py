@@ -56,17 +56,14 @@ def _hash(text: str) -> int:
     return crc32(text.encode(errors="replace"))
 
 
-def _measure(text: str, language: str, is_price: bool) -> tuple[int, Iterable[_Measured]]:
+def _measure(text: str, language: str, is_price: bool) -> tuple[int, tuple[_Measured, ...]]:
     """Return the hash of a block's wording, and its numbers."""
     wording, numbers = split_numbers(text, language, is_price=is_price)
     value = crc32(wording.encode(errors="replace").translate(None, b" "))
-    return value, _measure_numbers(numbers, value) if numbers else ()
+    return value, tuple(_measure_numbers(numbers, value)) if numbers else ()
 
 
-@lru_cache(maxsize=8192)  # Most short lines are on many pages.
-def _measure_line(text: str, language: str, is_price: bool) -> tuple[int, Iterable[_Measured]]:
-    wording, numbers = _measure(text, language, is_price)
-    return wording, tuple(numbers)
+_measure_line = lru_cache(maxsize=8192)(_measure)  # Most short lines are on many pages.
 
 
 def _measure_numbers(numbers: Iterable[Number], wording: int) -> Iterator[_Measured]:

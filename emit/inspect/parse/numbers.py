@@ -5,7 +5,6 @@ import string
 import unicodedata
 from collections.abc import Iterable, Iterator
 from io import StringIO
-from itertools import chain
 from typing import NamedTuple
 
 from emit.inspect.parse.fingerprint import Measure
@@ -19,7 +18,8 @@ _MAX_LABEL_CHARS = 80
 _MIN_TOKEN_CHARS = 16
 _LOOK_BACK_CHARS = 64
 _MAX_GAP_CHARS = 6  # between a date and its time, as in ", at "
-_MAX_LISTED_CHARS = 50_000  # A longer text may have too many numbers to hold at once.
+# A longer block may have a million numbers, so its plain ones simply stay in its wording.
+_MAX_LISTED_CHARS = 50_000
 _TOKEN_CHARS = string.ascii_letters + "_-"
 
 _OTHER_ASCII = bytes(byte for byte in range(128) if not chr(byte).isdigit())
@@ -61,22 +61,26 @@ class Number(NamedTuple):
 _Span = tuple[int, int, str]  # with the name of its group in _NUMBER, or "token"
 
 
-def split_numbers(
-    text: str, language: str, *, is_price: bool = False
-) -> tuple[str, Iterable[Number]]:
+def split_numbers(text: str, language: str, *, is_price: bool = False) -> tuple[str, list[Number]]:
     """Return the wording and the numbers of a text that has single spaces."""
     has_digit = _has_digit(text)
     text, tickers = without_tickers(text, language, has_digit=has_digit)
     numbers = [Number(Measure.TICKER, "", "")] * tickers
     if not has_digit:
         return text, numbers
-    spans = list(_spans(text)) if len(text) <= _MAX_LISTED_CHARS else None
+    if len(text) > _MAX_LISTED_CHARS:
+        return _without(text, (span for span in _spans(text) if span[2] != "plain")), numbers
+    spans = list(_spans(text))
+    return _without(text, spans), [*numbers, *_numbers(text, spans, is_price)]
+
+
+def _without(text: str, spans: Iterable[_Span]) -> str:
     wording, done = StringIO(newline=""), 0
-    for start, end, _ in spans or _spans(text):
+    for start, end, _ in spans:
         wording.write(text[done:start])
         done = end
     wording.write(text[done:])
-    return wording.getvalue(), chain(numbers, _numbers(text, spans or _spans(text), is_price))
+    return wording.getvalue()
 
 
 def _numbers(text: str, spans: Iterable[_Span], is_price: bool) -> Iterator[Number]:
