@@ -113,7 +113,7 @@ class Busy(Failure):
 
 def open_lock(path: Path) -> IO[bytes]:
     """Closed to others, since whoever can open it can hold it."""
-    return open(path, "ab", 0, opener=lambda name, flags: os.open(name, flags, 0o600))
+    return open(path, "r+b", 0, opener=lambda name, flags: os.open(name, flags | os.O_CREAT, 0o600))
 
 
 @contextmanager

@@ -6,7 +6,6 @@ folder whose permissions have been taken away.
 """
 
 import json
-import os
 import time
 from contextlib import suppress
 from itertools import count
@@ -15,7 +14,7 @@ from typing import IO, NamedTuple
 
 from logpipe.datadir import DataDir
 from logpipe.errors import printable
-from logpipe.files import try_lock
+from logpipe.files import open_lock, try_lock
 
 HEARTBEAT_SEC = 1
 # Longer than the 30 seconds for which a consumer may wait for the ring's lock.
@@ -44,8 +43,7 @@ class Presence:
 
     def take(self, lock: Path) -> bool:
         """Hold this lock instead of any other. Return False if another process has it."""
-        descriptor = os.open(lock, os.O_RDWR | os.O_CREAT | getattr(os, "O_BINARY", 0), 0o600)
-        file = os.fdopen(descriptor, "r+b", 0)
+        file = open_lock(lock)
         if not try_lock(file):
             file.close()
             return False

@@ -148,7 +148,7 @@ def test_a_farm_equals_one_machine_despite_a_killed_node_and_a_store_outage(tmp_
         assert built.exit_code == 0, built.output
         assert single.paths() == sorted(PAGES)
         wait_for(unless_torn(merger.site.visits), single.visits())
-        wait_for(unless_torn(merger.site.discarded), single.discarded())
+        assert merger.site.discarded() == single.discarded()
         # Where the parts divide depends on the order in which the pages arrived.
         wait_for(
             unless_torn(lambda: sitemaps.entries(merger.site.www)), sitemaps.entries(single.www)
