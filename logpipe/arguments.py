@@ -6,7 +6,7 @@ from typing import NamedTuple, NoReturn
 
 from logpipe import __version__, messagelog
 from logpipe.errors import UsageError
-from logpipe.settings.load import Options
+from logpipe.settings.sources import Options
 
 _DESCRIPTIONS = {
     "": "Reads log lines from standard input into the ring, until the input ends.",

@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING, NoReturn
 from logpipe.sources import pipe
 
 if TYPE_CHECKING:
-    from logpipe.settings.load import Options
+    from logpipe.settings.sources import Options
 
 
 def main() -> NoReturn:

@@ -25,8 +25,9 @@ from emit.run.farm.roles import require_decisions
 from logpipe.datadir import DataDir
 from logpipe.errors import UsageError, printable
 from logpipe.settings import values
-from logpipe.settings.load import NoSite, Options, load_settings
+from logpipe.settings.load import NoSite, load_settings
 from logpipe.settings.schema import Settings
+from logpipe.settings.sources import Options
 
 
 @with_settings

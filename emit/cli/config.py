@@ -7,8 +7,9 @@ from pathlib import Path
 from emit.cli.options import settings_from, with_settings
 from emit.cli.terminal import say
 from logpipe.settings.ini import Section
-from logpipe.settings.load import RULE_FILES, Options, entries_by_site
+from logpipe.settings.load import RULE_FILES, entries_by_site
 from logpipe.settings.schema import Settings, Site
+from logpipe.settings.sources import Options
 from logpipe.settings.values import Selector, without_password
 
 # The settings whose default follows from another setting.

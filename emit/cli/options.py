@@ -15,9 +15,10 @@ from emit.cli.terminal import complain
 from logpipe.datadir import DataDir
 from logpipe.errors import Failure, UsageError, printable
 from logpipe.formats import times
-from logpipe.settings.load import Options, load_settings, require_data_dir
+from logpipe.settings.load import load_settings, require_data_dir
 from logpipe.settings.remembered import recall
 from logpipe.settings.schema import Settings, Site
+from logpipe.settings.sources import Options
 
 
 def _option(kind: object, flag: str, metavar: str, text: str) -> object:

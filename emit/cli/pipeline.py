@@ -31,8 +31,9 @@ from logpipe.errors import UsageError
 from logpipe.files import MIB
 from logpipe.reasons import Reason
 from logpipe.rules.ranges import CrawlerRanges
-from logpipe.settings.load import Options, remember_settings, require_data_dir
+from logpipe.settings.load import require_data_dir
 from logpipe.settings.schema import Settings
+from logpipe.settings.sources import Options, remember_settings
 
 if TYPE_CHECKING:
     from emit.report.results import Generation

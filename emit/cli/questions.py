@@ -26,7 +26,7 @@ from emit.run.farm.roles import require_decisions
 from logpipe.account import become
 from logpipe.errors import Failure, UsageError, printable
 from logpipe.files import replace_file
-from logpipe.settings.load import Options
+from logpipe.settings.sources import Options
 
 if TYPE_CHECKING:
     from emit.tools.explain.url import Explanation

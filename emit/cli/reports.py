@@ -16,7 +16,7 @@ from emit.run.farm.roles import require_decisions
 from logpipe.account import become
 from logpipe.errors import Failure, UsageError, printable
 from logpipe.rules.agents import CRAWLERS
-from logpipe.settings.load import Options
+from logpipe.settings.sources import Options
 
 Uncrawled = Annotated[
     str | None, Option(metavar="CRAWLER", help="Print the listed pages that it has not fetched.")

@@ -21,8 +21,9 @@ from emit.run.farm.roles import only_ships
 from logpipe import messagelog
 from logpipe.account import become
 from logpipe.errors import UsageError
-from logpipe.settings.load import Options, load_settings, remember_settings, require_data_dir
+from logpipe.settings.load import load_settings, require_data_dir
 from logpipe.settings.schema import Site
+from logpipe.settings.sources import Options, remember_settings
 
 if TYPE_CHECKING:
     from emit.report.results import Generation

@@ -14,7 +14,7 @@ from emit.cli.options import PlainCommand, PlainGroup
 from emit.cli.terminal import say
 from logpipe.errors import UsageError, printable
 from logpipe.settings import values
-from logpipe.settings.load import SYSTEM_CONFIG
+from logpipe.settings.sources import SYSTEM_CONFIG
 
 if TYPE_CHECKING:
     from emit.tools.install.adapter import Adapter

@@ -21,8 +21,9 @@ from logpipe.ring.room import Room
 from logpipe.ring.rows import Lane, Parcel
 from logpipe.ring.segments import State
 from logpipe.ring.writer import RingWriter
-from logpipe.settings.load import Options, require_data_dir
+from logpipe.settings.load import require_data_dir
 from logpipe.settings.schema import Settings
+from logpipe.settings.sources import Options
 from logpipe.sources.process import LiveSettings, Warnings, resident_bytes, working_bytes
 
 FLUSH_SEC = 1.0

@@ -11,7 +11,8 @@ from logpipe.errors import Failure
 from logpipe.files import locked
 from logpipe.formats import events
 from logpipe.formats.lines import MAX_LINE_BYTES
-from logpipe.settings.load import Options, load_settings, require_data_dir
+from logpipe.settings.load import load_settings, require_data_dir
+from logpipe.settings.sources import Options
 from logpipe.sources.consumer import Consumer
 from logpipe.sources.trace import OnEvent, Trace
 

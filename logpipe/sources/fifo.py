@@ -11,7 +11,8 @@ from pathlib import Path
 
 from logpipe.errors import describe
 from logpipe.formats.lines import MAX_LINE_BYTES, LineSplitter
-from logpipe.settings.load import Options, load_settings, require_data_dir
+from logpipe.settings.load import load_settings, require_data_dir
+from logpipe.settings.sources import Options
 from logpipe.sources.consumer import Consumer
 
 _POLL_SEC = 0.2

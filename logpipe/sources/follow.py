@@ -11,8 +11,9 @@ from logpipe.collect.tally import Totals
 from logpipe.errors import UsageError, describe
 from logpipe.presence import Presence
 from logpipe.ring.room import Room
-from logpipe.settings.load import Options, require_data_dir
+from logpipe.settings.load import require_data_dir
 from logpipe.settings.schema import Settings
+from logpipe.settings.sources import Options
 from logpipe.sources.fifo import FifoFollower
 from logpipe.sources.ingest import Ingest
 from logpipe.sources.logfile import expand

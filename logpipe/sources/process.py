@@ -15,8 +15,9 @@ from logpipe.files import MIB
 from logpipe.presence import Presence
 from logpipe.reasons import Reason
 from logpipe.rules.ranges import range_files
-from logpipe.settings.load import RULE_FILES, Options, load_settings, require_data_dir
+from logpipe.settings.load import RULE_FILES, load_settings, require_data_dir
 from logpipe.settings.schema import Settings
+from logpipe.settings.sources import Options
 
 _FIRST_PAUSE_SEC = 60
 _LONGEST_PAUSE_SEC = 6 * 3600

@@ -10,7 +10,8 @@ from pathlib import Path
 from emit.core.progress import Progress
 from emit.job import Run
 from emit.run.refresh import refresh
-from logpipe.settings.load import Options, load_settings, require_data_dir
+from logpipe.settings.load import load_settings, require_data_dir
+from logpipe.settings.sources import Options
 from tests.benchmark.rings import STATIC_URLS, write_and_visit_static_pages
 
 

@@ -5,7 +5,8 @@ import json
 import pytest
 
 from logpipe.reasons import Reason
-from logpipe.settings.load import Options, load_settings
+from logpipe.settings.load import load_settings
+from logpipe.settings.sources import Options
 from tests.support import in_process, sitemaps
 from tests.support.clocked import ClockedSite
 from tests.support.engines import Engines

@@ -5,7 +5,8 @@ import socket
 import pytest
 
 from emit.cli import terminal
-from logpipe.settings.load import Options, load_settings
+from logpipe.settings.load import load_settings
+from logpipe.settings.sources import Options
 from tests.support import in_process, sitemaps
 from tests.support.articles import article, links
 from tests.support.clocked import ClockedSite

@@ -9,7 +9,8 @@ import pytest
 from emit.core.workspace import side_workspace
 from emit.tools.explain.url import Explainer
 from logpipe.datadir import DataDir
-from logpipe.settings.load import Options, load_settings
+from logpipe.settings.load import load_settings
+from logpipe.settings.sources import Options
 from logpipe.spelling import undo_log_escapes
 from tests.support import sitemaps
 from tests.support.in_process import run

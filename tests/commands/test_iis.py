@@ -10,7 +10,7 @@ import pytest
 from logpipe.errors import Failure
 from logpipe.files import Busy
 from logpipe.reasons import Reason
-from logpipe.settings.load import Options
+from logpipe.settings.sources import Options
 from logpipe.sources.etw import Bridge
 from tests.support import in_process, needs
 from tests.support.commands import LOGPIPE

@@ -9,7 +9,8 @@ from emit.core.progress import Progress
 from emit.job import Run
 from emit.run.refresh import refresh
 from emit.tools.validate import validate
-from logpipe.settings.load import Options, load_settings, require_data_dir
+from logpipe.settings.load import load_settings, require_data_dir
+from logpipe.settings.sources import Options
 from tests.support import sitemaps
 from tests.support.in_process import run
 from tests.support.inspected import Inspected

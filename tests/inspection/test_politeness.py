@@ -10,7 +10,8 @@ import pytest
 
 from emit.inspect.origin import Origin as Client
 from emit.inspect.parse.page import MAX_PAGE_BYTES
-from logpipe.settings.load import Options, load_settings
+from logpipe.settings.load import load_settings
+from logpipe.settings.sources import Options
 from tests.support.inspected import Inspected
 from tests.support.logs import DAY, HOST, NOON, SITE, tagged
 from tests.support.needs import program

@@ -8,7 +8,8 @@ from emit.core.progress import Progress
 from emit.inspect.origin import Origin as Client
 from emit.inspect.robots import fetch_robots, read_robots
 from logpipe.rules.site import load_rules
-from logpipe.settings.load import Options, load_settings
+from logpipe.settings.load import load_settings
+from logpipe.settings.sources import Options
 from tests.support.inspected import Inspected
 from tests.support.logs import DAY, NOON, SITE, line
 from tests.support.origin import Origin, page, redirect, reply

@@ -10,7 +10,8 @@ from emit.run.refresh import refresh
 from logpipe.errors import Failure
 from logpipe.files import MIB
 from logpipe.ring.room import Room
-from logpipe.settings.load import Options, load_settings, require_data_dir
+from logpipe.settings.load import load_settings, require_data_dir
+from logpipe.settings.sources import Options
 from logpipe.sources.ingest import Ingest
 from tests.simulation.audit import Audit, Step
 from tests.simulation.clock import START, Clock

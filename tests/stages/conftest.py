@@ -1,7 +1,8 @@
 import pytest
 
 from emit.core.workspace import side_workspace
-from logpipe.settings.load import Options, load_settings
+from logpipe.settings.load import load_settings
+from logpipe.settings.sources import Options
 from tests.support.logs import SITE
 
 

@@ -13,7 +13,8 @@ from emit.store.catalog import Catalog
 from emit.store.opening import open_catalog, read_catalog
 from logpipe.files import MIB
 from logpipe.ring.room import Room
-from logpipe.settings.load import Options, load_settings, require_data_dir
+from logpipe.settings.load import load_settings, require_data_dir
+from logpipe.settings.sources import Options
 from logpipe.sources.ingest import Ingest
 from tests.support.logs import HOST, NOON, tagged
 from tests.support.project import Project

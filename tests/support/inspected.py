@@ -8,7 +8,8 @@ from emit.run.generation import generate
 from emit.store.catalog import Table
 from emit.store.opening import read_catalog
 from logpipe.ring.room import Room
-from logpipe.settings.load import Options, load_settings, require_data_dir
+from logpipe.settings.load import load_settings, require_data_dir
+from logpipe.settings.sources import Options
 from logpipe.sources.ingest import Ingest
 from tests.support import sitemaps
 from tests.support.logs import HOST, NOON, SITE, line

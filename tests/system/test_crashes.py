@@ -93,7 +93,8 @@ def consume(config, pipe):
 def ingest_in_small_steps(config, log):
     from logpipe.datadir import DataDir
     from logpipe.ring.room import Room
-    from logpipe.settings.load import Options, load_settings
+    from logpipe.settings.load import load_settings
+    from logpipe.settings.sources import Options
     from logpipe.sources.ingest import Ingest
 
     settings = load_settings(Options(config))
@@ -107,7 +108,8 @@ def compact(config):
     from emit.job import Run, locked_workspace
     from emit.traffic.maintenance import maintain_ring
     from logpipe.datadir import DataDir
-    from logpipe.settings.load import Options, load_settings
+    from logpipe.settings.load import load_settings
+    from logpipe.settings.sources import Options
 
     settings = load_settings(Options(config))
     run = Run(settings, DataDir(settings.data_dir), Progress())

@@ -6,7 +6,8 @@ from xml.etree import ElementTree
 
 import pytest
 
-from logpipe.settings.load import Options, load_settings
+from logpipe.settings.load import load_settings
+from logpipe.settings.sources import Options
 from tests.support import needs, sitemaps
 from tests.support.iis import HERE, REAL_BUILD, PowerShell, Server
 

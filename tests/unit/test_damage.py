@@ -11,7 +11,8 @@ from logpipe.ring.room import Room
 from logpipe.ring.rows import DAY_SEC, Lane, Packer, row_head
 from logpipe.ring.segments import State
 from logpipe.ring.writer import RingWriter
-from logpipe.settings.load import Options, load_settings
+from logpipe.settings.load import load_settings
+from logpipe.settings.sources import Options
 from tests.support.logs import HOST, NOON, SITE
 
 URLS = ["/a", "/b", "/c"]

@@ -3,7 +3,8 @@
 import pytest
 
 from logpipe.errors import UsageError
-from logpipe.settings.load import Options, load_settings
+from logpipe.settings.load import load_settings
+from logpipe.settings.sources import Options
 from tests.support.logs import SITE
 
 TWO_SITES = f"[a]\nSiteUrl={SITE}\nMinVisits=2\n[b]\nSiteUrl=https://b.example\n"

@@ -16,7 +16,8 @@ from emit.publish.formats import xml
 from emit.publish.formats.extensions import with_extensions
 from logpipe.rules.site import SiteRules
 from logpipe.settings.hosts import Hosts
-from logpipe.settings.load import Options, load_settings
+from logpipe.settings.load import load_settings
+from logpipe.settings.sources import Options
 from tests.support import sitemaps
 from tests.support.logs import SITE
 from tests.support.project import Project

@@ -13,7 +13,8 @@ from logpipe.formats.lines import LineSplitter
 from logpipe.formats.reader import LogReader
 from logpipe.ring import frames
 from logpipe.ring.rows import parse_rows
-from logpipe.settings.load import Options, load_settings
+from logpipe.settings.load import load_settings
+from logpipe.settings.sources import Options
 from tests.support.logs import HOST, NOON, SITE, line, log_bytes
 from tests.support.project import Project
 

@@ -15,7 +15,8 @@ from logpipe.formats.reader import LogReader
 from logpipe.reasons import Reason
 from logpipe.ring import frames
 from logpipe.ring.rows import MAX_SIZE, WRITE, Lane, Row, parse_rows
-from logpipe.settings.load import Options, load_settings
+from logpipe.settings.load import load_settings
+from logpipe.settings.sources import Options
 from tests.support.events import event, payload
 from tests.support.logs import DAY, HOST, NOON, SITE, iso, line, tagged
 

@@ -14,7 +14,8 @@ from emit.tools.install.nginx.servers import read_servers
 from emit.tools.install.nginx.sites import blocks_for, choose_sites, served_folder
 from emit.tools.install.nginx.syntax import load, parse
 from logpipe.errors import Failure, UsageError
-from logpipe.settings.load import Options, load_settings
+from logpipe.settings.load import load_settings
+from logpipe.settings.sources import Options
 from logpipe.settings.values import site_address
 
 MAIN, OURS = Path("/etc/nginx/nginx.conf"), Path("/etc/nginx/traffic-sitemap")

@@ -7,7 +7,8 @@ import pytest
 
 from logpipe.datadir import DataDir
 from logpipe.ring.room import Room
-from logpipe.settings.load import Options, load_settings
+from logpipe.settings.load import load_settings
+from logpipe.settings.sources import Options
 from logpipe.sources import parallel
 from logpipe.sources.ingest import Ingest
 from tests.support.logs import DAY, NOON, SITE, line, ring_rows, tagged, write_log

@@ -15,7 +15,8 @@ from logpipe.ring.room import Room
 from logpipe.rules.query import parse_normalization
 from logpipe.rules.robots import RobotsRules, parse_disallow
 from logpipe.settings.ini import read_sections
-from logpipe.settings.load import Options, load_settings
+from logpipe.settings.load import load_settings
+from logpipe.settings.sources import Options
 from logpipe.sources.ingest import Ingest
 from tests.support.logs import HOST, NOON, SITE, line, ring_rows, tagged
 from tests.unit.test_formats import IIS, counts

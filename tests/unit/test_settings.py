@@ -8,8 +8,9 @@ import pytest
 from logpipe.errors import UsageError
 from logpipe.formats.template import TAGGED
 from logpipe.rules.site import load_rules
-from logpipe.settings.load import Options, load_settings
+from logpipe.settings.load import load_settings
 from logpipe.settings.schema import Settings, Site
+from logpipe.settings.sources import Options
 from tests.support.logs import SITE
 from tests.support.needs import CHECKOUT
 

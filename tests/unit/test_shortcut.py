@@ -10,7 +10,8 @@ from hypothesis import strategies as st
 from logpipe.collect.screen import Outcome, Screen
 from logpipe.reasons import Reason
 from logpipe.rules.content import Kind
-from logpipe.settings.load import Options, load_settings
+from logpipe.settings.load import load_settings
+from logpipe.settings.sources import Options
 from tests.benchmark.shapes import SHAPES
 from tests.support.logs import HOST, SITE
 

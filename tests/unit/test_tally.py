@@ -14,7 +14,8 @@ from logpipe.reasons import Reason
 from logpipe.ring import frames
 from logpipe.ring.rows import parse_rows
 from logpipe.rules.agents import classify
-from logpipe.settings.load import Options, load_settings
+from logpipe.settings.load import load_settings
+from logpipe.settings.sources import Options
 from tests.support.logs import DAY, NOON, SITE
 
 SCREEN = Screen(load_settings(Options(site=SITE)))

@@ -7,7 +7,8 @@ import pytest
 from emit.tools.install.hosts import choose_sites, parse_dump, read_hosts
 from emit.tools.install.texts import config_ini, with_disallowed, with_settings
 from logpipe.errors import UsageError
-from logpipe.settings.load import Options, load_settings
+from logpipe.settings.load import load_settings
+from logpipe.settings.sources import Options
 from logpipe.settings.values import site_address
 
 RED_HAT = r"""

@@ -24,8 +24,9 @@ from logpipe.reasons import Reason
 from logpipe.ring import frames
 from logpipe.ring.reader import live_segments, read_frames, replaced_ids
 from logpipe.ring.rows import Row, parse_rows
-from logpipe.settings.load import Options, load_settings, require_data_dir
+from logpipe.settings.load import load_settings, require_data_dir
 from logpipe.settings.schema import Site
+from logpipe.settings.sources import Options
 
 _RESEND_SEC = 3
 _TAIL_BYTES = 16 * 1024

@@ -22,8 +22,9 @@ from emit.traffic.overview import Overview, read_overview
 from logpipe.datadir import DataDir
 from logpipe.errors import Failure, describe
 from logpipe.files import MIB
-from logpipe.settings.load import Options, load_settings, require_data_dir
+from logpipe.settings.load import load_settings, require_data_dir
 from logpipe.settings.schema import Settings, Site
+from logpipe.settings.sources import Options
 
 _SAMPLE_URLS = 1000
 _MAY_REPEAT = ("settings", "consumer", "service", "DataDir", "wwwroot", "upload")

@@ -14,8 +14,8 @@ from logpipe.rules.paths import excluded_by_path
 from logpipe.rules.query import QueryRules, name_of, split_pairs
 from logpipe.rules.robots import RobotsRules, parse_disallow
 from logpipe.rules.site import SiteRules
+from logpipe.settings.entries import is_section_of
 from logpipe.settings.ini import read_sections
-from logpipe.settings.load import is_section_of
 from logpipe.settings.schema import Site
 from logpipe.spelling import spell_escapes
 

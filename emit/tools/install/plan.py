@@ -16,8 +16,9 @@ from emit.tools.install.hosts import Host
 from emit.tools.install.request import Request
 from logpipe.errors import UsageError
 from logpipe.files import read_typed_file
-from logpipe.settings.load import Options, load_settings
+from logpipe.settings.load import load_settings
 from logpipe.settings.schema import Settings, Site
+from logpipe.settings.sources import Options
 
 _DEFAULT_USER = "traffic-sitemap"
 _DEFAULT_DATA = Path("/var/lib/traffic-sitemap")

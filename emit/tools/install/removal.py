@@ -25,8 +25,9 @@ from emit.traffic.farm_ledger import ledger_path
 from logpipe.datadir import DataDir
 from logpipe.errors import UsageError
 from logpipe.presence import consumer_locks
-from logpipe.settings.load import RULE_FILES, Options, load_settings, require_data_dir
+from logpipe.settings.load import RULE_FILES, load_settings, require_data_dir
 from logpipe.settings.schema import Site
+from logpipe.settings.sources import Options
 from logpipe.sources.follow import with_rotated
 
 
