@@ -280,7 +280,8 @@ class Inspector:
         Return whether the first or the last changed a record.
         """
         job, work, model = self._job, self._job.work, self._model
-        if not (has_edits or may_date or job.site.origin):
+        has_pages = self.stats.fetches or work.count(found.inspected)
+        if not (has_pages and (has_edits or may_date or job.site.origin)):
             return False
         inspected = read_inspections(work, job.catalog)
         if has_dated := may_date and self._give_first_dates(inspected):

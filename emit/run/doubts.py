@@ -47,6 +47,8 @@ def _of_reasons(job: SiteRun, result: SiteResult) -> Iterator[str]:
 def _of_canonicals(job: SiteRun, inspected: Relation, urls: Relation) -> Iterator[str]:
     """Find a canonical that a template has put on pages with different content."""
     work, site, home = job.work, job.site, literal(job.site.base_path)
+    if not work.count(inspected, "url <> canonical"):
+        return
     # A file has no keys for its text, but its signature serves.
     rows = work.rows(f"""SELECT canonical, min(url),
             count(DISTINCT coalesce(main_text_key, text_key, signature)) AS pages

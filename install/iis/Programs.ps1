@@ -99,7 +99,8 @@ function Remove-OldEnvironment([string] $Current) {
 }
 
 function Assert-ConfigLoads([string] $Environment, [string] $ConfigFile) {
-    $check = 'import pathlib, sys; from logpipe.settings.load import Options, load_settings; ' +
+    $check = 'import pathlib, sys; from logpipe.settings.load import load_settings; ' +
+        'from logpipe.settings.sources import Options; ' +
         'sys.excepthook = lambda kind, error, trace: print(error); ' +
         'load_settings(Options(pathlib.Path(sys.argv[1])))'
     Invoke-Program (Get-Program $Environment 'python') '-I', '-c', $check, $ConfigFile | Out-Null

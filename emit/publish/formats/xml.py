@@ -24,7 +24,8 @@ _EXTENSIONS = {
 # Not xml.sax.saxutils, which takes long to import and has no equivalent in SQL.
 _ENTITIES = {"&": "&amp;", "<": "&lt;", ">": "&gt;", "'": "&apos;", '"': "&quot;"}
 _TIMESTAMP = "%Y-%m-%dT%H:%M:%S+00:00"
-_PRIORITIES = [f"<priority>{hundredths / 100:.2f}</priority>" for hundredths in range(101)]
+# One text, which DuckDB parses far more quickly than a list of 101.
+_PRIORITIES = " ".join(f"<priority>{number / 100:.2f}</priority>" for number in range(101))
 
 _LOC = re.compile("<url><loc>([^<]*)</loc>")
 
@@ -51,7 +52,7 @@ def entry_sql(base: str) -> str:
     lastmod = f"'<lastmod>' || {timestamp_sql('lastmod')} || '</lastmod>'"
     return f"""encode(concat('<url><loc>', {literal(escaped(base))}, {loc}, '</loc>',
         if(in_404, NULL, {lastmod}), '<changefreq>' || changefreq || '</changefreq>',
-        {_PRIORITIES}[priority + 1], '</url>', chr(10)))"""
+        string_split('{_PRIORITIES}', ' ')[priority + 1], '</url>', chr(10)))"""
 
 
 def prolog(stylesheet: str = "") -> str:
