@@ -43,6 +43,7 @@ class SiteRules:
             for source, text in (robots_texts or {}).items()
         }
         self._disallow_text = disallow.text
+        self.allowances = disallow.allowances
         self.is_allowed = RobotsRules(disallow.allowances, ignore_case=ignore_case).blocks
         lines = disallow.allowances.splitlines()
         actions = lines[:1] + [line for line in lines[1:] if names_action(line.partition(":")[2])]
