@@ -50,6 +50,8 @@ _SENT_AWAY = f"if(search_away_at > coalesce(search_ok_at, 0), '{Reason.SENT_AWAY
 _DATING = "struct_pack(lastmod, evidence, edited_at, watched_from, edits)"
 PLAINER_FORM = f"""regexp_replace(
     regexp_replace(url, '{TITLE_IN_QUERY}', '{TITLE_AS_PATH}'), '{INDEX_FILE}', '\\1\\2')"""
+# Replacing is five times as slow as searching, even where nothing is found.
+_HAS_PLAINER_FORM = f"regexp_matches(url, '{TITLE_IN_QUERY}|{INDEX_FILE}')"
 _MAX_HOPS = 8
 
 
@@ -213,7 +215,7 @@ def follow_canonicals(work: Workspace, candidates: Relation, *, since: int) -> R
             canonical IS NULL AS is_guess,
             coalesce(canonical, {PLAINER_FORM}) AS target
         FROM {candidates} WHERE own_reason IS NULL AND coalesce(canonical <> url,
-            contains(url, '.') AND {alive} AND {PLAINER_FORM} <> url)""",
+            contains(url, '.') AND {alive} AND {_HAS_PLAINER_FORM})""",
     )
     # The guess holds only for a live folder. A canonical that redirects back is a mistake.
     edges = work.table(
