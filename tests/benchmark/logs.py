@@ -37,8 +37,8 @@ class Logs:
         size = {"lines": lines, "pages": lines // 10, "shape": shape, "hosts": hosts}
         return self._provide(formats, traffic.zipf_traffic, **size)
 
-    def distinct(self, shape, *, share=1) -> Log:
-        lines = max(50, int(self.lines * share) // 2)
+    def distinct(self, shape) -> Log:
+        lines = max(50, self.lines // 2)
         formats = {f"distinct-{shape}-{lines}.log": traffic.combined_line}
         return self._provide(formats, traffic.distinct_traffic, lines=lines, shape=shape)[0]
 

@@ -85,20 +85,21 @@ def distinct(logs):
     yield [
         mawk(log),
         consumer("sitemap-logpipe, combined", log),
-        build("build", log, max_ratio(4), robots=False),
-        build("build, 30 robots.txt rules", log, max_ratio(4)),
+        build("build", log, max_ratio(3.5), robots=False),
+        build("build, 30 robots.txt rules", log, max_ratio(3.5)),
     ]
 
 
 @contextmanager
 def shapes(logs):
-    """Each shape of URL, at half the size: busy traffic through the pipe, and a build."""
+    """Each shape of URL: half the busy traffic through the pipe, and a build of distinct URLs."""
     cases = []
     for shape in SHAPES:
-        (busy,), new = logs.busy(shape, combined_line, share=0.5), logs.distinct(shape, share=0.5)
+        (busy,), new = logs.busy(shape, combined_line, share=0.5), logs.distinct(shape)
         allow = ALLOW_LINES.get(shape, "")
-        piped = replace(consumer(f"pipe, {shape}", busy), check=partial(_check_with_rules, allow))
-        for case in (piped, build(f"build, {shape}", new, allow=allow)):
+        piped = consumer(f"pipe, {shape}", busy, *([max_ratio(3.5)] if shape == "queries" else []))
+        piped = replace(piped, check=partial(_check_with_rules, allow))
+        for case in (piped, build(f"build, {shape}", new, max_ratio(3.5), allow=allow)):
             cases += [mawk(case.log, f"mawk for {case.name}")]
             cases += [replace(case, yardstick=cases[-1].name)]
     yield cases
