@@ -9,7 +9,8 @@ import math
 import re
 import string
 from functools import lru_cache
-from itertools import pairwise
+from itertools import repeat
+from operator import add
 
 from logpipe.rules import lists
 from logpipe.rules.actions import piece_names_action
@@ -36,12 +37,15 @@ _RARE_BITS = 3  # Letters of one case are taken for random only with such a pair
 # The lengths at which each alphabet holds about 40 bits.
 _MIXED_CHARS, _ALPHANUMERIC_CHARS, _LETTER_CHARS, _HEX_CHARS, _DIGIT_CHARS = 7, 8, 9, 10, 12
 _MAX_RUNS_OF_NAME, _IN_TITLE_CHARS = 2, 11
+_MAX_CACHED_CHARS = 300
 
 _RUN = re.compile("[A-Za-z0-9]+")
 _CHUNK = re.compile("[A-Z]?[a-z]+|[A-Z]+(?![a-z])|[0-9]+")
 _ESCAPE = re.compile("%[0-9A-F]{2}")
 _HEX = re.compile("[0-9a-f]+|[0-9A-F]+")
 _GROUPS = "[A-Za-z0-9]{3,6}(?:-[A-Za-z0-9]{3,6}){2,}"  # as in a voucher's code
+_GROUPED = re.compile(_GROUPS)
+_CHANGE_OF_CASE = re.compile("[a-z0-9][A-Z]|[A-Z]{2}[a-z]")
 _YEAR, _MONTH, _DAY = "(?:19|20)[0-9]{2}", "(?:0[1-9]|1[0-2])", "(?:0[1-9]|[12][0-9]|3[01])"
 _DATE = re.compile(f"{_YEAR}-?{_MONTH}-?{_DAY}")
 _DATED_FOLDERS = re.compile(f"/{_YEAR}/{_MONTH}(?:/{_DAY})?(?=/|$)")
@@ -71,25 +75,31 @@ MAY_BE_RANDOM = "({})".format(" OR ".join(f"regexp_matches(url, '{p}')" for p in
 MAY_BE_COUNTED = "regexp_matches(url, '[0-9]{4}|[/?&=][0-9]')"
 
 
-def family_of(url: str) -> str | None:
-    """Return the URL with its ids replaced, or None if it is made of words."""
-    may_be_random = any(compile_linear(one).search(url.encode()) for one in _MAY_BE_RANDOM)
+def family_of(url: str, may_be_random: bool | None = None) -> str | None:
+    """Return the URL with its ids replaced, or None if it is made of words.
+
+    A caller that has the value of MAY_BE_RANDOM saves the search for it.
+    """
+    if may_be_random is None:
+        may_be_random = any(compile_linear(one).search(url.encode()) for one in _MAY_BE_RANDOM)
     path, _, query = url.partition("?")
     segments = _DATED_FOLDERS.sub("/{date}", path).split("/")
-    pairs = [pair.rpartition("=") for pair in query.split("&")] if query else []
-    folders = [_replaced(one, may_be_random) for one in segments]
-    values = [_replaced(value, may_be_random) for _, _, value in pairs]
-    if not any(folders) and not any(values):
+    # The caches would keep a long piece.
+    with_id, without_slug = _CACHED if len(url) < _MAX_CACHED_CHARS else (_with_id, _without_slug)
+    folders = [with_id(one, may_be_random) for one in segments]
+    if query:
+        pairs = [pair.rpartition("=") for pair in query.split("&")]
+        values = [with_id(value, may_be_random) for _, _, value in pairs]
+    if not (has_value := query and any(values)) and not any(folders):
         return None
-    # The first folder names the section, whatever its length.
-    family = "/".join(
-        new or (old if place < 2 else _without_slug(old))
-        for place, (old, new) in enumerate(zip(segments, folders, strict=True))
-    )
-    if not any(values):
+    for place, old in enumerate(segments):
+        # The first folder names the section, whatever its length.
+        segments[place] = folders[place] or (old if place < 2 else without_slug(old))
+    family = "/".join(segments)
+    if not has_value:
         return family
     named = zip(pairs, values, strict=True)
-    return f"{family}?" + "&".join(n + eq + (new or _without_slug(v)) for (n, eq, v), new in named)
+    return f"{family}?" + "&".join([n + eq + (new or without_slug(v)) for (n, eq, v), new in named])
 
 
 def is_random(family: str | None) -> bool:
@@ -100,16 +110,11 @@ def has_random_value(pair: str) -> bool:
     return is_random(family_of(f"/?{pair}"))
 
 
-def _replaced(piece: str, may_be_random: bool) -> str | None:
-    """Return what stands for a path segment or a value in its family, if it has an id."""
-    # The cache would keep a long piece.
-    return (_with_id if len(piece) < 100 else _with_id.__wrapped__)(piece, may_be_random)
-
-
-@lru_cache(maxsize=4096)
 def _with_id(piece: str, may_be_random: bool) -> str | None:
-    name = _EXTENSION.sub("", piece)
-    extension, name = piece[len(name) :], _ESCAPE.sub(" ", name)
+    """Return what stands for a path segment or a value in its family, if it has an id."""
+    name = _EXTENSION.sub("", piece) if "." in piece else piece
+    extension = piece[len(name) :]
+    name = _ESCAPE.sub(" ", name) if "%" in name else name
     if may_be_random and (piece.startswith(HASHED[1:]) or _is_random(name)):
         return RANDOM + extension
     if name.isdecimal():
@@ -128,20 +133,27 @@ def _without_slug(piece: str) -> str:
     return piece if is_kept else _SLUG
 
 
+_CACHED = lru_cache(maxsize=4096)(_with_id), lru_cache(maxsize=4096)(_without_slug)
+
+
 def _is_random(name: str) -> bool:
     runs = _RUN.findall(name)
     # A title is full of model numbers and rare words, so only a longer run counts there.
     is_title = len(runs) > _MAX_RUNS_OF_NAME or " " in name
-    if any(_is_random_run(run) for run in runs if not (is_title and _may_be_a_name(run))):
-        return True
-    # A token may have a few dashes of its own, as base64url and a voucher's code do.
-    joined = "".join(runs)
-    has_few = " " not in name and len(runs) <= _MAX_RUNS_OF_NAME + 1 + len(name) // 12
-    is_base64 = has_few and re.search("[a-z0-9][A-Z]|[A-Z]{2}[a-z]", name)
-    if len(runs) < 2 or not (is_base64 or re.fullmatch(_GROUPS, name)):
+    for run in runs:
+        is_long = len(run) >= _MIXED_CHARS
+        if is_long and not (is_title and _may_be_a_name(run)) and _is_random_run(run):
+            return True
+    if len(runs) < 2 or " " in name:
         return False
+    # A token may have a few dashes of its own, as base64url and a voucher's code do.
+    has_few = len(runs) <= _MAX_RUNS_OF_NAME + 1 + len(name) // 12
+    is_base64 = has_few and not name.islower() and _CHANGE_OF_CASE.search(name)
+    if not (is_base64 or _GROUPED.fullmatch(name)):
+        return False
+    joined = "".join(runs)
     is_unlike_words = _HEX.fullmatch(joined) or sum(map(_evidence, runs)) >= _MIN_GROUPED_BITS
-    return _holds_40_bits(joined) and bool(is_unlike_words)
+    return bool(is_unlike_words) and _holds_40_bits(joined)
 
 
 def _may_be_a_name(run: str) -> bool:
@@ -164,17 +176,24 @@ def _holds_40_bits(run: str) -> bool:
     return len(run) >= (_LETTER_CHARS if run.isalpha() else _ALPHANUMERIC_CHARS)
 
 
+@lru_cache(maxsize=1024)
 def _evidence(run: str) -> float:
     """Return the evidence, in bits, that the run is random."""
+    if run.isdecimal():
+        return 0
     chunks = _CHUNK.findall(run)
-    pairs = (one + other for chunk in chunks for one, other in pairwise(chunk.lower()))
-    return _CHANGE_BITS * (len(chunks) - 1) + sum(_PAIR_BITS.get(pair, 0) for pair in pairs)
+    # A space keeps the letters of two chunks from counting as a pair.
+    letters = " ".join(chunks).lower()
+    pairs = map(_PAIR_BITS.get, map(add, letters, letters[1:]), repeat(0))
+    return _CHANGE_BITS * (len(chunks) - 1) + sum(pairs)
 
 
-def family_of_url(rules: SiteRules, url: str) -> str | None:
+def family_of_url(
+    rules: SiteRules, url: str, may_be_random: bool | None = None, *, may_have_token: bool = True
+) -> str | None:
     """Like `family_of`, but ids in SiteUrl's own path don't count, and a token always does."""
     own = rules.own_part(url)
-    family = family_of(own)
-    if not is_random(family) and (hashed := with_token_hashed(own)):
+    family = family_of(own, None if may_be_random and own != url else may_be_random)
+    if may_have_token and not is_random(family) and (hashed := with_token_hashed(own)):
         family = family_of(hashed)
     return family and url[: len(url) - len(own)] + family

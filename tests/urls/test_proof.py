@@ -162,6 +162,15 @@ def test_an_allow_line_proves_an_action_only_by_naming_it(serve, tmp_path):
     assert "/item/7/delete" not in site.origin.asked()
 
 
+def test_without_an_origin_an_allow_line_proves_its_folder_but_not_an_action(tmp_path):
+    (tmp_path / "disallow.txt").write_text("Allow: /clip/\nDisallow: /clip/old/\n")
+    site = ClockedSite(tmp_path)
+    site.visit(f"/clip/{UUID}", f"/clip/{UUID}/delete", f"/clip/old/{UUID}", f"/note/{UUID}")
+    site.generate()
+    assert site.paths() == [f"/clip/{UUID}"]
+    assert "Proof: an Allow line" in said(site, "explain", f"/clip/{UUID}")
+
+
 def test_without_an_origin_a_counted_id_needs_proof_only_to_act(tmp_path):
     site = ClockedSite(tmp_path)
     site.visit("/event/7", "/event/7/cancel", "/drafts/12", "/authors/12")
