@@ -144,6 +144,7 @@ class Workspace:
         path = self.new_file(".parquet")
         # A row group is held in memory until it is whole.
         options = "FORMAT parquet, ROW_GROUP_SIZE 32768, ROW_GROUP_SIZE_BYTES '16MB'"
+        options += ", PARQUET_VERSION v2"  # Its encodings make times smaller, and faster to read.
         self.run(f"COPY ({query}) TO {literal(path)} ({options})")
         return path
 
