@@ -4,7 +4,7 @@ from collections.abc import Collection, Sequence
 from typing import NamedTuple
 
 from emit.core.columns import KIND, LISTED_BUT_FOR_AGE, MERGED, TRAFFIC
-from emit.core.slices import choose_cuts, cut_up
+from emit.core.slices import by_slice, choose_cuts, cut_up
 from emit.core.sql import INDEX_FILE, PATH, folded, one_of
 from emit.core.workspace import Relation, Workspace
 from logpipe.collect.screen import OK_STATUSES
@@ -13,6 +13,7 @@ from logpipe.rules.content import Kind
 from logpipe.rules.networks import Network
 
 _MIN_OUTSIDE_SHARE = 0.02
+_MAX_READINGS = 4  # To read the rows this often costs less than to write them once.
 
 
 class SiteLog(NamedTuple):
@@ -98,12 +99,12 @@ def merge_traffic(work: Workspace, parts: Sequence[Relation], *, ignore_case: bo
     """Return one row for each URL."""
     everything = f"FROM {all_traffic(work, parts)}"
     cuts = choose_cuts(work, everything)
+    ranges = (
+        by_slice(everything, cuts) if len(cuts) < _MAX_READINGS else cut_up(work, everything, cuts)
+    )
     # The order carries over to the catalog, near enough for a URL to be found there by the bounds
     # of its row groups.
-    slices = (
-        f"SELECT url, {MERGED} FROM ({one}) GROUP BY url ORDER BY url"
-        for one in cut_up(work, everything, cuts)
-    )
+    slices = (f"SELECT url, {MERGED} FROM ({one}) GROUP BY url ORDER BY url" for one in ranges)
     traffic = work.on_disk("traffic", slices, cuts=cuts)
     return _merge_spellings(work, traffic) if ignore_case else traffic
 
