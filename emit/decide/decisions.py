@@ -57,7 +57,7 @@ def decide(
     routed = route(work, rules, traffic, ruled, inspected, now=inputs.now, excused=excused)
     evidence = Evidence(inspected, inputs.own_sitemap, inputs.others)
     proofs = find_proofs(work, rules, routed.resolved, routed.ruled, evidence)
-    resolved = require_proofs(work, routed.resolved, proofs)
+    resolved = require_proofs(work, rules, routed.resolved, proofs)
     wanted = choose_wanted(work, resolved, ruled, inspected, with_variants=has_origin)
     if has_origin:
         resolved, wanted, waiting = sample_families(

@@ -13,6 +13,7 @@ from emit.core.source_kinds import SourceKind
 from emit.core.sql import literal, url_key
 from emit.core.workspace import Relation, Workspace
 from emit.decide.ids import RANDOM
+from emit.decide.prefilter import is_below_allow
 from logpipe.reasons import Reason
 from logpipe.rules.actions import names_action
 from logpipe.rules.secrets import HASHED
@@ -201,7 +202,9 @@ def _prove_by_links(
     work.drop(holders, edges)
 
 
-def require_proofs(work: Workspace, resolved: Relation, proofs: Relation | None) -> Relation:
+def require_proofs(
+    work: Workspace, rules: SiteRules, resolved: Relation, proofs: Relation | None
+) -> Relation:
     """Return `resolved` with each URL's proof. One that lacks it is not fetchable."""
     columns = "id_family, may_act, proof, linked_from"
     if proofs is None:
@@ -215,6 +218,9 @@ def require_proofs(work: Workspace, resolved: Relation, proofs: Relation | None)
                 WHEN {IS_RANDOM} THEN '{Reason.NEEDS_LINK}'
                 ELSE '{Reason.NEEDS_FAMILY_LINK}' END AS reason)
             FROM {resolved} LEFT JOIN (SELECT url, {columns} FROM {proofs}) USING (url)"""
+    if rules.has_allowances and not rules.site.origin:  # `apply_rules` has passed over these.
+        proof = f"coalesce(proof, if({is_below_allow(rules)} AND {LISTED}, '{Proof.ALLOW}', NULL))"
+        rows = f"SELECT * REPLACE ({proof} AS proof) FROM ({rows})"
     return replace(work.view("resolved", rows), cuts=resolved.cuts)
 
 

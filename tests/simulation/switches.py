@@ -17,8 +17,8 @@ def _believe_the_log(*arguments, **options):
     return judge_alone(*arguments, **options | {"has_origin": False})
 
 
-def _believe_a_200(work, resolved, proofs):
-    return require_proofs(work, resolved, None)
+def _believe_a_200(work, rules, resolved, proofs):
+    return require_proofs(work, rules, resolved, None)
 
 
 def _no_pages(*arguments, **options):

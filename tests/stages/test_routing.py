@@ -86,7 +86,7 @@ def test_the_404_sitemap_goes_by_the_facts_and_not_by_the_rows_beside_a_url(
         "/older": not_found(at=NOON - 1) | twice,
         "/oldest": not_found(at=NOON - 2) | twice,
     }
-    rows = require_proofs(work, resolved(work, site, visits), None)
+    rows = require_proofs(work, SiteRules(site), resolved(work, site, visits), None)
     gone = missing.find_gone(work, site, rows, NOON)
     facts = missing.measure_404s(work, rows, gone, SiteFacts())
     chosen = {"/was-a-page.asp", "/old.php", "/older"}

@@ -171,6 +171,19 @@ def test_without_an_origin_an_allow_line_proves_its_folder_but_not_an_action(tmp
     assert "Proof: an Allow line" in said(site, "explain", f"/clip/{UUID}")
 
 
+def test_a_page_goes_at_once_with_its_allow_line_though_no_link_can_be_read_yet(tmp_path):
+    (tmp_path / "disallow.txt").write_text("Allow: /clip/\n")
+    site = ClockedSite(tmp_path)
+    site.visit("/", f"/clip/{UUID}")
+    site.generate()
+    assert site.paths() == ["/", f"/clip/{UUID}"]
+    (tmp_path / "disallow.txt").unlink()
+    with Origin({"/": page("Home")}) as origin:
+        site.configure(Origin=origin.url, MaxInspectionSec=0)
+        site.generate()
+    assert site.paths() == ["/"]
+
+
 def test_without_an_origin_a_counted_id_needs_proof_only_to_act(tmp_path):
     site = ClockedSite(tmp_path)
     site.visit("/event/7", "/event/7/cancel", "/drafts/12", "/authors/12")

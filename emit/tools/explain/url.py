@@ -10,7 +10,7 @@ from emit.core.reasons import remedy
 from emit.core.source_kinds import DESCRIPTIONS, source_of
 from emit.core.sql import literal, one_of, url_key
 from emit.core.workspace import Relation, Workspace
-from emit.decide.ids import family_of_url, is_random
+from emit.decide.ids import is_random
 from emit.decide.proof import Proof
 from emit.inspect.learned import Learned
 from emit.inspect.parse.extras import Extras
@@ -168,10 +168,6 @@ class Explainer:
         is_overruled = is_overruled and bool(site.origin or row["proof"] or row["named_by"])
         if not is_overruled:
             result.reason = row["reason"] or self._rules.exclusion(url, row["kind"])
-        # Without an origin, a generation does not look for ids below an Allow line.
-        family = family_of_url(self._rules, url)
-        if not row["id_family"] and is_random(family) and self._rules.is_proven_by_allow(url):
-            row = {**row, "id_family": family, "proof": Proof.ALLOW}
         result.note("Proof", _describe_proof(site, row, is_overruled=is_overruled))
         result.note("To change", _line_to_list(row, result.url.removeprefix(str(site.url))))
         status, alive_at = self._work.rows(f"""
@@ -325,7 +321,7 @@ def _describe_proof(site: Site, row: Row, *, is_overruled: bool) -> str | None:
     `is_overruled` says that the URL is listed although a built-in word would exclude it.
     """
     family, proof = row["id_family"], row["proof"]
-    if family is None:
+    if family is None and not proof:
         if is_overruled:
             return "a source or the site's own sitemap names it"
         if row["reason"]:
