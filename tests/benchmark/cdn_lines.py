@@ -1,6 +1,7 @@
-"""Requests as a load balancer and two CDNs log them."""
+"""Requests as a load balancer, two CDNs and the servers that write JSON log them."""
 
 import json
+import random
 import time
 from urllib.parse import quote
 
@@ -72,4 +73,80 @@ def cloudflare_line(request) -> str:
         "EdgeStartTimestamp": _stamp(request, "%Y-%m-%dT%H:%M:%SZ"),
         "RayID": f"{_size(request):016x}",
     }
+    return _json_line(fields)
+
+
+def nginx_json_line(request) -> str:
+    """The log_format of conf/nginx.conf."""
+    is_fresh = request.status == 304
+    fields = {
+        "time_iso8601": _stamp(request, "%Y-%m-%dT%H:%M:%S+00:00"),
+        "host": request.host,
+        "request": f"GET {request.target} HTTP/1.1",
+        "status": request.status,
+        "body_bytes_sent": 0 if is_fresh else _size(request),
+        "remote_user": "",
+        "authorization": "",
+        "http_user_agent": request.agent,
+        "sent_http_content_type": "" if is_fresh else request.content_type,
+        "sent_http_etag": _etag(request),
+        "sent_http_x_robots_tag": "",
+        "remote_addr": request.client,
+    }
+    return _json_line(fields)
+
+
+def caddy_line(request) -> str:
+    """Caddy logs every header, in no fixed order, and the time to a fraction of a second."""
+    rng, is_fresh = random.Random(f"{request.at}{request.target}"), request.status == 304
+    sent = {
+        "User-Agent": request.agent,
+        "Accept": "*/*",
+        "Accept-Encoding": "gzip, deflate, br",
+        "Accept-Language": "en-US,en;q=0.9" if "Gecko" in request.agent else "",
+        "Referer": request.referrer.strip("-"),
+        "If-None-Match": _etag(request) if is_fresh else "",
+    }
+    answered = {
+        "Server": "Caddy",
+        "Etag": _etag(request),
+        "Content-Type": "" if is_fresh else request.content_type,
+        "Last-Modified": "Thu, 02 Jan 2025 03:04:05 GMT" if request.status == 200 else "",
+    }
+
+    def headers(values):
+        shuffled = rng.sample(list(values.items()), len(values))
+        return {name: [value] for name, value in shuffled if value}
+
+    fields = {
+        "level": "info",
+        "ts": request.at + rng.random() * 0.999,
+        "logger": "http.log.access.log0",
+        "msg": "handled request",
+        "request": {
+            "remote_ip": request.client,
+            "remote_port": str(rng.randrange(32768, 61000)),
+            "client_ip": request.client,
+            "proto": "HTTP/2.0",
+            "method": "GET",
+            "host": request.host,
+            "uri": request.target,
+            "headers": headers(sent),
+            "tls": {"resumed": False, "version": 772, "proto": "h2", "server_name": request.host},
+        },
+        "bytes_read": 0,
+        "user_id": "",
+        "duration": round(rng.random() / 100, 9),
+        "size": 0 if is_fresh else _size(request),
+        "status": request.status,
+        "resp_headers": headers(answered),
+    }
+    return _json_line(fields)
+
+
+def _etag(request) -> str:
+    return f'"67760225-{_size(request):x}"' if request.status in (200, 304) else ""
+
+
+def _json_line(fields) -> str:
     return json.dumps(fields, separators=(",", ":")) + "\n"

@@ -112,9 +112,19 @@ def _check_with_rules(allow, log, folder) -> None:
 
 @contextmanager
 def formats(logs):
-    """The same traffic at a quarter of the size, as CDNs log it, and spread over many hosts."""
-    spellings = (cdn_lines.alb_line, cdn_lines.cloudfront_line, cdn_lines.cloudflare_line)
-    combined, *others = logs.busy("ids", combined_line, *spellings, share=0.25)
+    """The same traffic at a quarter of the size, in other formats, and spread over many hosts."""
+    as_text = {
+        "combined": combined_line,
+        "ALB": cdn_lines.alb_line,
+        "CloudFront": cdn_lines.cloudfront_line,
+    }
+    as_json = {
+        "Cloudflare": cdn_lines.cloudflare_line,
+        "Caddy": cdn_lines.caddy_line,
+        "nginx JSON": cdn_lines.nginx_json_line,
+    }
+    spellings = as_text | as_json
+    named = dict(zip(spellings, logs.busy("ids", *spellings.values(), share=0.25), strict=True))
     (spread,) = logs.busy("ids", tagged_line, share=0.25, hosts=(hosts := _hosts(logs)))
 
     def configure(folder):
@@ -127,11 +137,12 @@ def formats(logs):
         emit_untimed(folder / "config.ini")
         expect("pages listed", sum(count_listed(folder / h) for h in host_names(hosts)), log.pages)
 
-    named = zip(("combined", "ALB", "CloudFront", "Cloudflare"), (combined, *others), strict=True)
-    piped = consumer(f"pipe, tagged, {hosts} hosts", spread)
+    piped = consumer(f"pipe, tagged, {hosts} hosts", spread, max_ratio(4))
     yield [
-        mawk(combined),
-        *(ingest(f"ingest, {name}", log) for name, log in named),
+        mawk(named["combined"]),
+        *(ingest(f"ingest, {name}", named[name]) for name in as_text),
+        *(ingest(f"ingest, {name}", named[name], max_ratio(3)) for name in as_json),
+        consumer("pipe, Caddy", named["Caddy"]),
         replace(
             piped, command=[LOGPIPE, "--config", "config.ini"], check=check_hosts, prepare=configure
         ),
