@@ -59,9 +59,6 @@ class Batch(NamedTuple):
 
 
 class LogFormat(Protocol):
-    def read_block(self, text: str) -> Batch | None:
-        """The block's requests, if every line is of this format."""
-
     def read_line(self, line: str) -> Column | None:
         """The line's values, for `batch`."""
 

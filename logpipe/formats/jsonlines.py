@@ -1,7 +1,7 @@
 """One JSON object a line."""
 
 import json
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any, NamedTuple
 from urllib.parse import urlencode
 
@@ -19,13 +19,14 @@ from logpipe.formats.batch import (
 from logpipe.formats.jsonkeys import CREDENTIALS, JsonKeys, Layout, key_filter, layout_of
 from logpipe.memo import Memo
 
-_FIELDS = (
+FIELDS = (
     *(Role.STATUS, Role.SIZE, Role.HOST, Role.PORT, Role.USER, Role.AUTHORIZATION, Role.AGENT),
     *(Role.CONTENT_TYPE, Role.ETAG, Role.LAST_MODIFIED, Role.ROBOTS, Role.ADDRESS),
 )
+REQUEST_PARTS = (Role.REQUEST, Role.METHOD, Role.TARGET, Role.PATH, Role.QUERY)
 # None says that the log has no such field.
-_MISSING = [None if role in (Role.HOST, Role.AGENT) else "-" for role in _FIELDS]
-_MAX_DEPTH = 4
+MISSING = [None if role in (Role.HOST, Role.AGENT) else "-" for role in FIELDS]
+MAX_DEPTH = 4
 
 
 class RewrittenPath(Exception):
@@ -37,15 +38,15 @@ class RewrittenPath(Exception):
 
 class JsonFormat:
     def __init__(self, setting: JsonKeys = ()) -> None:
-        self._parse_time = times.Cached(times.any_notation).__getitem__
+        self.parse_time = times.Cached(times.any_notation).__getitem__
         # Clients choose their headers and Caddy shuffles them, so few lines have the same keys.
-        self._matters = Memo(key_filter(setting), max_bytes=100_000).__getitem__
+        self.matters = Memo(key_filter(setting), max_bytes=100_000).__getitem__
         self._layouts: Memo[frozenset[str], Layout] = Memo(
             lambda keys: layout_of(sorted(keys), setting), max_bytes=30_000
         )
 
-    def read_block(self, text: str) -> None:
-        """Always line by line."""
+    def layout(self, keys: Iterable[str]) -> Layout:
+        return self._layouts[frozenset(filter(self.matters, keys))]
 
     def read_line(self, line: str) -> Column | None:
         """No values at all for an entry that says it is no visitor's request."""
@@ -53,21 +54,21 @@ class JsonFormat:
             return None
         try:
             entry = _flattened(parse_json(line))
-            layout = self._layouts[frozenset(filter(self._matters, entry))]
+            layout = self.layout(entry)
             if any(not str(entry[key]).startswith(start) for key, start in layout.only):
                 return ()
             values = _values(entry, layout)
             if layout.is_refused:
                 raise RewrittenPath(layout.source)
-            fields: list[Any] = [*map(values.get, _FIELDS, _MISSING), layout.source]
-            return [values[Role.TIME], _request(values, layout), *fields]
+            fields: list[Any] = [*map(values.get, FIELDS, MISSING), layout.source]
+            return [values[Role.TIME], request_of(layout, *map(values.get, REQUEST_PARTS)), *fields]
         except (ValueError, KeyError, RecursionError):
             return None
 
     def batch(self, columns: Sequence[Any]) -> Batch:
         stamps, requests, *fields, sources = columns
-        seconds = list(map(self._parse_time, stamps))
-        named = dict(zip(_FIELDS, fields, strict=True))
+        seconds = list(map(self.parse_time, stamps))
+        named = dict(zip(FIELDS, fields, strict=True))
         return Batch(seconds, requests, named, sources=tuple(dict.fromkeys(sources)))
 
 
@@ -96,7 +97,7 @@ def _flattened(entry: dict[str, Any], prefix: str = "", depth: int = 1) -> dict[
             flat[prefix + key] = value
             continue
         flat[f"{prefix}{key}."] = _Object(value) if any(value.values()) else None
-        if depth < _MAX_DEPTH:
+        if depth < MAX_DEPTH:
             flat |= _flattened(value, f"{prefix}{key}.", depth + 1)
     return flat
 
@@ -107,24 +108,36 @@ def _values(entry: dict[str, Any], layout: Layout) -> dict[Role, str]:
         for keys in choices:
             value = entry[keys[0]] if len(keys) == 1 else " ".join(str(entry[key]) for key in keys)
             try:
-                text = _repeated(role, value) if type(value) is list else _as_logged(value)
-                values[role] = text
+                text = values[role] = text_of(role, value)
             except UnicodeError:
                 if role is not Role.ADDRESS:
                     raise
                 break  # The visit counts without it.
             if text != "-" or role is Role.SIZE:  # Another key would count other bytes.
                 break
-    # After a retry, nginx lists the status of every attempt.
-    status = values[Role.STATUS] = values[Role.STATUS].rpartition(" ")[2].removesuffix(".0")
-    if not 0 <= int(status) <= 999:
-        raise ValueError(status)
-    size = values.get(Role.SIZE, "-").removesuffix(".0")
-    values[Role.SIZE] = size if size.isdecimal() and len(size) <= sizes.MAX_CHARS else "-"
+    values[Role.STATUS] = status_of(values[Role.STATUS])
+    values[Role.SIZE] = size_of(values.get(Role.SIZE, "-"))
     if REDACTED in values.values():
         # A hidden value is unknown. Of credentials, it is enough to know that there were some.
         return {r: text for r, text in values.items() if text != REDACTED or r in CREDENTIALS}
     return values
+
+
+def status_of(text: str) -> str:
+    # After a retry, nginx lists the status of every attempt.
+    status = text.rpartition(" ")[2].removesuffix(".0")
+    if not 0 <= int(status) <= 999:
+        raise ValueError(status)
+    return status
+
+
+def size_of(text: str) -> str:
+    size = text.removesuffix(".0")
+    return size if size.isdecimal() and len(size) <= sizes.MAX_CHARS else "-"
+
+
+def text_of(role: Role, value: object) -> str:
+    return _repeated(role, value) if type(value) is list else _as_logged(value)
 
 
 def _repeated(role: Role, values: list[Any]) -> str:
@@ -151,16 +164,25 @@ def as_bytes(text: str) -> str:
     return text.encode("utf-8", "surrogateescape").decode("latin-1")
 
 
-def _request(values: dict[Role, str], layout: Layout) -> str:
-    if " HTTP/" in values.get(Role.REQUEST, "") or Role.METHOD not in values:
-        return values[Role.REQUEST]
-    target, query = values.get(Role.TARGET, "-"), values.get(Role.QUERY, "-").removeprefix("?")
-    if target == "-" and Role.PATH in values:
-        target = reencode_path(values[Role.PATH]) if layout.decodes_path else values[Role.PATH]
-    elif Role.TARGET not in values:
-        target = values[Role.REQUEST]
+def request_of(
+    layout: Layout,
+    request: str | None,
+    method: str | None,
+    url: str | None,
+    path: str | None,
+    query: str | None,
+) -> str:
+    """Make a request line of the REQUEST_PARTS. None is a part that is not logged."""
+    if request and (method is None or " HTTP/" in request):
+        return request
+    target = url or request
+    if path and url in (None, "-"):
+        target = reencode_path(path) if layout.decodes_path else path
+    if method is None or target is None:
+        raise ValueError("no request")
+    query = query and query.removeprefix("?")
     # A URL that has a query is as it was sent, whereas the query key may show a rewritten one.
     if not is_absent(query) and not target.endswith(f"?{query}"):
-        is_as_sent = "?" in target and Role.TARGET in values
+        is_as_sent = "?" in target and url is not None
         target = target if is_as_sent else f"{target.replace('?', '%3F')}?{query}"
-    return request_line(values[Role.METHOD], layout.unescape(target) if layout.unescape else target)
+    return request_line(method, layout.unescape(target) if layout.unescape else target)

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from logpipe.formats import times
-from logpipe.formats.batch import FIELD_NAMES, LogFormat, Role, Source
+from logpipe.formats.batch import FIELD_NAMES, Role, Source
 from logpipe.formats.pattern import PatternFormat
 from logpipe.formats.template import (
     COMMON,
@@ -54,7 +54,7 @@ def verbose(pattern: str) -> str:
 
 
 @cache
-def web_server_formats() -> tuple[LogFormat, ...]:
+def web_server_formats() -> tuple[PatternFormat, ...]:
     """No line fits two of these and `other_formats`, so their order can follow the traffic."""
     return (
         compile_template(
@@ -76,7 +76,7 @@ def web_server_formats() -> tuple[LogFormat, ...]:
 
 
 @cache
-def other_formats() -> tuple[LogFormat, ...]:
+def other_formats() -> tuple[PatternFormat, ...]:
     """Compiled only when a line needs them, which spares Apache's pipe the time and memory."""
     return (
         *map(_combined_format, ENTRIES["combined"]),

@@ -53,6 +53,7 @@ class PatternFormat:
         return _lean_block(self._lean.replace(NOT_ESCAPED, ""))
 
     def read_block(self, text: str) -> Batch | None:
+        """The block's requests, if every line is of this format."""
         values: list[str] = []
         rest: str | None = text
         # The fastest first. It leaves to the other what it could not read.

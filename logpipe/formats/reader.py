@@ -7,9 +7,11 @@ from functools import cache
 from logpipe.formats.agentless import AgentColumn
 from logpipe.formats.batch import NO_TIME, Batch, Column, LogFormat, Source
 from logpipe.formats.gaps import Gaps
+from logpipe.formats.jsonblocks import JsonBlocks
 from logpipe.formats.jsonkeys import JsonKeys
-from logpipe.formats.jsonlines import JsonFormat, RewrittenPath
+from logpipe.formats.jsonlines import RewrittenPath
 from logpipe.formats.known import other_formats, web_server_formats
+from logpipe.formats.pattern import PatternFormat
 from logpipe.formats.template import compile_template
 from logpipe.formats.w3c import compile_header, next_header
 from logpipe.formats.wrappers import Unwrapper, is_message, may_be_wrapped, undecorated
@@ -23,11 +25,11 @@ class ServerMessage(str):
 
 
 @cache
-def _custom_format(template: str) -> LogFormat:
+def _custom_format(template: str) -> PatternFormat:
     return compile_template(template, source=Source("LogFormat"))
 
 
-_json_format = cache(JsonFormat)
+_json_format = cache(JsonBlocks)
 
 
 class LogReader:
@@ -61,12 +63,22 @@ class LogReader:
     def read(self, text: str) -> Iterator[Batch | str]:
         """Yield batches of requests, and each line that no format fits."""
         text = text.removeprefix(_BOM)
-        batch = (
-            None if may_be_wrapped(text) else (self._custom or self._formats)[0].read_block(text)
-        )
-        if batch and NO_TIME not in batch.times:
+        batch, rest = self._read_block(text)
+        if batch:
             yield self._checked(batch)
-            return
+        if rest:
+            yield from self._read_singly(rest)
+
+    def _read_block(self, text: str) -> tuple[Batch | None, str]:
+        """Return the requests that can be read in bulk, and the lines that are left."""
+        if may_be_wrapped(text):
+            return None, text
+        if text.startswith("{") and not self._custom:
+            return self._json.read_block(text)
+        batch = (self._custom or self._formats)[0].read_block(text)
+        return (batch, "") if batch and NO_TIME not in batch.times else (None, text)
+
+    def _read_singly(self, text: str) -> Iterator[Batch | str]:
         accepted: dict[tuple[LogFormat, bool], list[tuple[str, Column]]] = defaultdict(list)
         for raw in text.split("\n"):
             outer = raw.removeprefix(_BOM).lstrip(" \r").removesuffix("\r")

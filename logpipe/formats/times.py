@@ -1,9 +1,11 @@
 """Logged times to Unix seconds."""
 
 import re
-from collections.abc import Callable, Iterable
-from datetime import UTC, datetime
-from itertools import count, islice
+from collections.abc import Callable, Iterable, Sequence
+from datetime import UTC, datetime, timedelta
+from itertools import count, islice, repeat
+from operator import floordiv, sub
+from typing import Any
 
 from logpipe.formats.batch import NO_TIME
 from logpipe.memo import Memo
@@ -12,6 +14,7 @@ TimeParser = Callable[[str], int]
 _MONTHS = ["jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec"]
 _CLF_MINUTE = re.compile(r"(\d\d)/(\w{3})/(\d{4}):(\d\d:\d\d): ([+-]\d{4})")
 _SECONDS = {f"{second:02}": second for second in range(61)}
+_EPOCH = datetime.fromtimestamp(0, UTC)
 _MAX_CACHED = 600
 _LAST_SECOND = 253_370_764_800  # the year 9999
 
@@ -52,9 +55,15 @@ def iso(text: str) -> int:
 def epoch(text: str) -> int:
     """Seconds, milliseconds, microseconds or nanoseconds since 1970."""
     value = int(text.partition(".")[0])
-    while value >= 10**11:
-        value //= 1000
-    return value
+    return value // _unit(value)
+
+
+def _unit(count: int) -> int:
+    """How many of what it counts make a second."""
+    unit = 1
+    while count >= 10**11 * unit:
+        unit *= 1000
+    return unit
 
 
 def any_notation(text: str) -> int:
@@ -64,6 +73,29 @@ def any_notation(text: str) -> int:
         return int(float(text))
     # Caddy's wall clock is 2025/03/10 12:00:00.
     return clf(text) if text[2:3] == "/" else iso(text.replace("/", "-"))
+
+
+def in_bulk(values: Sequence[Any]) -> list[int] | None:
+    """Like `any_notation`, for values that are all numbers of one unit, or all ISO 8601 with zones.
+
+    Return None for any others. A cache is no help with times that have fractions of a second.
+    """
+    try:
+        if type(values[0]) is str:
+            # Subtracting fails for a time without a zone.
+            spans = map(sub, map(datetime.fromisoformat, values), repeat(_EPOCH))
+            seconds = list(map(int, map(timedelta.total_seconds, spans)))
+        else:
+            least, most = min(values), max(values)
+            unit = _unit(int(least))
+            # Past 1e16, a float is written with an exponent.
+            if unit != _unit(int(most)) or (most >= 1e16 and float in map(type, values)):
+                return None
+            seconds = list(map(floordiv, map(int, values), repeat(unit)))
+    except (ValueError, TypeError):
+        return None
+    # JSON's true would pass for 1.
+    return seconds if min(seconds) > 1 and max(seconds) < _LAST_SECOND else None
 
 
 def strftime(pattern: str) -> TimeParser:

@@ -22,10 +22,12 @@ def test_logpipe_imports_neither_emit_nor_anything_heavy():
         "defusedxml",
         "isal",
         "logpipe",
+        "msgspec",
         "protego",
         "psutil",
         "re2",
         "sortedcontainers",
+        "typing_extensions",
     }
     assert imported.isdisjoint({"ssl", "http", "asyncio"})
 
