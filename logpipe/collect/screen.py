@@ -3,8 +3,8 @@
 import re
 import zlib
 from collections.abc import Iterable, Mapping, Sequence
-from itertools import compress, count
-from operator import methodcaller, not_
+from itertools import compress, count, groupby
+from operator import not_
 from typing import NamedTuple
 
 from logpipe.collect import writes
@@ -22,12 +22,10 @@ from logpipe.spelling import undo_log_escapes
 
 OK_STATUSES = (200, 206, 304)
 GONE_STATUSES = (404, 410)
-# The fields that an outcome depends on. Few combinations occur, so each is decided once.
+# The fields that a site and an outcome depend on. Few combinations occur, so each is decided once.
+SITE_ROLES = (Role.HOST, Role.PORT, Role.IIS_SITE)
 OUTCOME_ROLES = (
     Role.STATUS,
-    Role.HOST,
-    Role.PORT,
-    Role.IIS_SITE,
     Role.USER,
     Role.AUTHORIZATION,
     Role.AGENT,
@@ -42,7 +40,6 @@ _NOT_HOST_CHARS = re.compile(r"[^a-z0-9.:_-]")
 
 
 class Outcome(NamedTuple):
-    site: str
     status: int
     kind: Kind
     agent: str
@@ -61,7 +58,6 @@ class Outcome(NamedTuple):
 
 
 class Discard(NamedTuple):
-    site: str
     reason: Reason
     detail: str = ""
     may_be_write: bool = False  # if the method is one. Its path is not to be stored
@@ -80,26 +76,36 @@ class Screen:
         self._rules: dict[str, SiteRules] = {
             s.key: load_cleaning_rules(s) for s in settings.all_sites
         }
+        kinds: dict[object, str] = {}
+        # For each site, the first of those whose requests can be sorted out together with its own.
+        self.first_alike = {
+            key: kinds.setdefault(_bulk_rules(rules), key) for key, rules in self._rules.items()
+        }
+        self._max_chars = min((rules.max_chars for rules in self._rules.values()), default=0)
 
-    def outcome(self, fields: Mapping[Role, str], *, from_iis: bool) -> Outcome | Discard:
-        """All that can be told without the request line.
-
-        AGENT holds what `identify` takes, and ADDRESS a Network.
-        """
+    def site(self, fields: Mapping[Role, str]) -> str | Discard:
+        """Return the key of the site that a request is for."""
         host = fields.get(Role.HOST, "")
         if is_absent(host):
             if not (site := self._hosts.unnamed(fields.get(Role.IIS_SITE))):
-                return Discard("", Reason.NO_HOST)
+                return Discard(Reason.NO_HOST)
         elif not (site := self._hosts.named(host, fields.get(Role.PORT))):
-            return Discard("", Reason.OTHER_HOST, _NOT_HOST_CHARS.sub("?", host[:80].lower()))
+            return Discard(Reason.OTHER_HOST, _NOT_HOST_CHARS.sub("?", host[:80].lower()))
+        return site.key
+
+    def outcome(self, fields: Mapping[Role, str], *, from_iis: bool) -> Outcome | Discard:
+        """All that can be told without the request line and the site.
+
+        AGENT holds what `identify` takes, and ADDRESS a Network.
+        """
         agent, crawler, proof = identify(fields.get(Role.AGENT, Agent.PERSON))
         if agent == Agent.OURS:
-            return Discard(site.key, Reason.OWN_FETCH)
+            return Discard(Reason.OWN_FETCH)
         status = int(fields[Role.STATUS])
         if not is_absent(fields.get(Role.AUTHORIZATION)) or _names_a_user(fields.get(Role.USER)):
-            return Discard(site.key, Reason.AUTHENTICATED, may_be_write=status in writes.STATUSES)
+            return Discard(Reason.AUTHENTICATED, may_be_write=status in writes.STATUSES)
         if status < 100:
-            return Discard(site.key, Reason.NO_REQUEST)
+            return Discard(Reason.NO_REQUEST)
         # An error's headers describe the error page, not the URL.
         kind = (
             kind_of_type(fields.get(Role.CONTENT_TYPE)) if status in OK_STATUSES else Kind.UNKNOWN
@@ -111,52 +117,58 @@ class Screen:
         if kind is Kind.OTHER and is_data_type(fields.get(Role.CONTENT_TYPE)):
             kind = Kind.DATA
         network = fields.get(Role.ADDRESS, "")
-        return Outcome(site.key, status, kind, agent, from_iis, crawler, proof, network)
+        return Outcome(status, kind, agent, from_iis, crawler, proof, network)
 
     def sort_out(
-        self, requests: Sequence[str], outcome: Outcome
+        self, requests: Sequence[str], sites: Sequence[str], outcome: Outcome
     ) -> tuple[list[str], list[bool], list[bool], list[tuple[int, str | PageData | Reason]]]:
-        """Like `url`, for many requests.
+        """Like `url`, for many requests, whose sites have the same `first_alike`.
 
-        Return their paths, which of those are obviously to be stored, which are obviously assets,
+        Return their URLs, which of those are obviously to be stored, which are obviously assets,
         and the verdicts on the rest by index.
         """
-        rules = self._rules[outcome.site]
-        paths, assets, rest = recognise(
-            self._without_origin(requests, outcome.site),
-            max_chars=0 if outcome.status == 206 else rules.max_chars,
-            strip_query=_speaks_for_page(outcome) and not rules.query.keeps_listed_names,
+        rules = self._rules[self.first_alike[sites[0]]]
+        marks = list(MARKS)
+        # /project needs its slash, which `clean` adds.
+        if bare := rules.site.base_path[:-1]:
+            marks += [f" {bare} ", f" {bare}?"]
+        if outcome.crawler:
+            marks.append(f"{bare}/{rules.site.sitemap_name}")
+        urls, assets, rest = recognise(
+            self._without_origins(requests, sites),
+            rules.query,
+            max_chars=0 if outcome.status == 206 else self._max_chars,
+            may_trim=_speaks_for_page(outcome),
+            marks=marks,
         )
         if _kind_for_cleaning(outcome) not in (Kind.UNKNOWN, Kind.OTHER) or rules.has_allowances:
             rest.update(compress(count(), assets))
-        # /project needs its slash, which `clean` adds.
-        if (bare := rules.site.base_path[:-1]) and bare in paths:
-            rest.update(compress(count(), map(bare.__eq__, paths)))
-        if outcome.crawler and (sitemap := f"{bare}/{rules.site.sitemap_name}") in "".join(paths):
-            rest.update(compress(count(), map(methodcaller("startswith", sitemap), paths)))
-        text = "".join(requests)
-        for mark in filter(text.__contains__, MARKS):
-            rest.update(compress(count(), map(methodcaller("__contains__", mark), requests)))
         is_stored = list(map(not_, assets))
         for index in rest:
             is_stored[index] = assets[index] = False
-        return paths, is_stored, assets, [(i, self.url(requests[i], outcome)) for i in rest]
+        verdicts = [(index, self.url(requests[index], sites[index], outcome)) for index in rest]
+        return urls, is_stored, assets, verdicts
 
-    def _without_origin(self, requests: Sequence[str], site_key: str) -> Sequence[str]:
-        """A load balancer may log whole URLs. The first request shows how they begin."""
-        found = _ABSOLUTE_GET.match(requests[0])
-        if not found or self._target(found[0], 4, site_key) != "/":
+    def _without_origins(self, requests: Sequence[str], sites: Sequence[str]) -> Sequence[str]:
+        """A load balancer may log whole URLs. A site's first request shows how its own begin."""
+        if not _ABSOLUTE_GET.match(requests[0]):
             return requests
-        start, size = found[0], found.end()
-        return [f"GET /{one[size:]}" if one.startswith(start) else one for one in requests]
+        shortened: list[str] = []
+        for site, run in groupby(sites):
+            own = requests[len(shortened) : len(shortened) + len(list(run))]
+            if (found := _ABSOLUTE_GET.match(own[0])) and self._target(found[0], 4, site) == "/":
+                start, size = found[0], found.end()
+                own = [f"GET /{one[size:]}" if one.startswith(start) else one for one in own]
+            shortened += own
+        return shortened
 
-    def url(self, request: str, outcome: Outcome) -> str | PageData | Reason:
+    def url(self, request: str, site: str, outcome: Outcome) -> str | PageData | Reason:
         if not request.startswith("GET "):
             return Reason.NOT_GET if _METHOD.match(request) else Reason.NO_REQUEST
-        target = self._target(request, 4, outcome.site)
+        target = self._target(request, 4, site)
         if isinstance(target, Reason):
             return target
-        rules = self._rules[outcome.site]
+        rules = self._rules[site]
         if outcome.crawler and outcome.status in OK_STATUSES and _is_sitemap(target, rules.site):
             return Reason.SITEMAP
         if page := page_behind(target):
@@ -173,14 +185,14 @@ class Screen:
             return Reason.PARTIAL
         return Reason.VARIANT_ERROR if trimmed and not _speaks_for_page(outcome) else url
 
-    def written_path(self, request: str, outcome: Outcome | Discard) -> str | None:
+    def written_path(self, request: str, site: str, outcome: Outcome | Discard) -> str | None:
         """For a write: its path, "" if that may not be stored, or None if it is another site's."""
-        target = self._target(request, request.index(" ") + 1, outcome.site)
+        target = self._target(request, request.index(" ") + 1, site)
         if target is Reason.OTHER_HOST:
             return None
         if isinstance(target, Reason) or isinstance(outcome, Discard):
             return ""
-        cleaned = self._rules[outcome.site].clean(target.partition("?")[0], outcome.kind)
+        cleaned = self._rules[site].clean(target.partition("?")[0], outcome.kind)
         return "" if isinstance(cleaned, Reason) else cleaned[0]
 
     def _target(self, request: str, start: int, site_key: str) -> str | Reason:
@@ -197,6 +209,12 @@ class Screen:
         if site is None or site.key != site_key:
             return Reason.OTHER_HOST
         return f"/{target[absolute.end() :]}"
+
+
+def _bulk_rules(rules: SiteRules) -> object:
+    """All that `sort_out` reads of a site's rules."""
+    parameters = tuple((rule.prefix, rule.names, rule.is_exact) for rule in rules.query.rules)
+    return parameters, rules.has_allowances, rules.site.base_path, rules.site.sitemap_name
 
 
 def _is_sitemap(target: str, site: Site) -> bool:

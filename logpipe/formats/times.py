@@ -55,7 +55,7 @@ def iso(text: str) -> int:
 def epoch(text: str) -> int:
     """Seconds, milliseconds, microseconds or nanoseconds since 1970."""
     value = int(text.partition(".")[0])
-    return value // _unit(value)
+    return value if value < 10**11 else value // _unit(value)
 
 
 def _unit(count: int) -> int:

@@ -110,17 +110,22 @@ class Packer:
         urls: Sequence[str],
         hits: Sequence[int],
         *numbers: Sequence[int] | Sequence[str] | None,
+        sites: Sequence[str] | None = None,
     ) -> None:
-        """Like `add`, column by column. A number may be given as digits, and None is all zeros."""
+        """Like `add`, column by column. A number may be given as digits, and None is all zeros.
+
+        Rows of several `sites` have a `head` whose site is "".
+        """
         columns = (urls, hits, *numbers)
         if len(columns) != _TAIL_COLUMNS:
             raise ValueError(f"{len(columns)} columns from url on, not {_TAIL_COLUMNS}")
-        given = [column for column in columns if column is not None]
+        given = [column for column in (sites, *columns) if column is not None]
         values: list[object] = [None] * (len(given) * len(urls))
         for place, column in enumerate(given):
             values[place :: len(given)] = column
         tail = "".join("\t0" if column is None else "\t%s" for column in columns)
-        text = (f"{head.replace('%', '%%')}{tail}\n" * len(urls)) % tuple(values)
+        start = "%s" * (sites is not None) + head.replace("%", "%%")
+        text = (f"{start}{tail}\n" * len(urls)) % tuple(values)
         pending = self._pending[day, lane]
         pending.lines.append(text)
         pending.hits += sum(hits)

@@ -72,7 +72,6 @@ class QueryRules:
     def __init__(self, rules: tuple[ParameterRule, ...] = ()) -> None:
         self.rules = rules
         self.learned: tuple[ParameterRule, ...] = ()  # They never let a secret be stored.
-        self.keeps_listed_names = any(n in REMOVED_NAMES for r in rules for n in r.names)
 
     def clean(self, path: str, query: str) -> list[str] | Reason:
         """The pairs worth storing, in a fixed order, or why the request is discarded."""
@@ -89,6 +88,24 @@ class QueryRules:
                     return reason
             kept.append(pair)
         return in_stored_order(dict.fromkeys(kept))
+
+    def kept_places(self, names: list[str]) -> list[int] | None:
+        """Return which pairs `clean` keeps, in its order, of any query with these names.
+
+        That holds if no kept value is a secret. Return None if more than that may matter.
+        """
+        lowered = [name.lower() for name in names]
+        everywhere = _names(tuple(r for r in self.rules if r.prefix == "/" and not r.is_exact), "/")
+        for name in set(lowered) - everywhere:
+            depends_on_path = any(_BY_NAME[name]) and any(name in r.names for r in self.rules)
+            if depends_on_path or name in _VERB_NAMES:
+                return None
+        pairs = self.clean("/", "&".join(f"{name}={place}" for place, name in enumerate(names)))
+        if isinstance(pairs, Reason):
+            return None
+        places = [int(pair.partition("=")[2]) for pair in pairs]
+        # A repeated pair is stored once.
+        return places if len({lowered[place] for place in places}) == len(places) else None
 
     def significant(self, path: str, pairs: list[str]) -> list[str]:
         named = _names(self.rules, path) or _names(self.learned, path)

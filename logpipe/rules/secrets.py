@@ -56,6 +56,11 @@ DOUBTFUL = (
     rf"--at--|\(at\)|eyJ|//|/[.(]|{_BELOW_TOKEN_SECTION}{_ANY_PATH}(?:{_MIXED.pattern})"
     rf"|(?:{_MIXED.pattern}){_ANY_PATH}{_BELOW_TOKEN_SECTION}"
 )
+# The same holds for a parameter's value that is short, has a sign that no token has, or is words.
+PLAIN_VALUE = (
+    rf"(?:[\w+-]{{0,{_MIN_TOKEN_CHARS - 1}}}|[\w+-]*(?:{_SIGN}|[./])(?:[\w+./-]|{_SIGN})*"
+    rf"|{_UNMIXED}(?:[-_+]{_UNMIXED})+)"
+)
 
 
 def secret_in_path(path: str) -> Reason | None:

@@ -4,44 +4,99 @@ This decides nothing of its own: whatever it recognises, `SiteRules.clean` would
 way, and a property test holds it to that. It exists because Python code per URL is what costs.
 """
 
+import re
 from collections.abc import Iterator, Sequence
-from itertools import repeat
-from operator import getitem, itemgetter
-from typing import Any
+from itertools import compress, count, repeat
+from operator import getitem, gt, itemgetter
+from typing import Any, NamedTuple
 
+from logpipe.memo import Memo
 from logpipe.rules.content import ASSET_EXTENSIONS
 from logpipe.rules.linear import compile_linear
-from logpipe.rules.query import REMOVED_NAMES
-from logpipe.rules.secrets import DOUBTFUL, PLAIN_PATH
+from logpipe.rules.query import REMOVED_NAMES, QueryRules, join_url
+from logpipe.rules.secrets import DOUBTFUL, PLAIN_PATH, PLAIN_VALUE
 
-_REMOVED_PAIR = rf"(?:{REMOVED_NAMES.expression})=[^ &;#\\\n]*"
+_PAIR = rf"(?:(?:{REMOVED_NAMES.expression})=[^ &;#\\\n]*|[\w.-]+={PLAIN_VALUE})"
 _ASSET = rf"/[^ ?;#\\\n]*\.(?:{'|'.join(sorted(ASSET_EXTENSIONS))})(?:\?[^ \n]*)?"
-# By whether tracking parameters and the like may be removed.
-_OBVIOUS_LINES = {
-    strip_query: rf"(?:GET (?:{_ASSET}|{PLAIN_PATH}{query}) HTTP/[0-9]\.[0-9]\n)*"
-    for strip_query, query in ((False, ""), (True, rf"(?:\?{_REMOVED_PAIR}(?:&{_REMOVED_PAIR})*)?"))
-}
+_LINES = r"(?:GET (?:{}) HTTP/[0-9]\.[0-9]\n)*"
+_ASSET_LINES = _LINES.format(_ASSET)
+_OBVIOUS_LINES = _LINES.format(rf"{_ASSET}|{PLAIN_PATH}(?:\?{_PAIR}(?:&{_PAIR})*)?")
 _TARGET = slice(len("GET "), -len(" HTTP/1.1"))
+_VALUE = re.compile(r"=[^&\n]*+")
+
+
+class _Cleaning(NamedTuple):
+    """What becomes of every plain query that has certain names in a certain order."""
+
+    places: list[int]  # of the pairs that are kept, in their stored order
+    trims: bool
+    changes: bool
+
+
+def _cleaning(key: tuple[QueryRules, str]) -> _Cleaning | None:
+    rules, names = key[0], key[1].split("&")
+    places = rules.kept_places(names)
+    # The value of a name that is usually removed has not been looked at.
+    if places is None or any(names[place].lower() in REMOVED_NAMES for place in places):
+        return None
+    return _Cleaning(places, len(places) < len(names), places != list(range(len(names))))
+
+
+_CLEANINGS = Memo(_cleaning, max_bytes=50_000)
 
 
 def recognise(
-    requests: Sequence[str], *, max_chars: int, strip_query: bool
+    requests: Sequence[str],
+    query: QueryRules,
+    *,
+    max_chars: int,
+    may_trim: bool,
+    marks: Sequence[str],
 ) -> tuple[list[str], list[bool], set[int]]:
-    """Return each request's path, whether that names an asset, and where neither is to be trusted.
+    """Return each request's URL, whether that names an asset, and where neither is to be trusted.
 
-    Any other path needs no more cleaning.
+    Any other URL needs no more cleaning. `may_trim` lets tracking parameters and the like be
+    removed. No request that holds one of the `marks` is trusted.
     """
-    text = "\n".join([*requests, ""]).encode("latin-1", "replace")
-    rest = set(_line_numbers(text, _failures(text, _OBVIOUS_LINES[strip_query])))
-    doubts = (found.start() for found in compile_linear(DOUBTFUL).finditer(text))
-    rest.update(_line_numbers(text, doubts))
+    joined = "\n".join([*requests, ""])
+    text, rest = joined.encode("latin-1", "replace"), set[int]()
+    for mark in filter(joined.__contains__, marks):
+        rest.update(index for index, one in enumerate(requests) if mark in one)
     if max(map(len, requests)) > max_chars:
         rest.update(index for index, one in enumerate(requests) if len(one) > max_chars)
-    paths: list[Any] = list(map(getitem, requests, repeat(_TARGET)))
-    if b"?" in text:
-        paths = list(map(itemgetter(0), map(str.partition, paths, repeat("?"))))
+    # Requests come sorted by their content type, if the log has that.
+    if compile_linear(_ASSET_LINES).fullmatch(text):
+        return [""] * len(requests), [True] * len(requests), rest
+    rest.update(_line_numbers(text, _failures(text, _OBVIOUS_LINES)))
+    doubts = (found.start() for found in compile_linear(DOUBTFUL).finditer(text))
+    rest.update(_line_numbers(text, doubts))
+    targets: list[Any] = list(map(getitem, requests, repeat(_TARGET)))
+    if b"?" not in text:
+        return targets, _are_assets(targets), rest
+    parts = list(map(str.partition, targets, repeat("?")))
+    assets = _are_assets(list(map(itemgetter(0), parts)))
+    is_page_with_query = map(gt, map(bool, map(itemgetter(1), parts)), assets)
+    chosen = [index for index in compress(count(), is_page_with_query) if index not in rest]
+    cleanings = _cleanings([parts[index][2] for index in chosen], query)
+    for index, cleaning in zip(chosen, cleanings, strict=True):
+        if cleaning is None or (cleaning.trims and not may_trim):
+            rest.add(index)
+        elif not cleaning.places:
+            targets[index] = parts[index][0]
+        elif cleaning.changes:
+            path, _, sent = parts[index]
+            targets[index] = join_url(path, [*map(sent.split("&").__getitem__, cleaning.places)])
+    return targets, assets, rest
+
+
+def _are_assets(paths: list[str]) -> list[bool]:
     extensions = map(str.lower, map(itemgetter(2), map(str.rpartition, paths, repeat("."))))
-    return paths, list(map(ASSET_EXTENSIONS.__contains__, extensions)), rest
+    return list(map(ASSET_EXTENSIONS.__contains__, extensions))
+
+
+def _cleanings(queries: list[str], rules: QueryRules) -> Iterator[_Cleaning | None]:
+    names = _VALUE.sub("", "\n".join(queries)).split("\n") if queries else []
+    return map({one: _CLEANINGS[rules, one] for one in set(names)}.__getitem__, names)
 
 
 def _failures(text: bytes, lines: str) -> Iterator[int]:

@@ -34,6 +34,24 @@ PATH_PIECES = [
 ]
 ENDINGS = ["", "", "/", ".html", ".php", ".css", ".CSS", ".pdf", ".js/", ".css/..", ".action"]
 PAIRS = ["utm_source=a", "gclid=", "sid=1", "id=1", "token=a", "_=1", "utm_x", "utm_a=b;key=c", ""]
+NAMES = "id ID page q a.b sid code key gclid utm_id UTM_id token do action amp x%5B%5D".split()  # noqa: SIM905
+VALUE_PIECES = [
+    *PATH_PIECES,
+    *[
+        "",
+        "edit",
+        "view",
+        "%40",
+        "%2540",
+        "%2B",
+        "%5Bat%5D",
+        "&amp;",
+        "&",
+        "?",
+        "a.example",
+        ".css",
+    ],
+]
 REQUESTS = st.builds(
     "{}{}{}{}{}".format,
     st.sampled_from(["GET /"] * 6 + ["POST /", "GET ", f"GET {SITE}/", "GET http://other/", ""]),
@@ -43,8 +61,8 @@ REQUESTS = st.builds(
     st.sampled_from([" HTTP/1.1"] * 5 + [" HTTP/2.0", ""]),
 )
 OUTCOMES = [
-    *(Outcome(HOST, status, kind, "person", False) for status in (200, 206) for kind in Kind),
-    *(Outcome(HOST, status, Kind.UNKNOWN, "person", False) for status in (304, 301, 404, 500)),
+    *(Outcome(status, kind, "person", False) for status in (200, 206) for kind in Kind),
+    *(Outcome(status, Kind.UNKNOWN, "person", False) for status in (304, 301, 404, 500)),
 ]
 
 
@@ -53,18 +71,22 @@ def screen(request, tmp_path_factory):
     folder = tmp_path_factory.mktemp("screen")
     (folder / "config.ini").write_text(f"SiteUrl={SITE}\n")
     if request.param != "plain":
-        (folder / "normalization.txt").write_text("sid\n/a id\n")
+        (folder / "normalization.txt").write_text("sid code\n/a id key gclid do\n")
         (folder / "disallow.txt").write_text("Allow: /a\n")
     return Screen(load_settings(Options(folder / "config.ini")))
 
 
+def sort_out(screen, requests, outcome):
+    return screen.sort_out(requests, [HOST] * len(requests), outcome)
+
+
 def assert_agreement(screen, requests, outcome):
-    *columns, rest = screen.sort_out(requests, outcome)
+    *columns, rest = sort_out(screen, requests, outcome)
     rows = zip(*columns, strict=True)
     bulk = [Reason.ASSET if asset else is_stored and url for url, is_stored, asset in rows]
     for index, verdict in rest:
         bulk[index] = verdict
-    pairs = zip(requests, bulk, (screen.url(one, outcome) for one in requests), strict=True)
+    pairs = zip(requests, bulk, (screen.url(one, HOST, outcome) for one in requests), strict=True)
     assert [(request, fast, slow) for request, fast, slow in pairs if fast != slow] == []
 
 
@@ -74,17 +96,17 @@ def test_sort_out_agrees_with_url_for_every_outcome(screen, requests):
         assert_agreement(screen, requests, outcome)
 
 
-@pytest.mark.parametrize("shape", sorted(SHAPES.keys() - {"queries"}))
+@pytest.mark.parametrize("shape", SHAPES)
 def test_the_usual_shapes_of_url_need_no_python(screen, shape):
     requests = [f"GET {url} HTTP/1.1" for url in islice(SHAPES[shape](Random(1)), 500)]
     assert_agreement(screen, requests, OUTCOMES[0])
-    assert len(screen.sort_out(requests, OUTCOMES[0])[-1]) <= 5
+    assert len(sort_out(screen, requests, OUTCOMES[0])[-1]) <= 5
 
 
 def test_whole_urls_need_no_python_unless_they_are_another_hosts(screen):
     origins = [f"{SITE}:443", f"{SITE}:443", "", f"{SITE}:443.other.example"]
     requests = [f"GET {origin}/page HTTP/2.0" for origin in origins]
-    assert screen.sort_out(requests, OUTCOMES[0])[-1] == [(3, Reason.OTHER_HOST)]
+    assert sort_out(screen, requests, OUTCOMES[0])[-1] == [(3, Reason.OTHER_HOST)]
     assert_agreement(screen, requests[::-1], OUTCOMES[0])
 
 
@@ -92,3 +114,23 @@ def test_sort_out_agrees_with_url_on_every_pair_of_fragments(screen):
     combined = product(PATH_PIECES, PATH_PIECES, ["", ".html", ".css", ".JPG", "?utm_source=a"])
     requests = [f"GET /{''.join(pieces)} HTTP/1.1" for pieces in combined]
     assert_agreement(screen, requests, OUTCOMES[0])
+
+
+@pytest.mark.parametrize("outcome", [OUTCOMES[0], OUTCOMES[-2]])
+def test_sort_out_agrees_with_url_on_queries(screen, outcome):
+    rng = Random(1)
+
+    def pair():
+        pieces = rng.choices(rng.choice((VALUE_PIECES, ["1", "edit"])), k=rng.randint(1, 3))
+        return f"{rng.choice(NAMES)}={''.join(pieces)}"
+
+    queries = ["&".join(pair() for _ in range(rng.randint(1, 4))) for _ in range(10_000)]
+    queries += [f"q={one}{other}" for one, other in product(VALUE_PIECES, repeat=2)]
+    requests = [f"GET /{rng.choice('ab')}?{query} HTTP/1.1" for query in queries]
+    assert_agreement(screen, requests, outcome)
+
+
+def test_a_query_needs_no_python_to_be_put_in_order(screen):
+    request = "GET /b?q=caf%C3%A9+au+lait&utm_source=a&page=2 HTTP/1.1"
+    urls, *_, rest = sort_out(screen, [request], OUTCOMES[0])
+    assert (urls, rest) == (["/b?page=2&q=caf%C3%A9+au+lait"], [])
