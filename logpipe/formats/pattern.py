@@ -33,7 +33,7 @@ class PatternFormat:
         self._line = re.compile(expression)
         self._lean = lean
         self._roles = roles
-        self._parse_time = times.Cached(parse_time).__getitem__
+        self._times = times.Cached(parse_time)
         self._respell = respell or {Role.PATH: reencode_path}
         self._from_iis = from_iis
         has_query = not {Role.REQUEST, Role.TARGET, Role.QUERY}.isdisjoint(roles)
@@ -80,8 +80,8 @@ class PatternFormat:
         for role in self._respell.keys() & fields.keys():
             fields[role] = list(map(self._respell[role], fields[role]))
         stamps = [column for role, column in named if role is Role.TIME]
-        joined = stamps[0] if len(stamps) == 1 else map(" ".join, zip(*stamps, strict=True))
-        seconds = list(map(self._parse_time, joined))
+        joined = stamps[0] if len(stamps) == 1 else [*map(" ".join, zip(*stamps, strict=True))]
+        seconds = self._times.column(joined)
         requests = fields.pop(Role.REQUEST, None) or self._assemble_requests(fields, len(seconds))
         return Batch(seconds, requests, fields, self._from_iis, self._sources)
 

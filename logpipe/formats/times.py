@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable, Iterable, Sequence
+from contextlib import suppress
 from datetime import UTC, datetime, timedelta
 from itertools import count, islice, repeat
 from operator import floordiv, sub
@@ -55,7 +56,7 @@ def iso(text: str) -> int:
 def epoch(text: str) -> int:
     """Seconds, milliseconds, microseconds or nanoseconds since 1970."""
     value = int(text.partition(".")[0])
-    return value if value < 10**11 else value // _unit(value)
+    return value // _unit(value)
 
 
 def _unit(count: int) -> int:
@@ -82,20 +83,35 @@ def in_bulk(values: Sequence[Any]) -> list[int] | None:
     """
     try:
         if type(values[0]) is str:
-            # Subtracting fails for a time without a zone.
-            spans = map(sub, map(datetime.fromisoformat, values), repeat(_EPOCH))
-            seconds = list(map(int, map(timedelta.total_seconds, spans)))
-        else:
-            least, most = min(values), max(values)
-            unit = _unit(int(least))
-            # Past 1e16, a float is written with an exponent.
-            if unit != _unit(int(most)) or (most >= 1e16 and float in map(type, values)):
-                return None
-            seconds = list(map(floordiv, map(int, values), repeat(unit)))
+            return _each_once(_iso_in_bulk, values)
+        kinds = set(map(type, values))
+        # Past 1e16, a float is written with an exponent.
+        is_plain = kinds == {int} or (kinds <= {int, float} and max(values) < 1e16)
+        return _epoch_in_bulk(values) if is_plain else None
     except (ValueError, TypeError):
         return None
-    # JSON's true would pass for 1.
-    return seconds if min(seconds) > 1 and max(seconds) < _LAST_SECOND else None
+
+
+def _each_once(parse: Callable[[Iterable[str]], list[int]], texts: Sequence[str]) -> list[int]:
+    distinct = set(texts)
+    return list(map(dict(zip(distinct, parse(distinct), strict=True)).__getitem__, texts))
+
+
+def _iso_in_bulk(texts: Iterable[str]) -> list[int]:
+    # Subtracting fails for a time without a zone.
+    spans = map(sub, map(datetime.fromisoformat, texts), repeat(_EPOCH))
+    seconds = list(map(int, map(timedelta.total_seconds, spans)))
+    if min(seconds) < 0 or max(seconds) >= _LAST_SECOND:
+        raise ValueError("out of range")
+    return seconds
+
+
+def _epoch_in_bulk(values: Iterable[Any]) -> list[int]:
+    counts = list(map(int, values))
+    unit = _unit(least := min(counts))
+    if least < 1 or unit != _unit(max(counts)):
+        raise ValueError("out of range, or in several units")
+    return counts if unit == 1 else list(map(floordiv, counts, repeat(unit)))
 
 
 def strftime(pattern: str) -> TimeParser:
@@ -109,6 +125,12 @@ class Cached(dict[str, int]):
     def __init__(self, parse: TimeParser) -> None:
         self._parse = parse
         self._latest = NO_TIME
+
+    def column(self, texts: Sequence[str]) -> list[int]:
+        if self._parse is epoch:
+            with suppress(ValueError):  # One has a fraction, or is no time.
+                return _each_once(_epoch_in_bulk, texts)
+        return list(map(self.__getitem__, texts))
 
     def __missing__(self, text: str) -> int:
         try:
