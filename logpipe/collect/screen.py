@@ -242,7 +242,7 @@ def _names_a_user(user: str | None) -> bool:
 def chosen_validators(fields: Mapping[Role, Column]) -> Column | None:
     """Each response's ETag, or failing that its Last-Modified."""
     etags, dates = fields.get(Role.ETAG), fields.get(Role.LAST_MODIFIED)
-    if etags and dates:
+    if etags and dates and dates.count("-") < len(dates):
         return [date if etag == "-" else etag for etag, date in zip(etags, dates, strict=True)]
     return etags or dates
 

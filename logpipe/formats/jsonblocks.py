@@ -4,6 +4,7 @@ This decides nothing of its own: every line that is not plainly like the others 
 and a property test holds the two to the same results.
 """
 
+import gc
 from collections.abc import Sequence
 from contextlib import suppress
 from io import BytesIO
@@ -21,7 +22,7 @@ from logpipe.memo import Memo
 
 # A new schema costs as much as reading some hundred lines singly.
 _MISFITS_PER_SCHEMA = 200
-_LEARNED_PER_BLOCK = 20
+_LEARNED_PER_BLOCK = 5
 _MAX_CANDIDATES = 4
 # For these, a key that is missing reads the same as one that holds "-".
 _MAY_BE_MISSING = frozenset(FIELDS) - {Role.STATUS, Role.SIZE, Role.HOST, Role.AGENT}
@@ -44,6 +45,8 @@ class JsonBlocks(JsonFormat):
         lines = BytesIO(text.encode("latin-1")).readlines()
         if set(map(itemgetter(0), lines)) != {ord("{")}:
             return None, text
+        if self._misfits >= _MISFITS_PER_SCHEMA and self._seen.some:
+            self._renew_schema()
         entries, misfits = self._schema.decode(lines) if self._schema else (None, range(len(lines)))
         if any(may_be_wrapped(lines[index].decode("latin-1")) for index in misfits):
             return None, text
@@ -119,12 +122,16 @@ class JsonBlocks(JsonFormat):
             if self._request_in(text := line.decode("latin-1")):
                 self._seen.add(parse_json(text))
         self._misfits += len(misfits)
-        if self._misfits < _MISFITS_PER_SCHEMA or not self._seen.some:
-            return
+
+    def _renew_schema(self) -> None:
         self._misfits = 0
         if self._schema and self._schema.paths == (self._seen.some, self._seen.all):
             return
-        with suppress(ImportError):  # The account that root has switched to may be unable to.
+        # Only the collector frees the old one's classes, and the readers of logs seldom run it.
+        self._schema = None
+        gc.collect(1)
+        # The account that root has switched to may not be allowed to read the library.
+        with suppress(ImportError):
             self._schema = Schema(self._seen)
             self._optional = list(filter(self.matters, self._schema.optional))
             self._bulk_layout.clear()

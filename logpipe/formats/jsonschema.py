@@ -3,7 +3,6 @@
 The schema allows no key that it has not seen, since any new one might mark a request as private.
 """
 
-import gc
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from functools import reduce
@@ -15,7 +14,7 @@ from logpipe.formats.jsonlines import MAX_DEPTH
 
 # The names that lead to a value. An object's end in None.
 _Path = tuple[str | None, ...]
-_VALUE = str | int | float | bool | list[str] | None
+_VALUE = str | int | float | bool | list[str | int | float] | None
 # Clients choose the names of their headers.
 _MAX_KEYS = 300
 _MAX_NAME_CHARS = 100
@@ -86,8 +85,6 @@ class Schema:
         self._msgspec = msgspec
         self._places: dict[str, _Place] = {}
         self._decode = msgspec.json.Decoder(self._struct(seen, ())).decode
-        # Only the collector frees the classes of earlier schemas, and the consumer seldom runs it.
-        gc.collect()
 
     def decode(self, lines: Sequence[bytes]) -> tuple["Entries", list[int]]:
         """Return the entries of the lines that fit, and the indexes of the other lines."""

@@ -117,10 +117,14 @@ class Consumer:
         self._tally_bytes = min(working - self._backlog_bytes, 16_000_000)
 
     def _keep(self) -> None:
+        reload_at = 0.0
         while True:
             closing = self._closing
             try:
-                self._reload()
+                # A full tally wakes this thread early, and many sites have many files to look at.
+                if closing or time.monotonic() >= reload_at:
+                    reload_at = time.monotonic() + FLUSH_SEC / 2
+                    self._reload()
                 self._flush(closing=closing)
                 self._presence.set_error("ring", None)
             except Exception as error:

@@ -27,7 +27,7 @@ VALUES = [
     *("/a?b", "?c=d", "GET /a HTTP/1.1", "200", "502, 200", "200.0", "eyeball", "9" * 21),
     *("2025-03-10T12:00:00", "2025-03-10T12:00:00.9+01:00", "1969-12-31T23:59:59.5Z", "1741608000"),
     *(0, 1, -1, 200, 1000, 200.0, 1.5, NOON, NOON + 0.5, NOON * 10**3, NOON * 1e9, 10**30),
-    *(None, True, False, [], [""], ["a"], ["a", "b"], ["REDACTED"], [1], [["a"]], float("nan")),
+    *(None, True, False, [], [""], ["a"], ["a", "b"], ["REDACTED"], [1], [1.5, "a"], [["a"]], float("nan")),
     *({}, {"a": ""}, {"token": "1"}, {"Agent": "x"}, {"a": {"b": {"c": {"d": {"e": 1}}}}}),
 ]
 
@@ -99,7 +99,6 @@ def nothing_learned(monkeypatch):
 def test_blocks_agree_with_single_lines_however_odd(seed, monkeypatch):
     rng = Random(seed)
     monkeypatch.setattr(jsonblocks, "_MISFITS_PER_SCHEMA", 1)
-    monkeypatch.setattr("gc.collect", lambda: 0)
     for log in originals() * 3:
         lines, size = list(odd_log(rng, log)), rng.choice((1, 5, 15))
         blocks = ["".join(lines[start : start + size]) for start in range(0, len(lines), size)]
