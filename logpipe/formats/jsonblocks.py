@@ -24,6 +24,7 @@ from logpipe.memo import Memo
 _MISFITS_PER_SCHEMA = 200
 _LEARNED_PER_BLOCK = 5
 _MAX_CANDIDATES = 4
+_DECODER_BYTES = 2_500_000  # the library, the schema and a decoded block
 # For these, a key that is missing reads the same as one that holds "-".
 _MAY_BE_MISSING = frozenset(FIELDS) - {Role.STATUS, Role.SIZE, Role.HOST, Role.AGENT}
 
@@ -39,6 +40,11 @@ class JsonBlocks(JsonFormat):
         self._optional: list[str] = []
         self._bulk_layout: Memo[frozenset[_Present], tuple[Layout | None, set[_Present]]]
         self._bulk_layout = Memo(self._choose_layout, max_bytes=30_000)
+
+    @property
+    def decoder_bytes(self) -> int:
+        """The memory that it has come to need since it was made."""
+        return _DECODER_BYTES if self._schema else 0
 
     def read_block(self, text: str) -> tuple[Batch | None, str]:
         """Return the block's requests in their order, and the lines that are no requests."""
@@ -67,6 +73,7 @@ class JsonBlocks(JsonFormat):
             doubtful.update(index for index, keys in enumerate(present) if keys in others)
         sources, rest = [layout.source], ""
         if misfits or doubtful:
+            columns = list(map(list, columns))  # Two fields may share one list.
             sources, rest = self._amend(columns, layout, lines, misfits, doubtful)
         seconds, requests, *fields = columns
         named = dict(zip(FIELDS, fields, strict=True))

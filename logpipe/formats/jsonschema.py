@@ -3,11 +3,10 @@
 The schema allows no key that it has not seen, since any new one might mark a request as private.
 """
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import suppress
-from functools import reduce
 from itertools import repeat
-from operator import iadd, is_not
+from operator import attrgetter, is_not
 from typing import Any, NamedTuple
 
 from logpipe.formats.jsonlines import MAX_DEPTH
@@ -29,7 +28,7 @@ _ABSENT = _Absent("-")
 
 class _Place(NamedTuple):
     parent: str  # the key of the object that holds the value
-    position: int
+    getter: Callable[[Any], Any]
     absent: object
 
 
@@ -37,17 +36,18 @@ class SeenKeys:
     """The keys that some lines had, and those that all had."""
 
     def __init__(self) -> None:
-        self.some: frozenset[_Path] = frozenset()
+        # In the order in which they came, since the decoder finds them faster that way.
+        self.some: dict[_Path, None] = {}
         self.all: frozenset[_Path] = frozenset()
 
     def add(self, entry: dict[str, Any]) -> None:
         """Begin again with this entry if it does not go with those before it."""
         with suppress(ValueError):
-            paths = frozenset(_paths(entry))
+            paths = dict.fromkeys(_paths(entry))
             if self.some and _can_be_one_schema(self.some | paths):
-                self.some, self.all = self.some | paths, self.all & paths
+                self.some, self.all = self.some | paths, self.all.intersection(paths)
             elif _can_be_one_schema(paths):
-                self.some = self.all = paths
+                self.some, self.all = paths, frozenset(paths)
 
 
 def _paths(entry: dict[str, Any], parent: _Path = ()) -> Iterator[_Path]:
@@ -63,7 +63,7 @@ def _paths(entry: dict[str, Any], parent: _Path = ()) -> Iterator[_Path]:
             yield (*parent, name)
 
 
-def _can_be_one_schema(paths: frozenset[_Path]) -> bool:
+def _can_be_one_schema(paths: Collection[_Path]) -> bool:
     """No key may mean two things, and no line of Docker's may fit, since it holds another line."""
     distinct = {_key(path).removesuffix(".") for path in paths}
     return len(distinct) == len(paths) <= _MAX_KEYS and not distinct >= {"log", "stream"}
@@ -81,7 +81,7 @@ class Schema:
 
         self.paths = seen.some, seen.all
         self.required = frozenset(map(_key, seen.all))
-        self.optional = sorted(map(_key, seen.some - seen.all))
+        self.optional = sorted(map(_key, seen.some.keys() - seen.all))
         self._msgspec = msgspec
         self._places: dict[str, _Place] = {}
         self._decode = msgspec.json.Decoder(self._struct(seen, ())).decode
@@ -94,7 +94,7 @@ class Schema:
         while True:
             try:
                 structs.extend(decoded)
-                return Entries(structs, self._places, self._msgspec.structs.astuple), misfits
+                return Entries(structs, self._places), misfits
             except ValueError:
                 misfits.append(len(structs) + len(misfits))
 
@@ -102,7 +102,7 @@ class Schema:
         """Make one object's class. Its attributes are numbered, since a key may be any text."""
         fields: list[Any] = []
         names = {}
-        for path in sorted(seen.some, key=_key):
+        for path in seen.some:
             *parents, name = path[:-1] if path[-1] is None else path
             if tuple(parents) != parent:
                 continue
@@ -110,8 +110,8 @@ class Schema:
             if path[-1] is None:
                 kind = self._struct(seen, path[:-1])
                 absent = _ABSENT if path in seen.all else kind()
-            self._places[_key(path)] = _Place(_key((*parent, None)), len(fields), absent)
             attribute = f"key{len(fields)}"
+            self._places[_key(path)] = _Place(_key((*parent, None)), attrgetter(attribute), absent)
             fields.append((attribute, kind) if path in seen.all else (attribute, kind, absent))
             names[attribute] = name
         options: dict[str, Any] = {"kw_only": True, "frozen": True, "gc": False, "rename": names}
@@ -121,20 +121,17 @@ class Schema:
 class Entries:
     """Decoded lines, to be taken a key at a time."""
 
-    def __init__(
-        self, structs: list[Any], places: dict[str, _Place], as_tuple: Callable[[Any], Any]
-    ) -> None:
+    def __init__(self, structs: list[Any], places: dict[str, _Place]) -> None:
         self.count = len(structs)
-        self._structs, self._places, self._as_tuple = structs, places, as_tuple
-        self._values: dict[str, list[Any]] = {}  # of an object, in one line after another
+        self._places = places
+        self._columns = {"": structs}
 
     def column(self, key: str) -> list[Any]:
         """Return each line's value, or "-" if it lacks the key."""
-        parent, index, _ = self._places[key]
-        if (values := self._values.get(parent)) is None:
-            structs = self.column(parent) if parent else self._structs
-            values = self._values[parent] = reduce(iadd, map(self._as_tuple, structs), [])
-        return values[index :: len(values) // self.count]
+        if key not in self._columns:
+            parent, getter, _ = self._places[key]
+            self._columns[key] = list(map(getter, self.column(parent)))
+        return self._columns[key]
 
     def have(self, key: str) -> Iterator[bool]:
         return map(is_not, self.column(key), repeat(self._places[key].absent))

@@ -50,6 +50,10 @@ class LogReader:
         state = self._agents.state
         return self._w3c_header + (_AGENTS_NOTE + state if state else "")
 
+    @property
+    def decoder_bytes(self) -> int:
+        return self._json.decoder_bytes
+
     def use_settings(self, template: str | None, json_keys: JsonKeys) -> None:
         """A W3C header, then the LogFormat setting, are tried before the recognised formats."""
         self._template, self._json_keys = template, json_keys

@@ -43,7 +43,7 @@ class Consumer:
         self._closing = False
 
         self._baseline_bytes = resident_bytes()
-        self._set_budget(Settings(sites=()).max_memory_mb)
+        self._cap_mb = Settings(sites=()).max_memory_mb
         self._splitter = LineSplitter()
         self._unread: deque[bytes] = deque()  # compressed lines that wait for settings
         self._reader = LogReader(None)
@@ -110,11 +110,18 @@ class Consumer:
                 self._shed += parcel.hits
         self._totals.add(totals)
 
-    def _set_budget(self, cap_mb: int) -> None:
-        working = working_bytes(cap_mb, self._baseline_bytes)
-        self._backlog_bytes = int(working * _BACKLOG_SHARE)
+    @property
+    def _working_bytes(self) -> int:
+        return working_bytes(self._cap_mb, self._baseline_bytes + self._reader.decoder_bytes)
+
+    @property
+    def _backlog_bytes(self) -> int:
+        return int(self._working_bytes * _BACKLOG_SHARE)
+
+    @property
+    def _tally_bytes(self) -> int:
         # Draining stops the reading, so it must stay short however much memory there is.
-        self._tally_bytes = min(working - self._backlog_bytes, 16_000_000)
+        return min(int(self._working_bytes * (1 - _BACKLOG_SHARE)), 16_000_000)
 
     def _keep(self) -> None:
         reload_at = 0.0
@@ -153,7 +160,7 @@ class Consumer:
                     self._drain(self._tally)
                 else:
                     self._baseline_bytes = resident_bytes() - self._held_bytes
-                self._set_budget(settings.max_memory_mb)
+                self._cap_mb = settings.max_memory_mb
                 self._reader.use_settings(settings.log_format, settings.json_keys)
                 self._tally = Tally(screen)
                 while self._unread:

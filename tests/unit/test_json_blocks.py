@@ -2,6 +2,7 @@
 
 import json
 import sys
+from math import nan
 from pathlib import Path
 from random import Random
 
@@ -26,8 +27,8 @@ VALUES = [
     *("", "-", "REDACTED", "x", "é", "\udcff", "\ud800", "a\\b", "a\tb", "\x7f", "a\nb", "GET"),
     *("/a?b", "?c=d", "GET /a HTTP/1.1", "200", "502, 200", "200.0", "eyeball", "9" * 21),
     *("2025-03-10T12:00:00", "2025-03-10T12:00:00.9+01:00", "1969-12-31T23:59:59.5Z", "1741608000"),
-    *(0, 1, -1, 200, 1000, 200.0, 1.5, NOON, NOON + 0.5, NOON * 10**3, NOON * 1e9, 10**30),
-    *(None, True, False, [], [""], ["a"], ["a", "b"], ["REDACTED"], [1], [1.5, "a"], [["a"]], float("nan")),
+    *(0, 1, -1, 200, 1000, 200.0, 1.5, NOON, NOON + 0.5, NOON * 10**3, NOON * 1e9, 10**30, nan),
+    *(None, True, False, [], [""], ["a"], ["a", "b"], ["REDACTED"], [1], [1.5, "a"], [["a"]]),
     *({}, {"a": ""}, {"token": "1"}, {"Agent": "x"}, {"a": {"b": {"c": {"d": {"e": 1}}}}}),
 ]
 
