@@ -20,7 +20,9 @@ _PAIR = rf"(?:(?:{REMOVED_NAMES.expression})=[^ &;#\\\n]*|[\w.-]+={PLAIN_VALUE})
 _ASSET = rf"/[^ ?;#\\\n]*\.(?:{'|'.join(sorted(ASSET_EXTENSIONS))})(?:\?[^ \n]*)?"
 _LINES = r"(?:GET (?:{}) HTTP/[0-9]\.[0-9]\n)*"
 _ASSET_LINES = _LINES.format(_ASSET)
-_OBVIOUS_LINES = _LINES.format(rf"{_ASSET}|{PLAIN_PATH}(?:\?{_PAIR}(?:&{_PAIR})*)?")
+_OBVIOUS_LINES = _LINES.format(rf"{_ASSET}|{PLAIN_PATH}(?:\?[^ \n]*)?")
+# As a part of the pattern above, it would outgrow RE2's tables, which makes RE2 ten times as slow.
+_PLAIN_QUERIES = rf"(?:(?:{_PAIR}&)+\n)*"
 _TARGET = slice(len("GET "), -len(" HTTP/1.1"))
 _VALUE = re.compile(r"=[^&\n]*+")
 
@@ -94,9 +96,15 @@ def _are_assets(paths: list[str]) -> list[bool]:
     return list(map(ASSET_EXTENSIONS.__contains__, extensions))
 
 
-def _cleanings(queries: list[str], rules: QueryRules) -> Iterator[_Cleaning | None]:
-    names = _VALUE.sub("", "\n".join(queries)).split("\n") if queries else []
-    return map({one: _CLEANINGS[rules, one] for one in set(names)}.__getitem__, names)
+def _cleanings(queries: list[str], rules: QueryRules) -> list[_Cleaning | None]:
+    """Return what becomes of each query, or None where that is not obvious."""
+    joined = "&\n".join([*queries, ""])
+    names = _VALUE.sub("", joined).split("&\n")[:-1]
+    text = joined.encode("latin-1", "replace")
+    for index in _line_numbers(text, _failures(text, _PLAIN_QUERIES)):
+        names[index] = ""
+    distinct = {one: _CLEANINGS[rules, one] if one else None for one in set(names)}
+    return list(map(distinct.__getitem__, names))
 
 
 def _failures(text: bytes, lines: str) -> Iterator[int]:
