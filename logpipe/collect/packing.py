@@ -108,7 +108,7 @@ class Packing:
 
     def _count_assets(self, day: int, sites: list[str], visits: Iterable[Visits]) -> None:
         by_site = self._discards[day * DAY_SEC, Reason.ASSET, ""]
-        if sites[0] == sites[-1]:  # A site's requests are next to each other.
+        if _is_one_site(sites):
             by_site[sites[0]] += _hits(visits)
             return
         for site, one in zip(sites, visits, strict=True):
@@ -130,8 +130,9 @@ class Packing:
         if False in chosen:
             columns = tuple(list(compress(column, chosen)) for column in columns)
         sites, urls, visits = columns
-        head, numbers = row_head("", *outcome), _numbers(visits, outcome)
-        self._packer.add_columns(day, lane, head, urls, *numbers, sites=sites)
+        site, several = (sites[0], None) if _is_one_site(sites) else ("", sites)
+        head, numbers = row_head(site, *outcome), _numbers(visits, outcome)
+        self._packer.add_columns(day, lane, head, urls, *numbers, sites=several)
 
     def _add_refused(
         self, day: int, site: str, reason: Reason, outcome: Outcome, found: list[tuple[str, Visits]]
@@ -159,6 +160,10 @@ class Packing:
         )
         rows = writes.write_rows(site, found, self._quota)
         self._packer.add(day, Lane.SIDE, row_head(site, 0, WRITE), rows)
+
+
+def _is_one_site(sites: list[str]) -> bool:
+    return sites[0] == sites[-1]  # A site's requests are next to each other.
 
 
 def _hits(visits: Iterable[Visits]) -> int:

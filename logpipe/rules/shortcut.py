@@ -7,7 +7,7 @@ way, and a property test holds it to that. It exists because Python code per URL
 import re
 from collections.abc import Iterator, Sequence
 from itertools import compress, count, repeat
-from operator import getitem, gt, itemgetter
+from operator import getitem, itemgetter, ne
 from typing import Any, NamedTuple
 
 from logpipe.memo import Memo
@@ -75,20 +75,20 @@ def recognise(
     targets: list[Any] = list(map(getitem, requests, repeat(_TARGET)))
     if b"?" not in text:
         return targets, _are_assets(targets), rest
-    parts = list(map(str.partition, targets, repeat("?")))
-    assets = _are_assets(list(map(itemgetter(0), parts)))
-    is_page_with_query = map(gt, map(bool, map(itemgetter(1), parts)), assets)
-    chosen = [index for index in compress(count(), is_page_with_query) if index not in rest]
-    cleanings = _cleanings([parts[index][2] for index in chosen], query)
-    for index, cleaning in zip(chosen, cleanings, strict=True):
+    urls = list(map(itemgetter(0), map(str.partition, targets, repeat("?"))))
+    assets = _are_assets(urls)
+    have_query = compress(count(), map(ne, urls, targets))
+    chosen = [index for index in have_query if not assets[index] and index not in rest]
+    queries = [targets[index][len(urls[index]) + 1 :] for index in chosen]
+    for index, sent, cleaning in zip(chosen, queries, _cleanings(queries, query), strict=True):
         if cleaning is None or (cleaning.trims and not may_trim):
             rest.add(index)
-        elif not cleaning.places:
-            targets[index] = parts[index][0]
-        elif cleaning.changes:
-            path, _, sent = parts[index]
-            targets[index] = join_url(path, [*map(sent.split("&").__getitem__, cleaning.places)])
-    return targets, assets, rest
+        elif not cleaning.changes:
+            urls[index] = targets[index]
+        elif cleaning.places:
+            pairs = map(sent.split("&").__getitem__, cleaning.places)
+            urls[index] = join_url(urls[index], list(pairs))
+    return urls, assets, rest
 
 
 def _are_assets(paths: list[str]) -> list[bool]:
