@@ -12,7 +12,7 @@ from logpipe.formats.batch import Column, Role, is_absent
 from logpipe.reasons import Reason
 from logpipe.rules.agents import Agent, Proof, identify
 from logpipe.rules.content import Kind, is_data_type, is_document, kind_of_type, says_noindex
-from logpipe.rules.page_data import MARKS, page_behind
+from logpipe.rules.page_data import page_behind
 from logpipe.rules.ranges import CrawlerRanges
 from logpipe.rules.shortcut import recognise
 from logpipe.rules.site import SiteRules, load_cleaning_rules
@@ -128,7 +128,7 @@ class Screen:
         and the verdicts on the rest by index.
         """
         rules = self._rules[self.first_alike[sites[0]]]
-        marks = list(MARKS)
+        marks = []
         # /project needs its slash, which `clean` adds.
         if bare := rules.site.base_path[:-1]:
             marks += [f" {bare} ", f" {bare}?"]

@@ -13,6 +13,7 @@ from typing import Any, NamedTuple
 from logpipe.memo import Memo
 from logpipe.rules.content import ASSET_EXTENSIONS
 from logpipe.rules.linear import compile_linear
+from logpipe.rules.page_data import MARKS
 from logpipe.rules.query import REMOVED_NAMES, QueryRules, join_url
 from logpipe.rules.secrets import DOUBTFUL, PLAIN_PATH, PLAIN_VALUE
 
@@ -23,6 +24,7 @@ _ASSET_LINES = _LINES.format(_ASSET)
 _OBVIOUS_LINES = _LINES.format(rf"{_ASSET}|{PLAIN_PATH}(?:\?[^ \n]*)?")
 # As a part of the pattern above, it would outgrow RE2's tables, which makes RE2 ten times as slow.
 _PLAIN_QUERIES = rf"(?:(?:{_PAIR}&)+\n)*"
+_DOUBTFUL = "|".join([DOUBTFUL, *map(re.escape, MARKS)])
 _TARGET = slice(len("GET "), -len(" HTTP/1.1"))
 _VALUE = re.compile(r"=[^&\n]*+")
 
@@ -67,10 +69,10 @@ def recognise(
     if max(map(len, requests)) > max_chars:
         rest.update(index for index, one in enumerate(requests) if len(one) > max_chars)
     # Requests come sorted by their content type, if the log has that.
-    if compile_linear(_ASSET_LINES).fullmatch(text):
+    if compile_linear(_ASSET_LINES).fullmatch(text) and not any(map(joined.__contains__, MARKS)):
         return [""] * len(requests), [True] * len(requests), rest
     rest.update(_line_numbers(text, _failures(text, _OBVIOUS_LINES)))
-    doubts = (found.start() for found in compile_linear(DOUBTFUL).finditer(text))
+    doubts = (found.start() for found in compile_linear(_DOUBTFUL).finditer(text))
     rest.update(_line_numbers(text, doubts))
     targets: list[Any] = list(map(getitem, requests, repeat(_TARGET)))
     if b"?" not in text:
