@@ -1,9 +1,12 @@
 """Logged times to Unix seconds."""
 
 import re
-from collections.abc import Callable, Iterable
-from datetime import UTC, datetime
-from itertools import count, islice
+from collections.abc import Callable, Iterable, Sequence
+from contextlib import suppress
+from datetime import UTC, datetime, timedelta
+from itertools import count, islice, repeat
+from operator import floordiv, sub
+from typing import Any
 
 from logpipe.formats.batch import NO_TIME
 from logpipe.memo import Memo
@@ -12,6 +15,7 @@ TimeParser = Callable[[str], int]
 _MONTHS = ["jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec"]
 _CLF_MINUTE = re.compile(r"(\d\d)/(\w{3})/(\d{4}):(\d\d:\d\d): ([+-]\d{4})")
 _SECONDS = {f"{second:02}": second for second in range(61)}
+_EPOCH = datetime.fromtimestamp(0, UTC)
 _MAX_CACHED = 600
 _LAST_SECOND = 253_370_764_800  # the year 9999
 
@@ -52,9 +56,15 @@ def iso(text: str) -> int:
 def epoch(text: str) -> int:
     """Seconds, milliseconds, microseconds or nanoseconds since 1970."""
     value = int(text.partition(".")[0])
-    while value >= 10**11:
-        value //= 1000
-    return value
+    return value // _unit(value)
+
+
+def _unit(count: int) -> int:
+    """How many of what it counts make a second."""
+    unit = 1
+    while count >= 10**11 * unit:
+        unit *= 1000
+    return unit
 
 
 def any_notation(text: str) -> int:
@@ -64,6 +74,44 @@ def any_notation(text: str) -> int:
         return int(float(text))
     # Caddy's wall clock is 2025/03/10 12:00:00.
     return clf(text) if text[2:3] == "/" else iso(text.replace("/", "-"))
+
+
+def in_bulk(values: Sequence[Any]) -> list[int] | None:
+    """Like `any_notation`, for values that are all numbers of one unit, or all ISO 8601 with zones.
+
+    Return None for any others. A cache is no help with times that have fractions of a second.
+    """
+    try:
+        if type(values[0]) is str:
+            return _each_once(_iso_in_bulk, values)
+        kinds = set(map(type, values))
+        # Past 1e16, a float is written with an exponent.
+        is_plain = kinds == {int} or (kinds <= {int, float} and max(values) < 1e16)
+        return _epoch_in_bulk(values) if is_plain else None
+    except (ValueError, TypeError):
+        return None
+
+
+def _each_once(parse: Callable[[Iterable[str]], list[int]], texts: Sequence[str]) -> list[int]:
+    distinct = set(texts)
+    return list(map(dict(zip(distinct, parse(distinct), strict=True)).__getitem__, texts))
+
+
+def _iso_in_bulk(texts: Iterable[str]) -> list[int]:
+    # Subtracting fails for a time without a zone.
+    spans = map(sub, map(datetime.fromisoformat, texts), repeat(_EPOCH))
+    seconds = list(map(int, map(timedelta.total_seconds, spans)))
+    if min(seconds) < 0 or max(seconds) >= _LAST_SECOND:
+        raise ValueError("out of range")
+    return seconds
+
+
+def _epoch_in_bulk(values: Iterable[Any]) -> list[int]:
+    counts = list(map(int, values))
+    unit = _unit(least := min(counts))
+    if least < 1 or unit != _unit(max(counts)):
+        raise ValueError("out of range, or in several units")
+    return counts if unit == 1 else list(map(floordiv, counts, repeat(unit)))
 
 
 def strftime(pattern: str) -> TimeParser:
@@ -77,6 +125,12 @@ class Cached(dict[str, int]):
     def __init__(self, parse: TimeParser) -> None:
         self._parse = parse
         self._latest = NO_TIME
+
+    def column(self, texts: Sequence[str]) -> list[int]:
+        if self._parse is epoch:
+            with suppress(ValueError):  # One has a fraction, or is no time.
+                return _each_once(_epoch_in_bulk, texts)
+        return list(map(self.__getitem__, texts))
 
     def __missing__(self, text: str) -> int:
         try:

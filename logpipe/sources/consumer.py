@@ -44,7 +44,7 @@ class Consumer:
         self._closing = False
 
         self._baseline_bytes = resident_bytes()
-        self._set_budget(Settings(sites=()).max_memory_mb)
+        self._cap_mb = Settings(sites=()).max_memory_mb
         self._splitter = LineSplitter()
         self._unread: deque[bytes] = deque()  # compressed lines that wait for settings
         self._reader = LogReader(None)
@@ -111,17 +111,28 @@ class Consumer:
                 self._shed += parcel.hits
         self._totals.add(totals)
 
-    def _set_budget(self, cap_mb: int) -> None:
-        working = working_bytes(cap_mb, self._baseline_bytes)
-        self._backlog_bytes = int(working * _BACKLOG_SHARE)
+    @property
+    def _working_bytes(self) -> int:
+        return working_bytes(self._cap_mb, self._baseline_bytes + self._reader.decoder_bytes)
+
+    @property
+    def _backlog_bytes(self) -> int:
+        return int(self._working_bytes * _BACKLOG_SHARE)
+
+    @property
+    def _tally_bytes(self) -> int:
         # Draining stops the reading, so it must stay short however much memory there is.
-        self._tally_bytes = min(working - self._backlog_bytes, 16_000_000)
+        return min(int(self._working_bytes * (1 - _BACKLOG_SHARE)), 16_000_000)
 
     def _keep(self) -> None:
+        reload_at = 0.0
         while True:
             closing = self._closing
             try:
-                self._reload()
+                # A full tally wakes this thread early, and many sites have many files to look at.
+                if closing or time.monotonic() >= reload_at:
+                    reload_at = time.monotonic() + FLUSH_SEC / 2
+                    self._reload()
                 self._flush(closing=closing)
                 self._presence.set_error("ring", None)
             except Exception as error:
@@ -150,7 +161,7 @@ class Consumer:
                     self._drain(self._tally)
                 else:
                     self._baseline_bytes = resident_bytes() - self._held_bytes
-                self._set_budget(settings.max_memory_mb)
+                self._cap_mb = settings.max_memory_mb
                 self._reader.use_settings(settings.log_format, settings.json_keys)
                 self._tally = Tally(screen)
                 while self._unread:
