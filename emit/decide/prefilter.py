@@ -25,7 +25,10 @@ def rule_files(rules: SiteRules) -> list[RobotsRules]:
 
 
 def may_be_excluded(rules: SiteRules) -> str:
-    """SQL that is false only for a `url` and `kind` that no rule excludes, but a long file's."""
+    """SQL that is false only for a `url` and `kind` that no rule excludes.
+
+    A long rule file is not covered, since it has an index of its own.
+    """
     files = "|".join(sorted(ASSET_EXTENSIONS | DOCUMENT_EXTENSIONS))
     built_in = [paths.SUSPECT, applications.SUSPECT, rf"^[^?]*\.(?:{files})(?:\?|$)"]
     built_in += (re.escape(folder.lower()) for folder in rules.action_folders)
@@ -58,6 +61,7 @@ def _allowed_starts(rules: SiteRules) -> Iterator[str]:
             start = spell_escapes(encode_text(start))
             start += "" if start.endswith("=" if "?" in start else "/") else "/"
             # An id, a title or a year in the line would leave a part of the family outside it.
+            # The family of a made-up URL below the line shows whether it has one.
             family = family_of_url(rules, f"{start}01/0123456789abcdef")
             is_whole = family in (start + RANDOM, f"{start}{{id}}/{RANDOM}")
             if is_whole and rules.is_allowed(start):

@@ -53,7 +53,7 @@ class Packing:
             elif isinstance(outcome, Discard):
                 self._discard(day, site, outcome, bucket)
             else:
-                alike[self._screen.first_alike[site]][site] = bucket
+                alike[self._screen.representative[site]][site] = bucket
         if isinstance(outcome, Outcome):
             for buckets in alike.values():
                 self._add_buckets(day, outcome, buckets)

@@ -78,8 +78,8 @@ class Screen:
         }
         kinds: dict[object, str] = {}
         # For each site, the first of those whose requests can be sorted out together with its own.
-        self.first_alike = {
-            key: kinds.setdefault(_bulk_rules(rules), key) for key, rules in self._rules.items()
+        self.representative = {
+            key: kinds.setdefault(_grouping_key(rules), key) for key, rules in self._rules.items()
         }
         self._max_chars = min((rules.max_chars for rules in self._rules.values()), default=0)
 
@@ -122,12 +122,12 @@ class Screen:
     def sort_out(
         self, requests: Sequence[str], sites: Sequence[str], outcome: Outcome
     ) -> tuple[list[str], list[bool], list[bool], list[tuple[int, str | PageData | Reason]]]:
-        """Like `url`, for many requests, whose sites have the same `first_alike`.
+        """Like `url`, for many requests, whose sites have the same `representative`.
 
         Return their URLs, which of those are obviously to be stored, which are obviously assets,
         and the verdicts on the rest by index.
         """
-        rules = self._rules[self.first_alike[sites[0]]]
+        rules = self._rules[self.representative[sites[0]]]
         marks = []
         # /project needs its slash, which `clean` adds.
         if bare := rules.site.base_path[:-1]:
@@ -211,7 +211,7 @@ class Screen:
         return f"/{target[absolute.end() :]}"
 
 
-def _bulk_rules(rules: SiteRules) -> object:
+def _grouping_key(rules: SiteRules) -> object:
     """All that `sort_out` reads of a site's rules."""
     parameters = tuple((rule.prefix, rule.names, rule.is_exact) for rule in rules.query.rules)
     return parameters, rules.has_allowances, rules.site.base_path, rules.site.sitemap_name

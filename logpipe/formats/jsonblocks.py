@@ -1,7 +1,8 @@
 """Reads a block of JSON lines at once.
 
 This decides nothing of its own: every line that is not plainly like the others goes to `read_line`,
-and a property test holds the two to the same results.
+and a property test holds the two to the same results. A line goes there if it is a *misfit*, which
+the schema refuses, or is *doubtful*, because it has an odd value or lacks a key that matters.
 """
 
 import gc
@@ -51,7 +52,7 @@ class JsonBlocks(JsonFormat):
         lines = BytesIO(text.encode("latin-1")).readlines()
         if set(map(itemgetter(0), lines)) != {ord("{")}:
             return None, text
-        if self._misfits >= _MISFITS_PER_SCHEMA and self._seen.some:
+        if self._misfits >= _MISFITS_PER_SCHEMA and self._seen.in_any_line:
             self._renew_schema()
         entries, misfits = self._schema.decode(lines) if self._schema else (None, range(len(lines)))
         if any(may_be_wrapped(lines[index].decode("latin-1")) for index in misfits):
@@ -80,14 +81,20 @@ class JsonBlocks(JsonFormat):
         return Batch(seconds, requests, named, sources=tuple(sources)) if seconds else None, rest
 
     def _choose_layout(self, kinds: frozenset[_Present]) -> tuple[Layout | None, set[_Present]]:
-        """Return the layout that reads the most kinds of line, and the kinds that it does not."""
+        """Return the layout that reads the most kinds of line, and the kinds that it does not.
+
+        Two lines are of one kind if they have the same keys.
+        """
         required = self._schema.required if self._schema else frozenset()
         keys = {kind: required.union(compress(self._optional, kind)) for kind in sorted(kinds)}
         layouts = {kind: self.layout(its_keys) for kind, its_keys in keys.items()}
         candidates = (self.layout(frozenset().union(*keys.values())), *layouts.values())
         choices = (
-            (wide, {kind for kind in kinds if not _reads_alike(wide, layouts[kind], keys[kind])})
-            for wide in filter(_can_be_read_in_bulk, candidates[:_MAX_CANDIDATES])
+            (
+                shared,
+                {kind for kind in kinds if not _reads_alike(shared, layouts[kind], keys[kind])},
+            )
+            for shared in filter(_can_be_read_in_bulk, candidates[:_MAX_CANDIDATES])
         )
         return min(choices, key=lambda choice: len(choice[1]), default=(None, set()))
 
@@ -132,9 +139,12 @@ class JsonBlocks(JsonFormat):
 
     def _renew_schema(self) -> None:
         self._misfits = 0
-        if self._schema and self._schema.paths == (self._seen.some, self._seen.all):
+        if self._schema and self._schema.paths == (
+            self._seen.in_any_line,
+            self._seen.in_every_line,
+        ):
             return
-        # Only the collector frees the old one's classes, and the readers of logs seldom run it.
+        # Only the garbage collector frees the old one's classes, and the readers of logs seldom run it.
         self._schema = None
         gc.collect(1)
         # The account that root has switched to may not be allowed to read the library.
@@ -152,11 +162,11 @@ def _can_be_read_in_bulk(layout: Layout) -> bool:
     return has_all and not layout.is_refused and not any(key.endswith(".") for key in keys)
 
 
-def _reads_alike(wide: Layout, own: Layout, keys: frozenset[str]) -> bool:
-    """Whether a line with these keys gives the same fields by the `wide` layout as by its own."""
-    may_be_missing = _MAY_BE_MISSING | ({Role.AGENT} if wide.logs_agent else set())
+def _reads_alike(shared: Layout, own: Layout, keys: frozenset[str]) -> bool:
+    """Whether a line with these keys gives the same fields by the `shared` layout as by its own."""
+    may_be_missing = _MAY_BE_MISSING | ({Role.AGENT} if shared.logs_agent else set())
     choices = {
         role: [c for c in found if role not in may_be_missing or len(c) > 1 or c[0] in keys]
-        for role, found in wide.choices.items()
+        for role, found in shared.choices.items()
     }
-    return own == wide._replace(choices={role: found for role, found in choices.items() if found})
+    return own == shared._replace(choices={role: found for role, found in choices.items() if found})

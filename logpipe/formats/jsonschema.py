@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 
 from logpipe.formats.jsonlines import MAX_DEPTH
 
-# The names that lead to a value. An object's end in None.
+# The names that lead to a value. The path of an object ends in None.
 _Path = tuple[str | None, ...]
 _VALUE = str | int | float | bool | list[str | int | float] | None
 # Clients choose the names of their headers.
@@ -37,17 +37,20 @@ class SeenKeys:
 
     def __init__(self) -> None:
         # In the order in which they came, since the decoder finds them faster that way.
-        self.some: dict[_Path, None] = {}
-        self.all: frozenset[_Path] = frozenset()
+        self.in_any_line: dict[_Path, None] = {}
+        self.in_every_line: frozenset[_Path] = frozenset()
 
     def add(self, entry: dict[str, Any]) -> None:
         """Begin again with this entry if it does not go with those before it."""
         with suppress(ValueError):
             paths = dict.fromkeys(_paths(entry))
-            if self.some and _can_be_one_schema(self.some | paths):
-                self.some, self.all = self.some | paths, self.all.intersection(paths)
+            if self.in_any_line and _can_be_one_schema(self.in_any_line | paths):
+                self.in_any_line, self.in_every_line = (
+                    self.in_any_line | paths,
+                    self.in_every_line.intersection(paths),
+                )
             elif _can_be_one_schema(paths):
-                self.some, self.all = paths, frozenset(paths)
+                self.in_any_line, self.in_every_line = paths, frozenset(paths)
 
 
 def _paths(entry: dict[str, Any], parent: _Path = ()) -> Iterator[_Path]:
@@ -79,9 +82,9 @@ class Schema:
         # It takes a megabyte, which the reader of any other log is spared.
         import msgspec
 
-        self.paths = seen.some, seen.all
-        self.required = frozenset(map(_key, seen.all))
-        self.optional = sorted(map(_key, seen.some.keys() - seen.all))
+        self.paths = seen.in_any_line, seen.in_every_line
+        self.required = frozenset(map(_key, seen.in_every_line))
+        self.optional = sorted(map(_key, seen.in_any_line.keys() - seen.in_every_line))
         self._msgspec = msgspec
         self._places: dict[str, _Place] = {}
         self._decode = msgspec.json.Decoder(self._struct(seen, ())).decode
@@ -102,17 +105,19 @@ class Schema:
         """Make one object's class. Its attributes are numbered, since a key may be any text."""
         fields: list[Any] = []
         names = {}
-        for path in seen.some:
+        for path in seen.in_any_line:
             *parents, name = path[:-1] if path[-1] is None else path
             if tuple(parents) != parent:
                 continue
             kind, absent = _VALUE, _ABSENT
             if path[-1] is None:
                 kind = self._struct(seen, path[:-1])
-                absent = _ABSENT if path in seen.all else kind()
+                absent = _ABSENT if path in seen.in_every_line else kind()
             attribute = f"key{len(fields)}"
             self._places[_key(path)] = _Place(_key((*parent, None)), attrgetter(attribute), absent)
-            fields.append((attribute, kind) if path in seen.all else (attribute, kind, absent))
+            fields.append(
+                (attribute, kind) if path in seen.in_every_line else (attribute, kind, absent)
+            )
             names[attribute] = name
         options: dict[str, Any] = {"kw_only": True, "frozen": True, "gc": False, "rename": names}
         return self._msgspec.defstruct("Entry", fields, forbid_unknown_fields=True, **options)

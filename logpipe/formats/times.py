@@ -60,7 +60,7 @@ def epoch(text: str) -> int:
 
 
 def _unit(count: int) -> int:
-    """How many of what it counts make a second."""
+    """Return the ticks per second of a count since 1970."""
     unit = 1
     while count >= 10**11 * unit:
         unit *= 1000

@@ -22,7 +22,7 @@ _ASSET = rf"/[^ ?;#\\\n]*\.(?:{'|'.join(sorted(ASSET_EXTENSIONS))})(?:\?[^ \n]*)
 _LINES = r"(?:GET (?:{}) HTTP/[0-9]\.[0-9]\n)*"
 _ASSET_LINES = _LINES.format(_ASSET)
 _OBVIOUS_LINES = _LINES.format(rf"{_ASSET}|{PLAIN_PATH}(?:\?[^ \n]*)?")
-# As a part of the pattern above, it would outgrow RE2's tables, which makes RE2 ten times as slow.
+# Queries have a pattern of their own. One for both would outgrow RE2's tables, and be far slower.
 _PLAIN_QUERIES = rf"(?:(?:{_PAIR}&)+\n)*"
 _DOUBTFUL = "|".join([DOUBTFUL, *map(re.escape, MARKS)])
 _TARGET = slice(len("GET "), -len(" HTTP/1.1"))

@@ -6,6 +6,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from emit.inspect.parse.fingerprint import differing_keys, is_number
 from emit.inspect.parse.page import read_html
 
 PAGE = """<!doctype html><html><head><title>Tea</title></head><body class="has-sidebar">
@@ -125,8 +126,11 @@ def test_text_that_the_parser_joins_is_measured_as_if_each_node_were_visited(pie
 
 
 def test_in_a_huge_block_a_new_number_is_a_change_and_a_new_timestamp_is_not():
-    def sign_table(number, stamp):
-        return sign_with(f"<pre>{stamp} {'row 17 ' * 10_000} total {number}</pre>")
+    def measure(number, stamp):
+        html = PAGE.format(f"<pre>{stamp} {'row 17 ' * 10_000} total {number:,}</pre>")
+        return read_html(html.encode(), "/tea").fingerprint
 
-    first = sign_table(5, "2025-03-01 10:07")
-    assert sign_table(5, "2025-03-02 11:21") == first != sign_table(6, "2025-03-01 10:07")
+    first = measure(5, "2025-03-01 10:07")
+    assert measure(5, "2025-03-02 11:21") == first
+    (changed,) = differing_keys(first, measure(1_000, "2025-03-01 10:07"))
+    assert is_number(changed)

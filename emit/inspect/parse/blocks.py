@@ -74,7 +74,7 @@ class Slots:
     def ancestors(self, slot: int) -> list[int]:
         """Return the slot and those around it, out to the root."""
         found = [slot]
-        while slot:  # A parent is always entered before its child, so this ends.
+        while slot:  # A parent is always with_structure before its child, so this ends.
             found.append(slot := self.parents.get(slot, 0))
         return found
 
@@ -120,7 +120,7 @@ def walk(
     """
     prices = {node.mem_id: node for node in root.css("[class*=price i]")}
     # Any other element holds only styled text, which the parser joins far more quickly than we do.
-    entered = _ancestors(chain(root.css(_NOT_MERE_STYLE), skipped.values(), prices.values()))
+    with_structure = _ancestors(chain(root.css(_NOT_MERE_STYLE), skipped.values(), prices.values()))
     block, node = _OpenBlock(0, False), root.first_child
     stack: _Stack = []
     while node is not None or stack:
@@ -139,11 +139,11 @@ def walk(
         elif tag == "-text":
             if block.pieces or not node.is_empty_text_node:  # Not mere indentation.
                 block.pieces.append(node.text_content or "")
-        elif tag in INLINE and not (tag == "a" and key in entered and _holds_blocks(node)):
+        elif tag in INLINE and not (tag == "a" and key in with_structure and _holds_blocks(node)):
             block.is_price = block.is_price or key in prices
             if tag == "a":
                 block.link_start = len(block.pieces)
-            if key in entered:
+            if key in with_structure:
                 stack.append((following, block, node if tag == "a" else None))
                 following = node.first_child
             else:
@@ -158,13 +158,13 @@ def walk(
             if block.pieces or block.links:
                 yield from _finished(block, is_page)
             slot = slots.enter(block.slot, tag, "" if tag in _ITEMS else _name(node, tag))
-            if key in entered:
+            if key in with_structure:
                 if tag == "a" and is_page(_href(node)):
                     slots.page_links[slot] += 1
                 stack.append((following, block, None))
                 block, following = _OpenBlock(slot, key in prices), node.first_child
             elif text := single_spaced(node.text()):
-                yield Block(slot, text, False, False, key in prices)
+                yield Block(slot, text, is_price=key in prices)
         node = following
     yield from _finished(block, is_page)
 
@@ -188,7 +188,7 @@ def _finished(block: _OpenBlock, is_page: Callable[[str], bool]) -> list[Block]:
         return []
     texts = ["".join(pieces[start:end]).strip() for start, end, _ in links] if links else ()
     if not texts or has_more_letters(text, "".join(texts)):
-        return [Block(block.slot, single_spaced(text), False, False, block.is_price)]
+        return [Block(block.slot, single_spaced(text), is_price=block.is_price)]
     # Links with only punctuation between them are a list, whose order doesn't matter.
     return [
         Block(block.slot, single_spaced(text), True, is_page(_href(link)), block.is_price)

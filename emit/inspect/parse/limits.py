@@ -18,7 +18,7 @@ _TAG_BYTES, _ATTRIBUTE_BYTES = 500, 230
 _MAX_ATTRIBUTES, _MAX_UNCHECKED_ATTRIBUTES = 1000, 50_000
 # Parsing takes time in the square of the depth: hours, for megabytes of tags that never close.
 _MAX_DEPTH = 1000
-_FEW_TAGS = 20_000  # However they nest, so many are parsed in about half a second.
+_FEW_TAGS = 5000
 # Any tag but those that need no end tag.
 _NESTING_TAG = re.compile(
     rb"""<(/?)(?!(?:area|base|br|col|colgroup|d[dt]|embed|hr|img|input|li|link|meta|optgroup|option

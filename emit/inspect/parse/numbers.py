@@ -18,11 +18,12 @@ _MAX_LABEL_CHARS = 80
 _MIN_TOKEN_CHARS = 16
 _LOOK_BACK_CHARS = 64
 _MAX_GAP_CHARS = 6  # between a date and its time, as in ", at "
-# A longer block may have a million numbers, so its plain ones simply stay in its wording.
+# A longer block may have a million numbers, so together they count as one.
 _MAX_LISTED_CHARS = 50_000
 _TOKEN_CHARS = string.ascii_letters + "_-"
 
 _OTHER_ASCII = bytes(byte for byte in range(128) if not chr(byte).isdigit())
+_NO_NUMBERS = str.maketrans("", "", string.digits + ".,'")
 _DIGIT = re.compile(r"\d")
 _REST_OF_TOKEN = re.compile(r"[A-Za-z0-9_-]*")
 _UNTIL = phrase("until")
@@ -69,7 +70,8 @@ def split_numbers(text: str, language: str, *, is_price: bool = False) -> tuple[
     if not has_digit:
         return text, numbers
     if len(text) > _MAX_LISTED_CHARS:
-        return _without(text, (span for span in _spans(text) if span[2] != "plain")), numbers
+        stated = _without(text, (span for span in _spans(text) if span[2] != "plain"))
+        return stated.translate(_NO_NUMBERS), [*numbers, Number(Measure.FIGURE, "", stated)]
     spans = list(_spans(text))
     return _without(text, spans), [*numbers, *_numbers(text, spans, is_price)]
 
