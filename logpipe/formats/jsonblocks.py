@@ -144,7 +144,7 @@ class JsonBlocks(JsonFormat):
             self._seen.in_every_line,
         ):
             return
-        # Only the garbage collector frees the old one's classes, and the readers of logs seldom run it.
+        # Only the garbage collector frees the old one's classes, and readers of logs seldom run it.
         self._schema = None
         gc.collect(1)
         # The account that root has switched to may not be allowed to read the library.
