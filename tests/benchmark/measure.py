@@ -126,7 +126,7 @@ def compare(cases, *, repeats) -> list[Result]:
             with tempfile.TemporaryDirectory(prefix="benchmark-") as folder:
                 try:
                     runs[case.name].append((case.measure or run_once)(case, Path(folder)))
-                    if case.check and turn == 0:  # A check can take longer than the run.
+                    if case.check:
                         case.check(case.log, Path(folder))
                     if case.figures and turn == 0:
                         figures[case.name] = case.figures(case.log, Path(folder))

@@ -102,7 +102,11 @@ class Fingerprinter:
         """Whether further slots or numbers would not be measured."""
         return self._slots.is_full or self._has_dropped_numbers
 
-    def add(self, block: Block) -> None:
+    def add(self, blocks: Iterable[Block]) -> None:
+        for block in blocks:
+            self._add_block(block)
+
+    def _add_block(self, block: Block) -> None:
         slot, text, is_link, _, is_price, is_media = block
         self._keep(block)
         if not is_link:

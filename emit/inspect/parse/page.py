@@ -1,7 +1,7 @@
 """Parses a page's bytes into its fingerprint, links and declarations. Pure."""
 
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from functools import cache, partial
 from itertools import chain, islice
@@ -10,7 +10,7 @@ from urllib.parse import urljoin
 
 from selectolax.lexbor import LexborHTMLParser, LexborNode
 
-from emit.inspect.parse.blocks import Slots, walk
+from emit.inspect.parse.blocks import Block, Slots, walk
 from emit.inspect.parse.content import Content, ParseOptions, find_content, strip_to_article
 from emit.inspect.parse.encoding import as_requested, decode_page
 from emit.inspect.parse.excerpts import Excerpts, read_excerpts
@@ -127,16 +127,8 @@ def read_html(
     content, slots = find_content(tree, options), Slots()
     is_whole_body = any(root.tag == "body" for root in content.roots)
     fingerprinter = Fingerprinter(slots, url, language, _own_name(content, title, is_whole_body))
-    leads_away = cache(partial(_is_another_page, url=url, hosts=options.hosts))
-
-    def is_page(href: str) -> bool:
-        return leads_away(href.partition("#")[0])
-
-    blocks = chain.from_iterable(
-        walk(one, content.skipped, slots, is_page) for one in content.roots
-    )
-    for block in islice(blocks, MAX_BLOCKS_IF_CUT if is_cut else None):
-        fingerprinter.add(block)
+    most_blocks = MAX_BLOCKS_IF_CUT if is_cut else None
+    fingerprinter.add(islice(_blocks(content, slots, url, options), most_blocks))
     fingerprint, texts = fingerprinter.finish(
         metadata.title, dates.modified_at, is_whole_body=is_whole_body, is_paged=is_paged
     )
@@ -197,6 +189,15 @@ def _parse(html: bytes) -> tuple[LexborHTMLParser, bool]:
     start = within_limits(html)
     # As a browser does. Without scripting, a tracking pixel in <noscript> would end the head.
     return LexborHTMLParser(start, scripting=True), len(start) < len(html)
+
+
+def _blocks(content: Content, slots: Slots, url: str, options: ParseOptions) -> Iterator[Block]:
+    leads_away = cache(partial(_is_another_page, url=url, hosts=options.hosts))
+
+    def is_page(href: str) -> bool:
+        return leads_away(href.partition("#")[0])
+
+    return chain.from_iterable(walk(one, content.skipped, slots, is_page) for one in content.roots)
 
 
 def _own_name(content: Content, title: str, is_whole_body: bool) -> str:

@@ -6,16 +6,19 @@ import shutil
 import sys
 import tempfile
 from contextlib import contextmanager
+from dataclasses import replace
 from pathlib import Path
 
 from tests.benchmark.logs import Log
 from tests.benchmark.measure import BenchmarkError, Case, run_once
 from tests.benchmark.rings import STATIC_URLS, visit, write_and_visit_static_pages
 from tests.benchmark.suites.checks import check_sitemaps, emit_untimed, expect, write_config
-from tests.benchmark.targets import EMITTER_MEMORY, max_ratio, max_sec
+from tests.benchmark.targets import EMITTER_MEMORY, max_figure, max_ratio, max_sec
 from tests.support import sitemaps
 from tests.support.commands import TRAFFIC_SITEMAP
 from tests.support.needs import CHECKOUT
+
+_REPORT_MB = "MB of report"
 
 
 def first_emit(ring, *targets, once=False) -> Case:
@@ -31,10 +34,14 @@ def first_emit(ring, *targets, once=False) -> Case:
 @contextmanager
 def emit(logs):
     """A first generation from a ring of distinct URLs, and from one ten times as large."""
-    yield [
-        first_emit(logs.ring, EMITTER_MEMORY),
-        first_emit(logs.large_ring, max_ratio(12), EMITTER_MEMORY, once=True),
-    ]
+    targets = (max_ratio(12), EMITTER_MEMORY, max_figure(_REPORT_MB, 200))
+    large = first_emit(logs.large_ring, *targets, once=True)
+    yield [first_emit(logs.ring, EMITTER_MEMORY), replace(large, figures=report_size)]
+
+
+def report_size(_log, folder) -> dict[str, float]:
+    files = (folder / "data/reports").glob("*/*")
+    return {_REPORT_MB: sum(file.stat().st_size for file in files) / 10**6}
 
 
 def check_delta(log, folder) -> None:
