@@ -6,7 +6,7 @@ from collections import defaultdict
 from collections.abc import Collection
 from dataclasses import asdict
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Literal
 
 from typer import Argument, Exit, Option
 
@@ -164,8 +164,19 @@ def doctor(options: Options, now: NowOption = None) -> None:
 
 
 @with_settings
-def suggest(options: Options) -> None:
-    """Propose lines for normalization.txt and disallow.txt. Edits nothing."""
+def suggest(
+    options: Options,
+    redirects: Annotated[
+        Literal["apache", "nginx", "iis"] | None,
+        Option(
+            metavar="SERVER",
+            case_sensitive=False,
+            help="Print only the redirects for moved pages, for apache, nginx or iis.",
+        ),
+    ] = None,
+) -> None:
+    """Print rules that would improve the sitemap, and pages that have moved. Changes nothing."""
+    from emit.tools.redirects import Server
     from emit.tools.suggest import advise
 
     settings = settings_from(options)
@@ -173,7 +184,7 @@ def suggest(options: Options) -> None:
     data, failed = existing_data_dir(settings), False
     for site in settings.sites:
         try:
-            for line in advise(settings, data, site):
+            for line in advise(settings, data, site, Server(redirects) if redirects else None):
                 say(line)
         except Failure as error:  # The other sites go on.
             complain(f"Error: {error}")

@@ -1,14 +1,7 @@
 """Questions about a stored reason. The reasons themselves are declared in logpipe/reasons.py."""
 
 from emit.core.sql import literal
-from logpipe.reasons import NEEDS_AN_ANSWER, Reason, Trait
-
-
-def remedy(reason: str) -> str:
-    try:
-        return Reason(reason).remedy
-    except ValueError:  # Stored by a later release.
-        return NEEDS_AN_ANSWER
+from logpipe.reasons import Reason, Trait
 
 
 def reasons_with(trait: Trait) -> str:

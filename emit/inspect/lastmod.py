@@ -159,6 +159,7 @@ class LastmodTracker:
         return known._replace(
             signature=self.stamp + page.signature,
             fingerprint=pack(worth_storing(fingerprint, self._model)),
+            body_key=page.body_key,
             layout=main_slot(fingerprint, self._model) or 0,
             epoch=self._model.epoch,
             is_partial=page.is_partial or None,

@@ -7,11 +7,12 @@ export and, with `is_task` or `is_gap`, its line at the top of the page.
 from collections import Counter
 from dataclasses import dataclass
 
-from emit.core.facts import SiteFacts
 from emit.core.workspace import SMALL_ROWS, Relation, Workspace
+from emit.inspect.learned import Learned
 from emit.job import Run
 from emit.report import crawlers as crawled
 from emit.report.crawls import Crawls, measure_crawls
+from emit.report.findings import with_findings
 from emit.report.links.graph import LinkMap, read_link_map
 from emit.report.links.lists import link_sheets, linked_page_lists, no_links, unread_caveat
 from emit.report.lists import Group, Sheet
@@ -20,7 +21,6 @@ from emit.report.query import ListResult, query_lists
 from emit.report.results import SiteResult
 from emit.report.sections import find_sections
 from emit.report.urls import (
-    missing_files,
     origin_gaps,
     page_lists,
     reason_lists,
@@ -50,6 +50,10 @@ class Report:
     def tasks(self) -> list[ListResult]:
         found = (one for one in self.lists.values() if one.listing.is_task and one.total)
         return sorted(found, key=lambda one: (-one.stake, -one.total))
+
+    def doubts(self) -> list[str]:
+        """Return the warnings that the sitemap is probably wrong. They are tasks too."""
+        return list(self.catalog.get(Learned).doubts)
 
     def reviews(self) -> list[ListResult]:
         return [one for one in self.lists.values() if one.listing.is_review and one.total]
@@ -85,7 +89,7 @@ def build_report(
     has_log = result.newest_visit_at is not None
     crawlers = crawled.crawlers_of(crawls) if has_log else []
     sections = find_sections(work, site, urls, listed=listed, ignore_case=catalog.log.ignore_case)
-    lists = [*page_lists(site, now), missing_files(catalog.get(SiteFacts))]
+    lists = list(page_lists(site, now))
     lists += crawled.crawler_lists(crawls, crawlers)
     lists += review_lists(work, catalog, site, urls)
     others = [*origin_gaps(site), week := week_sheet(work, catalog, history, now)]
@@ -98,7 +102,8 @@ def build_report(
         others.append(no_links(site))
     others += crawled.crawl_gaps(run.settings, crawls, has_log=has_log)
 
-    query = f"SELECT *, {sections.sql} AS section FROM ({with_real_reasons(work, urls, reasons)})"
+    explained = with_findings(work, catalog, urls, with_real_reasons(work, urls, reasons))
+    query = f"SELECT *, {sections.sql} AS section FROM ({explained})"
     rows = work.table_if(is_small, "report", crawled.with_crawls(work, query, crawls, crawlers))
     sheets = [url_sheet(rows, size, [*lists, *reason_lists(reasons), *sections.lists]), *others]
     sheets = masked(work, urls, sheets, week)

@@ -27,7 +27,7 @@ _WASTED = (
     Field("crawler", "Crawler", Kind.TEXT, "regexp_replace(crawler, '^\\W+', '')"),
     Field("errors", "Errors", Kind.NUMBER),
     Field("redirects", "Redirects", Kind.NUMBER),
-    Field("unlisted", "Of a URL not listed", Kind.NUMBER),
+    Field("unlisted", "Crawls while not listed", Kind.NUMBER),
     Field("last_status", "Logged status", Kind.CODE),
     Field("last_crawl", "Last crawled", Kind.TIME, "last_at"),
 )
@@ -81,7 +81,8 @@ def crawler_lists(crawls: Crawls, crawlers: Sequence[Crawler]) -> Iterator[Listi
             f"uncrawled-{one.id}",
             f"Not crawled by {title}",
             f"{LISTED} AND NOT {has_fetched}",
-            "Link to them from pages that it does crawl, and submit the sitemap to it.",
+            f"{title} has not fetched these pages, so it cannot show them. "
+            "Submit the sitemap to it, and link to them from pages that it does fetch.",
             is_task=one.is_main,
             in_csv=f"listed is true and crawled_by lacks {one.id}",
         )
@@ -94,9 +95,10 @@ def crawler_lists(crawls: Crawls, crawlers: Sequence[Crawler]) -> Iterator[Listi
         )
         yield pages(
             f"waiting-{one.id}",
-            f"New or edited, and waiting for {title}",
+            f"Changed since {title} last came",
             f"coalesce(waiting, 0) & {one.bit} > 0",
-            "It has not seen them as they are now. Ask it to crawl those that are urgent.",
+            "These pages are new or were edited, and it has not fetched them since. That can take "
+            "days. For an urgent one, ask for a crawl in the search engine's webmaster tools.",
             # If it never came, the list of pages not crawled says so already.
             is_task=one.is_main and one.figures.crawls > 0,
         )
@@ -109,7 +111,8 @@ def wasted_sheet(crawls: Crawls, crawlers: Sequence[Crawler]) -> Sheet:
             f"wasted-{one.id}",
             f"Where {one.figures.title} wastes crawls",
             f"crawler = {literal(one.figures.name)}",
-            "Correct the links that lead to them, or disallow in robots.txt what it need not see.",
+            "It spent time on errors, redirects and URLs that are not listed. That matters only on "
+            "a large site. Correct the links that lead there, or disallow them in robots.txt.",
             group=Group.CRAWLERS,
             shows=[field.name for field in _WASTED if field.name != "crawler"],
             is_task=one.is_main,

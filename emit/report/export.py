@@ -30,7 +30,7 @@ def exports(
 ) -> Iterator[Export]:
     """Yield the sheet's file, then one for each short list that the page holds only in part."""
     total = max(one.total for one in lists) if sheet.size is None else sheet.size
-    cells = ", ".join(f"{_cell(one, site)} AS {one.name}" for one in sheet.fields)
+    cells = ", ".join(f"{_cell(one, site)} AS {one.name}" for one in sheet.exported)
     if named := [one for one in sheet.checked if not one.in_csv]:
         marks = ", ".join(f"if({one.where}, '{one.id}', NULL)" for one in named)
         cells_and_lists = f"{cells}, nullif(concat_ws(' ', {marks}), '') AS lists"
@@ -49,14 +49,14 @@ def exports(
         marks = ", ".join(f"({one.listing.where}) AS on_{n}" for n, one in enumerate(own))
         wanted = " OR ".join(f"({one.listing.where})" for one in own)
         rows = work.on_disk("own", [f"SELECT {cells}, {marks} FROM {sheet.rows} WHERE {wanted}"])
-        names = ", ".join(one.name for one in sheet.fields)
+        names = ", ".join(one.name for one in sheet.exported)
         for n, one in enumerate(own):
             query = _in_order(f"SELECT {names} FROM {rows} WHERE on_{n}", one.total)
             yield Export(file_for(one.listing.id), query, one.total * row_bytes, [one])
 
 
 def write_csv(work: Workspace, sheet: Sheet, export: Export, target: Path) -> None:
-    quoted = ", ".join(one.name for one in sheet.fields if one.kind is Kind.URL)
+    quoted = ", ".join(one.name for one in sheet.exported if one.kind is Kind.URL)
     draft = write_draft(target, [])
     try:
         work.run(f"""COPY ({export.query}) TO {literal(draft)}
@@ -75,7 +75,7 @@ def _row_bytes(site: Site, sheet: Sheet, lists: Sequence[ListResult]) -> int:
     """Estimate a CSV row's size from the rows in the page, to save a query."""
     rows = max(lists, key=lambda one: one.total).rows[:1000]
     text = sum(len(cell) for row in rows for cell in row.cells if isinstance(cell, str))
-    fixed = _CELL_BYTES * len(sheet.fields) + 2 * len(str(site.url))
+    fixed = _CELL_BYTES * len(sheet.exported) + 2 * len(str(site.url))
     return fixed + (text // len(rows) if rows else _URL_BYTES)
 
 

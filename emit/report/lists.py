@@ -29,6 +29,7 @@ class Field(NamedTuple):
     title: str
     kind: Kind
     sql: str = ""  # if the sheet has no column of that name
+    is_exported: bool = True  # otherwise only the page uses it
 
     @property
     def value(self) -> str:
@@ -76,6 +77,10 @@ class Sheet:
     weight: str = "visits"  # the page keeps the heaviest rows
     stake: str = ""  # the visits at stake, if summing the weights would count some twice
     size: int | None = None  # how many rows it has, if that is known
+
+    @property
+    def exported(self) -> list[Field]:
+        return [one for one in self.fields if one.is_exported]
 
     @property
     def checked(self) -> list[Listing]:

@@ -9,6 +9,7 @@ from emit.core.workspace import Relation, Workspace
 from emit.decide.ids import MAY_BE_RANDOM, family_of, is_random
 from emit.decide.proof import IS_RANDOM, NEEDS_LINK, link_hash_sql
 from emit.report.lists import Group, Kind, Listing, Sheet
+from emit.report.summary import counted
 from emit.report.urls import OF_OTHERS, OF_PAGES
 from emit.store.catalog import Catalog
 from emit.store.inspections import read_inspections
@@ -24,8 +25,8 @@ def review_lists(
         "needs-proof",
         "URLs that wait for proof",
         f"({NEEDS_LINK} OR reason = '{Reason.MAY_ACT}')",
-        "They may be private, so they are neither fetched nor listed. If some are public pages, "
-        "link to them, or add an Allow line to disallow.txt. For private ones, do nothing.",
+        "They have an id, and may be private, so they are neither fetched nor listed. Nothing to "
+        "do if they are private. If some are public pages, link to them from another page.",
         group=Group.PAGES,
         shows=OF_OTHERS,
         is_review=True,
@@ -35,15 +36,15 @@ def review_lists(
         unread = work.count(urls, f"{LISTED} AND inspect_at = 0")
         yield Listing(
             "unlinked",
-            "Listed pages that no link leads to",
+            "Listed pages to which no link was found",
             f"url IN (FROM {unlinked})",
-            "No link to them was found on the visited pages. Check that each is meant to be "
-            "public. If so, link to it; if not, add a Disallow line to disallow.txt.",
+            "Only visited pages were searched for links. Check that each is meant to be public. "
+            "If one is not, add this line to disallow.txt: Disallow: /its/path$",
             group=Group.PAGES,
             shows=OF_PAGES,
             noun="page",
             is_review=True,
-            caveat=f"The links of {unread:,} pages have not been read yet." if unread else "",
+            caveat=f"{counted(unread, 'listed page')} had not been read yet." if unread else "",
         )
 
 

@@ -12,14 +12,13 @@ from urllib.parse import urlencode
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from emit.core.problem import Problem, split_message
-from emit.core.reasons import remedy
 from emit.core.workspace import Workspace
-from emit.inspect.learned import Learned
 from emit.report import charts, text
 from emit.report.build import Report
 from emit.report.crawlers import wasted_crawls
 from emit.report.links.picture import choose_nodes, draw
 from emit.report.lists import Group
+from emit.report.lookup import lookup_data
 from emit.report.query import ListResult, as_json
 from emit.report.summary import counted, why_empty
 from emit.report.text import FORMULA_AFTER_SEMICOLON
@@ -55,21 +54,24 @@ def render(
         # By the real clock, a silent log is one of the alerts.
         log_ends_at=result.newest_visit_at if clock - seen_until > _OLD_LOG_SEC else None,
         week_from=result.now - WEEK_SEC,
-        verdict=render_verdict(alerts, result.now),
-        doubts=[split_message(doubt) for doubt in catalog.get(Learned).doubts],
+        verdict=render_verdict(alerts, len(report.tasks()) + len(report.doubts()), result.now),
+        doubts=[split_message(doubt) for doubt in report.doubts()],
         is_refused=is_refused,
+        index_url=f"{result.site.base_url}/{result.site.sitemap_name}.xml",
+        is_in_robots=catalog.manifest.has_robots_line,
         why_empty=why_empty(result, report.lines, None) if is_empty else None,
         timeline=charts.timeline(report.history),
         sections=list(zip(sections, charts.treemap([one.total for one in sections]), strict=True)),
         daily=charts.daily(days, report.crawls.since, result.now),
         picture=draw([node._replace(url=text.readable(node.url)) for node in nodes]),
         dot_name=dot_name,
-        data=as_json(_data(report)),
+        data=as_json(_data(report) | lookup_data(work, report)),
     )
 
 
-def render_verdict(alerts: Sequence[Problem], now: int) -> str:
-    return _environment().get_template("sections/verdict.html").render(alerts=alerts, now=now)
+def render_verdict(alerts: Sequence[Problem], tasks: int, now: int) -> str:
+    template = _environment().get_template("sections/verdict.html")
+    return template.render(alerts=alerts, tasks=tasks, now=now)
 
 
 def _data(report: Report) -> dict[str, Any]:
@@ -79,16 +81,16 @@ def _data(report: Report) -> dict[str, Any]:
         own = [report.lists[one.id] for one in sheet.checked]
         rows = {id(row): row.cells for one in own for row in one.rows}
         numbers = {key: number for number, key in enumerate(rows)}
-        fields = [{"name": f.name, "title": f.title, "kind": f.kind} for f in sheet.fields]
+        fields = [
+            {"name": f.name, "title": f.title, "kind": f.kind, "isExported": f.is_exported}
+            for f in sheet.fields
+        ]
         sheets[sheet.file] = {"fields": fields, "rows": list(rows.values())}
         for one in own:
             lists[one.listing.id] = _about(one) | {"rows": [numbers[id(row)] for row in one.rows]}
-    site = report.result.site
     return {
-        "base": str(site.url),
+        "base": str(report.result.site.url),
         "formula": FORMULA_AFTER_SEMICOLON,
-        "hosts": [site.key, *dict(site.aliases)],
-        "remedies": {reason: remedy(reason) for reason in report.result.left_out},
         "sheets": sheets,
         "lists": lists,
     }
@@ -143,7 +145,7 @@ def _environment() -> Environment:
         version=__version__,
         Group=Group,
         style=joined("report.css"),
-        script=joined("urls.js", "report.js"),
+        script=joined("urls.js", "lookup.js", "cells.js", "report.js"),
     )
     return environment
 

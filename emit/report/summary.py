@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
-from emit.core.reasons import remedy
+from emit.core.remedies import remedy
 from logpipe.reasons import Reason
 
 if TYPE_CHECKING:

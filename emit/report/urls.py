@@ -2,18 +2,15 @@
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from functools import partial
 
 from emit.core.columns import LISTED, STATUS, in_delta
-from emit.core.facts import SiteFacts
-from emit.core.reasons import remedy
-from emit.core.sql import PATH, literal, one_of
+from emit.core.remedies import Finding, cause, remedy
+from emit.core.sql import literal
 from emit.core.workspace import Relation, Workspace
-from emit.decide.missing import MANGLED, outside_scans
 from emit.report.lists import Field, Group, Kind, Listing, Sheet, slug, unchecked
-from logpipe.collect.screen import GONE_STATUSES
 from logpipe.reasons import Reason
-from logpipe.rules.content import ASSET_EXTENSIONS
 from logpipe.settings.schema import Site
 
 CSV_NAME = "urls.csv"
@@ -25,7 +22,7 @@ FIELDS = (
     Field("reason", "Outcome", Kind.REASON),
     Field("stands_for", "Stands for", Kind.URL, "page"),
     Field("visits", "Visits", Kind.NUMBER, "page_visits"),
-    Field("crawls", "Crawls", Kind.NUMBER, "page_crawls"),
+    Field("crawls", "Crawls by all bots", Kind.NUMBER, "page_crawls"),
     Field("last_status", "Logged status", Kind.CODE, _STATUS),
     Field("priority", "Priority", Kind.HUNDREDTHS),
     Field("lastmod", "Modified", Kind.TIME),
@@ -37,34 +34,19 @@ FIELDS = (
     Field("section", "Section", Kind.URL),
     Field("depth", "Clicks", Kind.NUMBER),
     Field("crawled_by", "Crawled by", Kind.TEXT),
+    Field("leads_to", "Leads to", Kind.URL, is_exported=False),
+    Field("finding", "Finding", Kind.TEXT, is_exported=False),
+    Field("was_read", "Was read", Kind.FLAG, "was_public", is_exported=False),
 )
 OF_PAGES = ("url", "visits", "crawls", "priority", "lastmod")
 OF_OTHERS = ("url", "reason", "visits", "crawls", "failed_requests", "last_status")
 OF_ERRORS = ("url", "visits", "failed_requests", "last_status", "last_ok")
-_WAS_A_PAGE = "(ok_at IS NOT NULL OR was_public OR page_visits > 0)"
 # Reasons that keep out what is otherwise a page, and are easily unintended.
 _WORTH_A_LOOK = (
     *(Reason.NOINDEX, Reason.ROBOTS, Reason.CANONICAL_ELSEWHERE, Reason.CANONICAL_OUT),
     *(Reason.SHELL, Reason.CATCH_ALL, Reason.NO_CONTENT, Reason.UNCONFIRMED),
 )
 _MAX_HOPS = 3
-
-_IS_FILE = one_of("reason", (Reason.ASSET, Reason.PDF, Reason.NOT_A_PAGE))
-_FILE_NAME = rf"(?i)\.(?:{'|'.join(sorted(ASSET_EXTENSIONS))})$"
-# Names that are asked for without any link to them.
-_GUESSED = "|".join(
-    (
-        # By scanners: secrets, backups, and the files that give away a program's version.
-        r"/\.|/(?:web-inf|meta-inf|node_modules|wp-includes|wp-content/(?:plugins|themes))/",
-        r"\.(?:env|ini|conf|cfg|config|properties|ya?ml|toml|log|lock|pem|key|p12|pfx|axd|inc)$",
-        r"\.(?:sql|db|sqlite|mdb|dump|bak|old|orig|swp|tmp)(?:\.\w+)?$",
-        r"/(?:backups?|config|credentials|secrets?|composer|package|wlwmanifest)[./]",
-        r"^/[^/]*\.(?:zip|rar|7z|tar|t?gz|bz2|json)$",
-        # By browsers and crawlers, on every site.
-        r"^/(?:apple-touch-icon[^/]*|favicon\.\w+|browserconfig\.xml|sitemap[^/]*|[\w-]+\.txt)$",
-    )
-)
-_MANY_REQUESTS = 10  # Installers and download scripts are no browsers, but they keep asking.
 
 
 def with_real_reasons(work: Workspace, urls: Relation, reasons: Counter[str]) -> str:
@@ -94,14 +76,14 @@ def with_real_reasons(work: Workspace, urls: Relation, reasons: Counter[str]) ->
 
 
 def url_sheet(rows: Relation, size: int, lists: Sequence[Listing]) -> Sheet:
-    """Return the sheet of URLs. `rows` has the catalog's columns, `section` and `crawled_by`."""
+    """Return the sheet of URLs. `rows` has the catalog's columns, and those of FIELDS."""
     weight = f"page_visits + if({LISTED}, 0, coalesce(failures, 0))"
     return Sheet(CSV_NAME, str(rows), FIELDS, lists, weight=weight, size=size)
 
 
 def page_lists(site: Site, now: int) -> Iterator[Listing]:
     pages = partial(Listing, group=Group.PAGES, shows=OF_PAGES)
-    explain = "For the whole story of one, run traffic-sitemap explain URL."
+    explain = "For all that is known of one, run traffic-sitemap explain URL."
     shows = (*OF_OTHERS, "priority", "lastmod")
     yield pages("all", "All URLs", "true", explain, shows=shows, in_csv="any row")
     yield pages("listed", "Listed pages", LISTED, explain, in_csv="listed is true")
@@ -109,7 +91,8 @@ def page_lists(site: Site, now: int) -> Iterator[Listing]:
         "delta",
         "New or changed pages",
         in_delta(site, now),
-        "They are in the delta sitemap, which asks search engines to come first to them.",
+        "They are also in the delta sitemap, a short one that search engines can check quickly. "
+        "Nothing to do.",
     )
     yield pages(
         "left-out", "Left out", f"NOT {LISTED}", explain, shows=OF_OTHERS, in_csv="listed is false"
@@ -118,65 +101,67 @@ def page_lists(site: Site, now: int) -> Iterator[Listing]:
         "gone",
         "URLs in the 404 sitemap",
         "in_404",
-        "Search engines are asked to visit them, and so to drop them.",
+        "They answer 404 or 410, and are kept in a sitemap of their own. Nothing to do. To have "
+        "search engines drop them sooner, submit that file too.",
         shows=OF_ERRORS,
         in_csv="in_404_sitemap is true",
     )
-    yield pages(
-        "lost",
-        "Once a page, now 404",
-        f"reason = '{Reason.GONE}' AND {_WAS_A_PAGE}",
-        "Restore each page, or redirect it to the one that replaces it.",
-        shows=OF_ERRORS,
-        is_task=True,
-    )
-    yield pages(
-        "never-there",
-        "Asked for, but never there",
-        f"in_404 AND NOT {_WAS_A_PAGE}",
-        "Correct the links that lead to them, or redirect each to the page that was meant.",
-        shows=OF_ERRORS,
-        is_task=True,
-    )
+
+    def task(list_id: str, title: str, finding: str) -> Listing:
+        where = f"finding = '{finding}'"
+        return pages(list_id, title, where, remedy(finding), shows=OF_ERRORS, is_task=True)
+
+    moved = task("moved", "Moved pages that need a redirect", Finding.MOVED)
+    yield replace(moved, shows=("url", "leads_to", "failed_requests"), noun="page")
+    yield task("lost", "Once a page, now 404", Reason.GONE)
+    yield task("never-there", "Asked for, but never there", Finding.NEVER_THERE)
+    yield replace(task("missing-files", "Missing files", Finding.MISSING_FILE), noun="file")
     yield pages(
         "server-errors",
         "Last answered with a server error",
         f"{_STATUS} >= 500 AND coalesce(reason = '{Reason.NEVER_OK}', true)",
-        "Look them up in the web server's error log. Search engines crawl a failing site less.",
+        "Search engines crawl a failing site less. Look them up in your web server's error log.",
         shows=OF_ERRORS,
         is_task=True,
     )
     yield pages(
         "held",
-        "Listed only while their expiry is held",
+        "Pages that are about to expire together",
         "held_as IS NOT NULL",
-        "Check that traffic arrives. If they are meant to go, run emit --force.",
+        "So many pages lost their visits at once that the log may have stopped, so they stay "
+        "listed for now. Run traffic-sitemap doctor. If they are meant to go, run "
+        "traffic-sitemap emit --force.",
         is_task=True,
     )
     yield pages(
         "uninspected",
         "Listed pages that were never read",
         f"{LISTED} AND NOT was_public",
-        "Later generations inspect more; MaxInspectionSec says for how long."
+        "Nothing to do: each run reads more of them. To read more at once, raise MaxInspectionSec."
         if site.origin
-        else "Set Origin to read them.",
+        else "To have them read, set Origin to your web server's address.",
         is_gap=site.origin is not None,
     )
 
 
 def origin_gaps(site: Site) -> list[Sheet]:
     known = "the log and the files" if site.wwwhost else "the log"
-    advice = f"Errors, noindex, canonicals and edits are known only from {known}. Set Origin."
-    return [] if site.origin else [unchecked("origin", Group.PAGES, "What pages answer", advice)]
+    advice = (
+        f"No page was fetched, so errors, noindex, canonicals and edits are known only from "
+        f"{known}. To check them, set Origin to your web server's address."
+    )
+    return (
+        []
+        if site.origin
+        else [unchecked("origin", Group.PAGES, "What the pages themselves say", advice)]
+    )
 
 
 def reason_lists(reasons: Counter[str]) -> Iterator[Listing]:
     for reason in sorted(reasons):
-        is_task, advice = reason in _WORTH_A_LOOK, remedy(reason)
-        if is_task:
-            advice = f"If they belong in the sitemap: {advice}"
-        elif reason == Reason.ASSET:  # One that is served is seldom stored, so most are 404s.
-            advice = "Files are not listed. Those that are wanted but gone are in Missing files."
+        advice = remedy(reason)
+        if reason == Reason.ASSET:  # One that is served is seldom stored, so most are 404s.
+            advice = f"{cause(reason)} Those that are wanted but gone are under Missing files."
         yield Listing(
             f"reason-{slug(reason)}",
             f"Left out: {reason}",
@@ -185,31 +170,6 @@ def reason_lists(reasons: Counter[str]) -> Iterator[Listing]:
             group=Group.REASONS,
             shows=OF_OTHERS,
             label=reason,
-            is_task=is_task,
+            is_task=reason in _WORTH_A_LOOK,
             in_csv=f"reason is '{reason}'",
         )
-
-
-def missing_files(facts: SiteFacts) -> Listing:
-    """List the images, downloads and other files that are requested but missing."""
-    # A file with a query, such as font.woff?v=3, is left out for its own 404.
-    is_file = f"""CASE WHEN {_IS_FILE} THEN true
-        WHEN reason = '{Reason.GONE}' AND page IS NOT NULL
-        THEN regexp_matches({PATH}, '{_FILE_NAME}') END"""
-    is_wanted = f"""search_at IS NOT NULL OR failures >= {_MANY_REQUESTS}
-        OR (person_at IS NOT NULL AND {outside_scans("person_at", facts)})"""
-    is_guessed = f"regexp_matches(lower({PATH}), '{_GUESSED}|(?i){MANGLED}')"
-    # CASE keeps the patterns away from all but the few rows that need them.
-    where = f"""CASE WHEN {STATUS.number} IN {GONE_STATUSES} AND failures > 0 THEN
-        CASE WHEN {is_file}
-        THEN ok_at IS NOT NULL OR (({is_wanted}) AND NOT {is_guessed}) END END"""
-    return Listing(
-        "missing-files",
-        "Missing files",
-        where,
-        "Restore each file, redirect it to the one that replaces it, or correct what links to it.",
-        group=Group.PAGES,
-        shows=OF_ERRORS,
-        noun="file",
-        is_task=True,
-    )

@@ -24,9 +24,9 @@ CHANGES = Schema(
 )
 # Each with its count's name in the history, and its remedy.
 _KINDS = {
-    Change.ADDED: ("added", "Check that each is meant to be public; disallow.txt keeps one out."),
-    Change.EDITED: ("changed", "If one was not edited, explain URL shows what seemed to change."),
-    Change.WITHDRAWN: ("removed", "Check that each is meant to be gone."),
+    Change.ADDED: ("added", "Nothing to do, unless one is private. disallow.txt keeps it out."),
+    Change.EDITED: ("changed", "If nobody edited one, traffic-sitemap explain URL shows why."),
+    Change.WITHDRAWN: ("removed", "They left the sitemap. Check that each is meant to be gone."),
 }
 _FIELDS = (
     Field("url", "URL", Kind.URL),

@@ -26,7 +26,9 @@ PAGE_NAME, DOT_NAME = "report.html", "links.dot"
 _ROUTINE_BYTES = 150_000_000
 # A younger draft may be another process's work in progress.
 _ABANDONED_SEC = 3600
-_VERDICT = re.compile(rb'<section id="verdict".*?</section>', re.DOTALL)
+_VERDICT = re.compile(
+    rb'<section id="verdict"(?: data-tasks="(?P<tasks>\d+)")?.*?</section>', re.DOTALL
+)
 _TIMES = re.compile(rb"<time>.*?</time>")
 
 
@@ -70,9 +72,12 @@ def replace_verdict(folder: Path, alerts: Sequence[Problem], now: int) -> None:
     """Replace the alerts at the top of an existing report, and leave the rest as it is."""
     from emit.report.render import render_verdict
 
-    page, verdict = (folder / PAGE_NAME).read_bytes(), render_verdict(alerts, now).encode()
+    page = (folder / PAGE_NAME).read_bytes()
+    if not (old := _VERDICT.search(page)):
+        return
+    verdict = render_verdict(alerts, int(old["tasks"] or 0), now).encode()
     # Some alerts date from the moment of asking, which is no reason to write.
-    if (old := _VERDICT.search(page)) and _TIMES.sub(b"", old[0]) != _TIMES.sub(b"", verdict):
+    if _TIMES.sub(b"", old[0]) != _TIMES.sub(b"", verdict):
         replace_file(folder / PAGE_NAME, [page[: old.start()], verdict, page[old.end() :]])
 
 

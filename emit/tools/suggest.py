@@ -20,6 +20,7 @@ from emit.inspect.rules import rules_in_force
 from emit.report.summary import counted
 from emit.store.inspections import read_inspections
 from emit.store.opening import read_catalog
+from emit.tools.redirects import Move, Server, moved_pages, redirects
 from logpipe.datadir import DataDir
 from logpipe.errors import Failure, printable
 from logpipe.reasons import Reason
@@ -28,7 +29,7 @@ from logpipe.rules.robots import parse_disallow
 from logpipe.rules.site import SiteRules
 from logpipe.settings.schema import Settings, Site
 
-_EXAMPLES = 3
+_EXAMPLES, _SHOWN_MOVES = 3, 20
 _EXAMPLE_CHARS = 90
 # Listed, or waiting for inspection.
 _IS_LISTED = f"(reason IS NULL OR reason = '{Reason.UNCONFIRMED}')"
@@ -44,7 +45,10 @@ class Suggestion(NamedTuple):
     examples: Sequence[str] = ()
 
 
-def advise(settings: Settings, data: DataDir, site: Site) -> Iterator[str]:
+def advise(
+    settings: Settings, data: DataDir, site: Site, server: Server | None = None
+) -> Iterator[str]:
+    """With a `server`, yield only the redirects for it."""
     catalog = read_catalog(data.catalog(site.key))
     if not catalog.has_rows:
         raise Failure(
@@ -55,10 +59,23 @@ def advise(settings: Settings, data: DataDir, site: Site) -> Iterator[str]:
     with side_workspace(settings) as work:
         urls = work.table("urls", f"FROM {catalog.latest_rows(work)}")
         inspected = work.table("inspected", f"FROM {read_inspections(work, catalog)}")
+        moves = moved_pages(work, urls, inspected)
+        if server:
+            yield from redirects(server, str(site.url), moves)
+            return
         spaces = _suggest_spaces(work, rules, urls, inspected)
     parameters = _suggest_parameters(catalog.get(Learned), rules)
     yield from _section(f"{site.normalization_file or 'normalization.txt'}", site, parameters)
     yield from _section(f"{site.disallow_file or 'disallow.txt'}", site, spaces)
+    yield from _moves(site, moves)
+
+
+def _moves(site: Site, moves: Sequence[Move]) -> Iterator[str]:
+    if moves:
+        yield f"# Moved pages of {site.url}: {len(moves):,}."
+        yield "# Visitors still ask for the old URLs. For redirects to paste into the web server,"
+        yield "# run: traffic-sitemap suggest --redirects apache  (or nginx, or iis)"
+        yield from (f"#   {one.old} is now at {one.new}" for one in moves[:_SHOWN_MOVES])
 
 
 def _section(file: str, site: Site, suggestions: Sequence[Suggestion]) -> Iterator[str]:

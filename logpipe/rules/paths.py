@@ -17,9 +17,9 @@ _SCOPES = {
     }
     for scope in ("anywhere", "uncovered", "first", "last", "whole")
 }
-_ALL_WORDS = frozenset(word for words in _SCOPES.values() for word in words) | _IMAGE_SECTIONS
+ALL_WORDS = frozenset(word for words in _SCOPES.values() for word in words) | _IMAGE_SECTIONS
 # No lower-case path without reserved characters is excluded unless this is found in it.
-SUSPECT = rf"/\.|[./](?:{'|'.join(map(re.escape, sorted(_ALL_WORDS)))})(?:[./?]|$)"
+SUSPECT = rf"/\.|[./](?:{'|'.join(map(re.escape, sorted(ALL_WORDS)))})(?:[./?]|$)"
 _LEAD_IN = re.compile(r"[a-z]{2}(?:[-_][a-z]{2})?|index")
 _IMAGE_SIZE = re.compile(r"[0-9]{2,4}x[0-9]{2,4}")
 
@@ -31,7 +31,7 @@ def excluded_by_path(
     lowered = path.lower()
     if "/." in lowered:
         return Reason.PROBE, "/."
-    if _ALL_WORDS.isdisjoint(lowered.replace(".", "/").replace(";", "/").split("/")):
+    if ALL_WORDS.isdisjoint(lowered.replace(".", "/").replace(";", "/").split("/")):
         return None
     words = [_word(segment) for segment in lowered.split("/") if segment]
     covered = False

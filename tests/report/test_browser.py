@@ -6,11 +6,12 @@ from contextlib import contextmanager
 import duckdb
 import pytest
 
+from emit.core.remedies import Finding, remedy
 from emit.report import export, query
 from emit.store.catalog import Table
 from emit.store.state import Troubles
 from tests.support import linked
-from tests.support.browser import chromium, opened
+from tests.support.browser import BOTH_WIDTHS, PHONE, column, exported, opened, status
 from tests.support.clocked import ClockedSite
 from tests.support.in_process import run
 from tests.support.logs import DAY, GOOGLEBOT, HOST, SITE, iso
@@ -19,14 +20,6 @@ from tests.support.report import Report, read_csv
 MARKUP = "/</script><img src=//example.net/x onerror=alert(1)>\"'{{7*7}}/;=1"
 CHINESE = "/%E6%96%87%E6%A1%A3/"
 LONG_FOLDER = "/a-section-with-a-name-far-too-long-for-a-box-or-for-one-line-of-a-phone/"
-WIDE, PHONE = {"width": 1280, "height": 800}, {"width": 360, "height": 700}
-BOTH_WIDTHS = pytest.mark.parametrize("viewport", [WIDE, PHONE], ids=["wide", "phone"])
-
-
-@pytest.fixture(scope="module")
-def browser():
-    with chromium() as browser:
-        yield browser
 
 
 @pytest.fixture(scope="module")
@@ -51,26 +44,12 @@ def shown(browser, site, folder=None, **options):
         yield page
 
 
-def column(page, number=1):
-    return page.locator(f"tbody td:nth-child({number})").all_text_contents()
-
-
-def status(page):
-    return page.get_by_role("status").inner_text()
-
-
 def tab_to(page, target):
     for _ in range(200):
         page.keyboard.press("Tab")
         if target.evaluate("(element) => element === document.activeElement"):
             return
     pytest.fail("The keyboard never reaches it.")
-
-
-def exported(page):
-    with page.expect_download() as download:
-        page.get_by_role("link", name="Export CSV").press("Enter")
-    return read_csv(download.value.path())
 
 
 @BOTH_WIDTHS
@@ -142,13 +121,13 @@ def test_a_pasted_url_is_found_however_it_is_spelt_and_the_host_matches_nothing(
         assert page.locator("tbody a").get_attribute("href") == SITE + CHINESE
         assert found(SITE) == ["/"]
         assert found(f"{SITE}/blog/01?sort=up") == ["/blog/01?sort=up"]
-        assert "Stands for /blog/01" in column(page, 2)[0]
+        assert "the same page as /blog/01," in page.locator("#answer").inner_text()
         assert found("example") == found("https") == []
         assert found("never") == ["/never-there"] and column(page, 5) == ["12"]
         assert page.locator("tbody a").count() == 0
 
         page.get_by_label("List", exact=True).select_option("listed")
-        assert status(page) == "No URL in this list matches."
+        assert status(page) == "No URL in this list has those words."
         page.get_by_role("button", name="Search all URLs").click()
         assert column(page) == ["/never-there"]
 
@@ -168,7 +147,8 @@ def test_a_part_is_said_to_be_one_and_its_export_is_the_whole(browser, site, tmp
     run(site.config, "report", "--out", tmp_path, "--now", iso(site.now))
     with shown(browser, site, tmp_path) as page:
         page.get_by_label("Search URLs").fill("/nowhere")
-        assert "this page holds only 10 of the list's 53 rows" in status(page)
+        assert "This page holds only 10 of the list's 53 rows" in status(page)
+        page.get_by_label("Search URLs").fill("")
         link = page.get_by_role("link", name="Export CSV")
         for name, size, note in (
             ("uncrawled-googlebot", 19, "uncrawled-googlebot.list.csv, beside this page."),
@@ -194,7 +174,7 @@ def test_every_sections_name_can_be_read_whole(browser, site, viewport):
 def test_the_page_says_by_the_readers_clock_when_it_is_old(browser, site):
     with browser.new_context() as context:
         page = context.new_page()
-        for days, first in ((0, "All is well"), (19, "This report is 19 days old")):
+        for days, first in ((0, "4 things to do"), (19, "This report is 19 days old")):
             page.clock.set_fixed_time(time.time() + days * DAY + 600)
             page.goto(Report(site).page.as_uri())
             (verdict,) = page.locator(".verdict:visible").all_inner_texts()
@@ -211,7 +191,7 @@ def test_a_missing_file_gets_no_advice_on_rules_and_exports_agree_on_formulas(br
         assert stands_for == {row["stands_for"] for row in Report(site).csv()}
         assert f"{SITE}/a%3B=1" in stands_for
         page.get_by_label("Search URLs").fill("logo")
-        assert column(page, 2) == ["assetIt is not there. If it should be, restore or redirect it."]
+        assert column(page, 2) == ["asset" + remedy(Finding.MISSING_FILE)]
         assert page.get_by_role("button", name="Logged status").is_visible()
         page.locator("#left-out .note a").first.click()
         page.get_by_role("heading", name="Left out", exact=True).wait_for()
@@ -224,8 +204,8 @@ def test_it_says_first_why_nothing_was_published(browser, tmp_path):
     site.generate()
     with shown(browser, site) as page:
         assert "published nothing" in page.locator("#verdict:visible").inner_text()
-        assert "Check the site's robots.txt." in page.locator("#verdict + #problem").inner_text()
-        assert column(page, 2) == ["robots.txtCheck the site's robots.txt."]
+        assert remedy("robots.txt") in page.locator("#verdict + #problem").inner_text()
+        assert column(page, 2) == ["robots.txt" + remedy("robots.txt")]
 
 
 def test_markup_stays_text_even_if_it_reached_the_catalog_unencoded(browser, tmp_path):
@@ -264,7 +244,7 @@ def test_the_link_sections_fit_a_phone_and_keep_markup_as_text(browser, tmp_path
     with shown(browser, site, viewport=PHONE) as page:
         titles = page.locator("#graph .node title").all_text_contents()
         assert "/docs/deep.html: listed, 2 clicks, 5 visits" in titles
-        assert "/orphan.html: nothing links to it, no path, 3 visits" in titles
+        assert "/orphan.html: no link found, no path, 3 visits" in titles
         assert f"{linked.MARKUP}\\: broken" in titles
         page.locator("#graph .node", has_text="/docs/deep.html").dispatch_event("click")
         page.locator("#urls-title:focus").wait_for()

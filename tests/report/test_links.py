@@ -46,7 +46,8 @@ def test_graphviz_renders_the_graph_which_is_never_published(site):
 def test_the_page_names_depths_orphans_and_broken_links(site):
     report = Report(site)
     assert report.totals("depth-") == {"0": 1, "1": 3, "2": 1, "none": 2}
-    assert "The links of 1 page have not been read. /orphan.html 3" in report.section("orphans")
+    assert "2 linked or listed pages were not read." in report.section("orphans")
+    assert report.section("orphans").endswith("/orphan.html 3")
     assert report.urls("unread") == ["/routed.html"]
     assert report.section("broken").endswith(
         "/missing.html no such file On /, /a.html /gone 404 or 410 On /docs/"

@@ -22,6 +22,7 @@ def status_causes(site):
 
 def test_the_verdict_is_that_of_status_as_alerts_come_and_go(tmp_path):
     site = ClockedSite(tmp_path)
+    site.visit("/a.html", agent=GOOGLEBOT)
     site.start("/a.html")
     before = Report(site)
     assert "All is well" in before.section("verdict") and not status_causes(site)
@@ -61,7 +62,7 @@ def test_a_visited_page_that_the_first_build_finds_gone_is_named(tmp_path):
         site.generate(["/", *["/was-here"] * 30])
     report = Report(site)
     assert [(row["url"], row["visits"]) for row in report.rows("lost")] == [("/was-here", 30)]
-    assert "first Once a page, now 404 1 URL 30 visits Restore" in report.section("todo")
+    assert "first Once a page, now 404 1 URL 30 visits The server" in report.section("todo")
     assert "What pages answer" not in report.section("gaps")
 
 
@@ -94,7 +95,7 @@ def test_missing_files_are_a_task_and_probes_are_none(tmp_path):
     report = Report(site)
     wanted = ["/files/tool.jar", "/font.woff?v=3", "/img/logo.png"]
     assert report.urls("missing-files") == wanted
-    assert "Missing files 3 files 14 visits Restore" in report.section("todo")
+    assert "Missing files 3 files 14 visits The file" in report.section("todo")
     assert report.urls("never-there") == ["/guide.pdf"]  # It could be listed, like a page.
     assert "Allow" not in report.lists["reason-asset"]["remedy"]
 
@@ -125,7 +126,7 @@ def test_what_was_not_checked_is_named_with_its_setting(tmp_path):
     site.visit("/a")
     site.generate()
     gaps = Report(site).section("gaps")
-    assert all(name in gaps for name in ("Set Origin", "Set LinkGraph=1", "CrawlerRanges"))
+    assert all(name in gaps for name in ("set Origin", "set LinkGraph=1", "CrawlerRanges"))
     assert "second generation" in gaps
 
 

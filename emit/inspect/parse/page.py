@@ -32,7 +32,7 @@ from emit.inspect.parse.page_dates import declared_dates
 from emit.inspect.parse.pdf import is_pdf, without_build_stamps
 from emit.inspect.parse.phrases import pattern
 from emit.inspect.parse.printed_date import printed_date
-from emit.inspect.parse.similarity import Similarity, measure_similarity
+from emit.inspect.parse.similarity import Similarity, body_key, measure_similarity
 from emit.inspect.parse.streaming import place_streamed_content
 from emit.inspect.parse.text import single_spaced
 from logpipe.files import MIB
@@ -88,6 +88,7 @@ class Page(NamedTuple):
     misses_selector: bool = False  # ContentSelector is set, and matches nothing here
     is_all_ignored: bool = False  # IgnoreSelectors leaves only the title
     is_partial: bool = False  # it passes a limit, so some edits would not show
+    body_key: str | None = None
     # The rest only for a page that the origin has served.
     similarity: Similarity | None = None
     title: str = ""
@@ -149,6 +150,7 @@ def read_html(
         misses_selector=bool(options.content) and not content.matches_selector,
         is_all_ignored=bool(options.ignored) and measured <= {TITLE_SLOT, DATE_SLOT},
         is_partial=is_cut or fingerprinter.is_full,
+        body_key=body_key(texts),
     )
     if options.is_served:
         has_form = any(map(_has_form, content.roots))

@@ -67,6 +67,20 @@ def _text_key(texts: Sequence[Text], title: str) -> str:
     return _key([title, *(one.text for one in texts if not one.is_minor)])
 
 
+def _longest_slot(texts: Sequence[Text]) -> tuple[int, int]:
+    """Return the slot with the most text that is not links, and that text's length."""
+    chars: Counter[int] = Counter()
+    for one in texts:
+        chars[one.slot] += 0 if one.is_link else len(one.text)
+    return max(chars.items(), key=lambda item: item[1], default=(0, 0))
+
+
+def body_key(texts: Sequence[Text]) -> str | None:
+    """Hash the longest text alone, which stays the same when a page gets a new title."""
+    slot, length = _longest_slot(texts)
+    return _key(one.text for one in texts if one.slot == slot) if length > _MAX_STUB_CHARS else None
+
+
 def measure_similarity(
     texts: Sequence[Text],
     fingerprint: Fingerprint,
@@ -76,11 +90,8 @@ def measure_similarity(
     language: str,
     has_form: bool,
 ) -> Similarity:
-    chars: Counter[int] = Counter()
-    for one in texts:
-        chars[one.slot] += 0 if one.is_link else len(one.text)
     heading = next((one.text for one in texts if one.is_heading), title)
-    slot, length = max(chars.items(), key=lambda item: item[1], default=(0, 0))
+    slot, length = _longest_slot(texts)
     main = (one.text for one in texts if one.slot == slot)
     # A later page may repeat its list's introduction, or a thread's first post.
     is_later = is_later_page(url)

@@ -7,6 +7,7 @@ from emit.core.columns import LISTED, STATUS
 from emit.core.sql import PATH
 from emit.core.workspace import Relation, Workspace
 from emit.decide.graph import LinkGraph, link_graph
+from emit.inspect.rules import rules_in_force
 from emit.inspect.static import StaticFiles
 from emit.store.catalog import Catalog
 from emit.store.inspections import read_inspections
@@ -26,7 +27,7 @@ class LinkMap(NamedTuple):
     pages: Relation  # id, url, depth, visits, is_listed, is_broken, is_orphan
     # The links not known to work: written, target, is_broken, cause.
     doubtful: Relation
-    unread: Relation  # the ids of pages whose links are unknown
+    unread: Relation  # the ids of pages, listed or only linked to, whose links are unknown
 
 
 def read_link_map(work: Workspace, catalog: Catalog, site: Site, urls: Relation) -> LinkMap:
@@ -62,11 +63,18 @@ def read_link_map(work: Workspace, catalog: Catalog, site: Site, urls: Relation)
         LEFT JOIN {urls} AS urls USING (url)""",
         graph.home,
     )
+    linked = work.stream(f"""SELECT url FROM {graph.nodes} ANTI JOIN {urls} USING (url)
+        WHERE url NOT IN (SELECT target FROM {doubtful} WHERE is_broken)""")
+    rules = rules_in_force(site, catalog).rules
+    # The links on a page that a rule leaves out would not count anyway.
+    lines = (f"{url}\n" for (url,) in linked if not rules.exclusion(url))
+    unvisited = work.load("unvisited", "url VARCHAR", lines)
     unread = work.table(
         "unread",
         f"""SELECT hash(url) AS id FROM {urls}
         ANTI JOIN (FROM {inspected} WHERE contains(details, 'links')) USING (url)
-        WHERE coalesce(reason = '{Reason.UNCONFIRMED}', true)""",
+        WHERE coalesce(reason = '{Reason.UNCONFIRMED}', true)
+        UNION SELECT hash(url) FROM {unvisited}""",
     )
     return LinkMap(graph, pages, doubtful, unread)
 

@@ -26,17 +26,19 @@ _OF_HOLDERS = (
     *_LINK,
     Field("visits", "Visits", Kind.NUMBER),
 )
-_REPAIR = "Correct or remove each link, or redirect its target."
+_REPAIR = "Visitors who follow these links see an error. Correct each, or redirect its target."
 
 
 def no_links(site: Site) -> Sheet:
-    remedy = f"Set LinkGraph=1{'' if site.origin else ', and Origin unless the pages are files'}."
+    remedy = "To look for them, set LinkGraph=1 in config.ini."
+    remedy += "" if site.origin else " Unless the pages are plain files, set Origin too."
     return unchecked("links", Group.LINKS, "Broken links and orphan pages", remedy)
 
 
 def unread_caveat(work: Workspace, links: LinkMap) -> str:
     unread = work.count(links.unread)
-    return f"The links of {counted(unread, 'page')} have not been read." if unread else ""
+    were = "was" if unread == 1 else "were"
+    return f"{counted(unread, 'linked or listed page')} {were} not read." if unread else ""
 
 
 def linked_page_lists(site: Site, links: LinkMap, caveat: str) -> Iterator[Listing]:
@@ -44,19 +46,22 @@ def linked_page_lists(site: Site, links: LinkMap, caveat: str) -> Iterator[Listi
     pages = partial(Listing, group=Group.LINKS, shows=OF_PAGES, noun="page")
     yield pages(
         "orphans",
-        "Orphan pages: nothing links to them",
+        "Pages to which no link was found" if caveat else "Orphan pages: nothing links to them",
         f"{LISTED} AND hash(url) IN (SELECT id FROM {links.pages} WHERE is_orphan)",
-        "Link to each from a related page. Search engines rank a page by its links.",
-        is_task=True,
+        "A page that was not read may link to them. To read every linked page, set LinkDepth=10."
+        if caveat
+        else "Search engines rank a page by its links. Link to each from a related page.",
+        is_task=not caveat,
+        is_review=bool(caveat),
         caveat=caveat,
     )
     yield pages(
         "unread",
         "Pages whose links were not read",
         f"hash(url) IN (FROM {links.unread})",
-        "Later generations inspect more."
+        "Nothing to do: each run reads more of them."
         if site.origin
-        else "Only files in wwwhost are read. Set Origin to read the others.",
+        else "Only files in wwwhost are read. To read the others, set Origin.",
         is_gap=True,
     )
     depths = [

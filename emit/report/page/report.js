@@ -1,164 +1,150 @@
-// The table, which shows any list. Text from requests only ever becomes a text node.
+// The table, which shows any list. The whole view is in the address, as in
+// #list=lost&q=/blog/&sort=-visits&page=2, so it can be bookmarked, reloaded and gone back to.
 
 const PAGE_ROWS = 25;
-const AMOUNTS = ["number", "code", "time", "hundredths"];
 const byId = (id) => document.getElementById(id);
 const data = JSON.parse(byId("data").textContent);
 const table = document.querySelector("#urls table");
-// Without a column, rows keep their order, which is by the visits at stake.
-const view = { id: null, list: null, fields: [], rows: [], column: null, descending: true, page: 0 };
+const allUrls = data.sheets[data.lists.all.sheet];
+const records = allUrls.rows.map((row) => ({ ...recordOf(row, allUrls.fields), key: comparable(row[0], data) }));
 const searchable = new WeakMap();
+let view = {};
 
-const number = (value) => value.toLocaleString("en");
-const place = (name) => view.fields.findIndex((field) => field.name === name);
-
-function element(tag, text, properties) {
-  return Object.assign(document.createElement(tag), { textContent: text }, properties);
+// Without `sort`, rows keep their order, which is by the visits at stake.
+function viewOf(hash) {
+  const asked = new URLSearchParams(hash.slice(1));
+  const list = Object.hasOwn(data.lists, asked.get("list")) ? asked.get("list") : "all";
+  return { list, q: asked.get("q") ?? "", sort: asked.get("sort") ?? "", page: Math.max(1, parseInt(asked.get("page")) || 1) };
 }
 
-function urlCell(row, field, url) {
-  if (url === null) return field.name === "url" ? ["(URLs that are never stored)"] : [];
-  // A URL that was left out may be an attack or an action, so it is no link.
-  const isPage =
-    field.name === "top_page" ||
-    (field.name === "url" && (row[place("listed")] === true || view.id === "broken-pages"));
-  return [element(isPage ? "a" : "bdi", readable(url), isPage ? { href: data.base + url } : {})];
+function change(changes, { isStep = false } = {}) {
+  const next = { ...view, page: 1, ...changes };
+  const given = Object.entries(next).filter(([name, value]) => value && !(name === "page" && value === 1));
+  // Back should undo the choice of a list, not each typed letter.
+  history[isStep || !location.hash ? "pushState" : "replaceState"](null, "", `#${new URLSearchParams(given)}`);
+  show(next);
 }
 
-function reasonCell(row, reason) {
-  if (reason === null) return [element("span", "listed", { className: "badge good" })];
-  const other = row[place("stands_for")];
-  // Changing a rule would not list what is not there.
-  const isMissing = [404, 410].includes(row[place("last_status")]) && reason !== "404 or 410";
-  const remedy = isMissing ? "It is not there. If it should be, restore or redirect it." : (data.remedies[reason] ?? "");
-  const notes = [other && `Stands for ${readable(other)}`, !view.list.remedy.includes(remedy) && remedy];
-  return [
-    element("span", reason, { className: "badge" }),
-    ...notes.filter(Boolean).map((note) => element("p", note, { className: "note" })),
-  ];
-}
-
-function cellContent(row, field, value) {
-  if (field.kind === "url") return urlCell(row, field, value);
-  if (field.kind === "reason") return reasonCell(row, value);
-  if (value === null) return [];
-  if (field.kind === "number") return [number(value)];
-  if (field.kind === "time") return [element("time", isoTime(value).slice(0, 10), { title: isoTime(value) })];
-  return [field.kind === "hundredths" ? (value / 100).toFixed(2) : String(value)];
-}
-
-function tableRow(row) {
-  const line = document.createElement("tr");
-  for (const column of view.list.shows.map(place)) {
-    const [cell, field] = [line.insertCell(), view.fields[column]];
-    cell.className = AMOUNTS.includes(field.kind) ? "amount" : field.kind;
-    cell.dataset.title = field.title;
-    cell.append(...cellContent(row, field, row[column]));
-  }
-  return line;
-}
-
-function header(column) {
-  const field = view.fields[column];
-  const isAmount = AMOUNTS.includes(field.kind);
-  const cell = element("th", "", { scope: "col", className: isAmount ? "amount" : field.kind });
+function header(field) {
+  const cell = element("th", "", { scope: "col", className: classOf(field) });
+  cell.dataset.name = field.name;
   cell.append(element("button", field.title, { type: "button" }));
-  cell.addEventListener("click", () => {
-    const descending = column === view.column ? !view.descending : isAmount;
-    for (const other of cell.parentNode.cells) other.removeAttribute("aria-sort");
-    cell.setAttribute("aria-sort", descending ? "descending" : "ascending");
-    show({ column, descending });
-  });
+  const [first, second] = AMOUNTS.includes(field.kind) ? [`-${field.name}`, field.name] : [field.name, `-${field.name}`];
+  cell.addEventListener("click", () => change({ sort: view.sort === first ? second : first }));
   return cell;
 }
 
 // Empty cells come last in either direction.
-function compare(one, other) {
-  const [a, b] = [one[view.column], other[view.column]];
-  if (a === null || b === null) return (a === null) - (b === null);
-  return ((a > b) - (a < b)) * (view.descending ? -1 : 1);
+function sorted(rows, fields, sort) {
+  const column = fields.findIndex((field) => field.name === sort.replace(/^-/, ""));
+  const sign = sort.startsWith("-") ? -1 : 1;
+  const compare = (a, b) => (a === null || b === null ? (a === null) - (b === null) : ((a > b) - (a < b)) * sign);
+  return column < 0 ? rows : [...rows].sort((one, other) => compare(one[column], other[column]));
 }
 
-function urlsOf(row) {
+function urlsOf(row, sheet) {
   if (!searchable.has(row)) {
-    const isSearched = ({ name, kind }) => kind === "url" && (name === "url" || view.list.sheet !== "urls.csv");
-    const urls = row.filter((value, column) => value !== null && isSearched(view.fields[column]));
-    searchable.set(row, urls.map(folded));
+    const isSearched = ({ name, kind }) => kind === "url" && (name === "url" || sheet !== allUrls);
+    const urls = row.filter((value, column) => value !== null && isSearched(sheet.fields[column]));
+    searchable.set(row, urls.map((url) => ({ exact: comparable(url, data), loose: folded(url) })));
   }
   return searchable.get(row);
 }
 
-function search(typed) {
-  if (!typed.trim()) return [...view.rows];
-  for (const matches of matchers(typed, data.hosts)) {
-    const found = view.rows.filter((row) => urlsOf(row).some(matches));
-    if (found.length) return found;
-  }
-  return [];
+// Return the rows of the very URL that was asked about, and then the similar ones.
+function search(rows, sheet, typed, asked) {
+  if (!typed) return { exact: [], found: rows };
+  if (asked?.isElsewhere) return { exact: [], found: [] };
+  const [wanted, isLike] = [asked && comparable(asked.url, data), likeness(typed, asked)];
+  const exact = rows.filter((row) => urlsOf(row, sheet).some((url) => url.exact === wanted));
+  if (exact.length && asked.isWhole) return { exact, found: exact };
+  const isExact = new Set(exact);
+  const similar = rows.filter((row) => !isExact.has(row) && urlsOf(row, sheet).some((url) => isLike(url.loose)));
+  return { exact, found: [...exact, ...similar] };
 }
 
-function show(change) {
-  Object.assign(view, { page: 0 }, change);
-  const { rows, list } = view;
-  const typed = byId("search").value;
-  const found = search(typed);
-  if (view.column !== null) found.sort(compare);
-  const start = view.page * PAGE_ROWS;
-  const end = Math.min(start + PAGE_ROWS, found.length);
-  table.tBodies[0].replaceChildren(...found.slice(start, end).map(tableRow));
-  let status = `${number(start + 1)} to ${number(end)} of ${number(found.length)}`;
-  if (!found.length) status = list.total ? "No URL in this list matches." : "This list is empty.";
-  if (rows.length < list.total) {
-    const part = `this page holds only ${number(rows.length)} of the list's ${number(list.total)} rows`;
-    status = found.length ? `${status}; ${part}.` : `Not found here, but ${part}. Search the CSV file, or run traffic-sitemap explain URL.`;
+function showAnswer(asked) {
+  const box = byId("answer");
+  box.hidden = !asked;
+  if (!asked) return;
+  const { tone, title, text } = answerFor(asked, records, data);
+  box.className = `verdict ${tone}`;
+  box.replaceChildren(element("h3", `${title}: ${asked.isElsewhere ? view.q.trim() : readable(asked.url)}`), element("p", text));
+}
+
+function showList(list, fields) {
+  byId("list").value = view.list;
+  byId("urls-title").textContent = list.title;
+  byId("remedy").textContent = list.remedy;
+  table.tHead.rows[0].replaceChildren(...fields.map(header));
+}
+
+function show(next) {
+  const isNewList = next.list !== view.list;
+  view = next;
+  const [list, typed] = [data.lists[view.list], view.q.trim()];
+  const sheet = data.sheets[list.sheet];
+  const fields = list.shows.map((name) => sheet.fields.find((field) => field.name === name));
+  if (isNewList) showList(list, fields);
+  if (byId("search").value !== view.q) byId("search").value = readable(view.q);
+  for (const cell of table.tHead.rows[0].cells) {
+    cell.ariaSort = { [cell.dataset.name]: "ascending", [`-${cell.dataset.name}`]: "descending" }[view.sort] ?? null;
   }
-  byId("shown").textContent = status;
-  byId("everywhere").hidden = found.length > 0 || !typed.trim() || view.id === "all";
+  const asked = asUrl(typed, data);
+  const rows = sorted(list.rows.map((row) => sheet.rows[row]), sheet.fields, view.sort);
+  const { exact, found } = search(rows, sheet, typed, asked);
+  view.page = Math.min(view.page, Math.ceil(found.length / PAGE_ROWS) || 1);
+  const start = (view.page - 1) * PAGE_ROWS;
+  const end = Math.min(start + PAGE_ROWS, found.length);
+  const line = (row) => {
+    const isAnswered = exact.includes(row);
+    return tableRow(recordOf(row, sheet.fields), fields, { data, listId: view.list, isAnswered, isSimilar: asked && !isAnswered });
+  };
+  showAnswer(asked);
+  table.tBodies[0].replaceChildren(...found.slice(start, end).map(line));
+  table.hidden = !found.length;
+  const none = !list.total ? "This list is empty." : asked ? "This list has no similar URL." : "No URL in this list has those words.";
+  const part = rows.length < list.total ? ` This page holds only ${number(rows.length)} of the list's ${number(list.total)} rows.` : "";
+  byId("shown").textContent = (found.length ? `${number(start + 1)} to ${number(end)} of ${number(found.length)}${part && "."}` : none) + part;
+  byId("everywhere").hidden = found.length > 0 || !typed || view.list === "all";
   // Not `disabled`, which would drop the keyboard's focus on the last page.
   byId("previous").ariaDisabled = start === 0;
   byId("next").ariaDisabled = end === found.length;
+  offerExport(list, sheet.fields, found, typed);
 }
 
-function offerExport() {
-  const { list, rows } = view;
+function offerExport(list, fields, found, typed) {
   const link = byId("export");
-  const isWhole = rows.length === list.total;
+  const isWhole = list.rows.length === list.total;
   const notes = [list.caveat];
-  URL.revokeObjectURL(link.href);
-  link.hidden = !isWhole && !list.file;
-  if (isWhole) {
-    const file = new Blob(csv(view.fields, rows, data), { type: "text/csv" });
-    Object.assign(link, { href: URL.createObjectURL(file), download: `${view.id}.csv` });
-  } else {
-    Object.assign(link, { href: list.file ?? "#", download: list.file ?? "" });
-    notes.push(`This page holds only ${number(rows.length)} of these ${number(list.total)} rows, among them the most requested.`);
+  const isAsShown = isWhole || Boolean(typed);
+  link.hidden = !isAsShown && !list.file;
+  link.download = isAsShown ? `${view.list}.csv` : (list.file ?? "");
+  link.href = isAsShown ? "#" : (list.file ?? "#");
+  // The file is made only on a click, since this runs at every typed letter.
+  const makeFile = () => (link.href = URL.createObjectURL(new Blob(csv(fields, found, data), { type: "text/csv" })));
+  link.onclick = isAsShown ? makeFile : null;
+  if (!isWhole) {
+    const file = `${list.file}, beside this page${list.filter ? `, in the rows where ${list.filter}` : ""}.`;
+    notes.push(`This page holds only ${number(list.rows.length)} of these ${number(list.total)} rows, among them the most requested.`);
     if (!list.file) notes.push("The CSV file was too large to write. To get it, run traffic-sitemap report --out DIR.");
-    else notes.push(`Export gives them all: ${list.file}, beside this page${list.filter ? `, in the rows where ${list.filter}` : ""}.`);
+    else notes.push(typed ? `Export gives the rows that were found here. All of them are in ${file}` : `Export gives them all: ${file}`);
   }
   byId("partial").textContent = notes.join(" ").trim();
   byId("partial").hidden = !byId("partial").textContent;
 }
 
-function choose(id) {
-  const list = data.lists[id];
-  const { fields, rows } = data.sheets[list.sheet];
-  Object.assign(view, { id, list, fields, rows: list.rows.map((row) => rows[row]), column: null });
-  byId("list").value = id;
-  byId("urls-title").textContent = list.title;
-  byId("remedy").textContent = list.remedy;
-  table.tHead.rows[0].replaceChildren(...list.shows.map(place).map(header));
-  offerExport();
-  show();
+function follow() {
+  show(viewOf(location.hash));
+  if (!location.hash.includes("list=")) return;
+  byId("urls").scrollIntoView();
+  if (document.activeElement !== byId("search")) byId("urls-title").focus({ preventScroll: true });
 }
 
-// An address like #list=lost&q=/blog/ shows a list, so it can be bookmarked and gone back from.
-function follow(hash) {
-  const asked = new URLSearchParams(hash.slice(1));
-  if (!Object.hasOwn(data.lists, asked.get("list"))) return;
-  byId("search").value = readable(asked.get("q") ?? "");
-  choose(asked.get("list"));
-  byId("urls").scrollIntoView();
-  byId("urls-title").focus({ preventScroll: true });
+function turn(button, step) {
+  if (button.ariaDisabled === "true") return;
+  change({ page: view.page + step });
+  if (table.tBodies[0].getBoundingClientRect().top < 0) table.tBodies[0].scrollIntoView();
 }
 
 // The page is a file, so only the reader's clock can tell that nothing replaces it any more.
@@ -169,26 +155,27 @@ function checkAge() {
   const [unit, size] = units.find(([, size]) => now - writtenAt >= 2 * size) ?? units.at(-1);
   byId("age").textContent = `${number(Math.floor((now - writtenAt) / size))} ${unit}`;
   byId("stale").hidden = now <= staleAt;
-  // That all was well is then no news. Problems stay.
-  byId("verdict").hidden = now > staleAt && byId("verdict").classList.contains("good");
+  // That the sitemap was up to date is then no news. Problems stay.
+  byId("verdict").hidden = now > staleAt && !byId("verdict").classList.contains("bad");
 }
 
-function onTurn(id, step) {
-  byId(id).addEventListener("click", () => byId(id).ariaDisabled === "true" || show({ page: view.page + step }));
-}
-
-onTurn("previous", -1);
-onTurn("next", 1);
-byId("search").addEventListener("input", () => show());
-byId("list").addEventListener("change", () => choose(byId("list").value));
-byId("everywhere").addEventListener("click", () => (choose("all"), byId("search").focus()));
-addEventListener("hashchange", () => follow(location.hash));
+byId("previous").addEventListener("click", (event) => turn(event.currentTarget, -1));
+byId("next").addEventListener("click", (event) => turn(event.currentTarget, 1));
+byId("search").addEventListener("input", () => change({ q: byId("search").value }));
+byId("list").addEventListener("change", () => change({ list: byId("list").value, sort: "" }, { isStep: true }));
+byId("everywhere").addEventListener("click", () => (change({ list: "all", sort: "" }, { isStep: true }), byId("search").focus()));
+byId("find").addEventListener("click", (event) => {
+  event.preventDefault();
+  change({ list: "all", q: "", sort: "" }, { isStep: true });
+  byId("urls").scrollIntoView();
+  byId("search").focus({ preventScroll: true });
+});
+addEventListener("hashchange", follow);
 addEventListener("click", (event) => {
   // A link to the present address causes no hashchange.
   const hash = event.target.closest("a[href^='#list']")?.getAttribute("href");
-  if (hash === location.hash) follow(hash);
+  if (hash === location.hash && !event.defaultPrevented) follow();
 });
 checkAge();
 setInterval(checkAge, 60_000);
-choose("all");
-follow(location.hash);
+follow();

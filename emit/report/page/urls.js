@@ -27,29 +27,41 @@ function parts(url) {
   return { path, pairs: query.join("?").split("&").filter(Boolean) };
 }
 
-const withoutWww = (host) => host.toLowerCase().replace(/^www\./, "");
+const withoutWww = (host) => host.toLowerCase().replace(/^www\./, "").replace(/:(80|443)$/, "");
 // A folder's own page, be that /docs, /docs/ or /docs/index.html.
 const bare = (path) => path.replace(/\/((index|default)\.\w+)?$/, "");
+const nameOf = (pair) => pair.split("=")[0].toLowerCase();
 
-// Return ever looser tests of a folded URL. The first that finds anything decides.
-function matchers(typed, hosts) {
+// Read what was typed as a URL, in the form in which the site's are stored. Null for mere words.
+function asUrl(typed, { hosts, removedNames }) {
   const text = typed.trim();
-  const [, scheme, host, rest] = text.match(/^((?:https?:)?\/\/)?([^/?#]*)(.*)$/is);
-  const isPasted = Boolean(scheme) || (rest !== "" && hosts.map(withoutWww).includes(withoutWww(host)));
-  const wanted = folded((isPasted ? rest.replace(/^\/?/, "/") : text).replace(/(.)#.*/s, "$1"));
-  const words = wanted.split(/\s+/);
-  const hasWords = (url) => words.every((word) => url.includes(word));
-  if (!wanted.startsWith("/")) return [hasWords];
-  // Whatever else a pasted URL carries, such as ?utm_source=x, does not select a page.
-  const { path, pairs } = parts(wanted);
-  const isPage = (url) => {
-    const own = parts(url);
-    return own.path === path && own.pairs.every((pair) => pairs.includes(pair));
-  };
-  const isExact = (url) => isPage(url) && parts(url).pairs.length === pairs.length;
-  const isAlike = (url) => bare(url) === bare(path);
-  if (!isPasted) return [hasWords, isPage, isAlike];
-  return [isExact, isPage, isAlike, (url) => url.startsWith(path)];
+  const [, scheme, start, rest] = text.match(/^((?:https?:)?\/\/)?([^/?#]*)(.*)$/is);
+  const isOwn = hosts.map(withoutWww).includes(withoutWww(start));
+  const isHost = Boolean(scheme) || isOwn || (/^[\w-]+(\.[\w-]+)+$/.test(start) && /^\//.test(rest) && !/\.(php|aspx?)$/i.test(start));
+  if (!isHost && !rest) return null;
+  const { path, pairs } = parts((isHost ? rest : text).replace(/#.*/s, "").replace(/^\/?/, "/"));
+  // A parameter such as utm_source is never stored.
+  const kept = pairs.filter((pair) => !new RegExp(`^(?:${removedNames})$`).test(nameOf(pair)));
+  kept.sort((one, other) => (nameOf(one) > nameOf(other)) - (nameOf(one) < nameOf(other)));
+  const url = path + (kept.length ? `?${kept.join("&")}` : "");
+  return { url, isWhole: isHost, isElsewhere: isHost && !isOwn };
+}
+
+// Return a test for the folded URLs that are like what was typed.
+function likeness(typed, asked) {
+  if (!asked) return (url) => folded(typed).split(/\s+/).every((word) => url.includes(word));
+  const path = parts(folded(asked.url)).path;
+  const isPart = bare(path) !== "" || !asked.url.includes("?");
+  return (url) => bare(parts(url).path) === bare(path) || (isPart && url.includes(path));
+}
+
+function crc32(text) {
+  let sum = -1;
+  for (const byte of new TextEncoder().encode(text)) {
+    sum ^= byte;
+    for (let bit = 0; bit < 8; bit++) sum = (sum >>> 1) ^ (sum & 1 ? 0xedb88320 : 0);
+  }
+  return (~sum >>> 0).toString(16).padStart(8, "0");
 }
 
 const isoTime = (seconds) => new Date(seconds * 1000).toISOString().replace(".000", "");
@@ -66,7 +78,8 @@ function csvCell(field, value, { base, formula }) {
 }
 
 function csv(fields, rows, spelling) {
-  const line = (row) => fields.map((field, column) => csvCell(field, row[column], spelling));
-  return [fields.map((field) => field.name), ...rows.map(line)].map((cells) => `${cells}\n`);
+  const exported = fields.filter((field) => field.isExported);
+  const line = (row) => exported.map((field) => csvCell(field, row[fields.indexOf(field)], spelling));
+  return [exported.map((field) => field.name), ...rows.map(line)].map((cells) => `${cells}\n`);
 }
 

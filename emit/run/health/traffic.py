@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from emit.core.problem import Problem, Severity
+from emit.core.remedies import REMEDIES
 from emit.report.summary import why_no_visits
 from emit.run.farm.roles import only_ships
 from emit.traffic.overview import Overview
@@ -74,7 +75,7 @@ def _no_requests(settings: Settings, overview: Overview, now: int) -> Problem | 
         return Problem("traffic", "Lines arrive, but none fits a known format.", remedy, since)
     if (read_at or 0) < now - _SILENCE_SEC:
         cause = "Lines arrive, but none is a request."
-        return Problem("traffic", cause, Reason.SERVER_MESSAGE.remedy, since)
+        return Problem("traffic", cause, REMEDIES[Reason.SERVER_MESSAGE].step, since)
     return None
 
 

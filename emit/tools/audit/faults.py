@@ -5,6 +5,7 @@ from typing import NamedTuple, Self
 
 from emit.core.columns import LISTED
 from emit.core.dates import DATE_LASTS_SEC, MIN_SHARING_DATE, ONE_BUILD_SEC
+from emit.core.remedies import cause
 from emit.core.slices import choose_cuts, cut_up
 from emit.core.sql import INDEX_FILE, PATH, literal, url_key
 from emit.core.workspace import Relation, Workspace
@@ -38,20 +39,27 @@ class Fault(StrEnum):
         return fault
 
     UNREADABLE = "unreadable-part", "Repair the part, or take it out of the index."
-    DEAD = "dead", "Remove the entry, or restore the page."
-    EMPTY = "empty", "Remove the entry, or give the page content of its own."
-    REDIRECTED = "redirected", "List the redirect's target instead."
-    NOINDEX = "noindex", "Remove the entry, or the page's noindex."
-    NON_CANONICAL = "non-canonical", "List the canonical URL instead, or correct the page's."
-    BLOCKED = "blocked", "Remove the entry, or let crawlers in."
+    DEAD = "dead", f"{cause(Reason.GONE)} Remove the entry, or restore the page."
+    EMPTY = "empty", f"{cause(Reason.NO_CONTENT)} Remove the entry, or give it text of its own."
+    REDIRECTED = "redirected", f"{cause(Reason.REDIRECT)} List that one instead."
+    NOINDEX = "noindex", f"{cause(Reason.NOINDEX)} Remove the entry, or the page's noindex."
+    NON_CANONICAL = "non-canonical", f"{cause(Reason.DUPLICATE)} List only the canonical URL."
+    BLOCKED = "blocked", "Search engines may not fetch it. Remove the entry, or let them in."
     OTHER_HOST = "other-host", "Begin the URL as the site's address does, or remove the entry."
     NOT_ABSOLUTE = "not-absolute", "Write the whole URL, with its scheme and host."
-    DUPLICATE = "duplicate", "List it once."
+    DUPLICATE = "duplicate", "The sitemap has it more than once. List it once."
     LASTMOD_INVALID = "lastmod-invalid", "Write it like 2025-03-10 or 2025-03-10T12:00:00+00:00."
     LASTMOD_FUTURE = "lastmod-future", "Check the generator's clock, and which date it gives."
-    LASTMOD_SHARED = "lastmod-shared", "Give the time of each page's own last edit, or no lastmod."
-    LASTMOD_CONTRADICTED = "lastmod-contradicted", "Give the time of the last edit, or no lastmod."
-    MISSING = "missing", "Add it to the sitemap, or mark the page noindex."
+    LASTMOD_SHARED = (
+        "lastmod-shared",
+        "Most pages have this one date, so search engines will not trust it. "
+        "Give the time of each page's own last edit, or no lastmod.",
+    )
+    LASTMOD_CONTRADICTED = (
+        "lastmod-contradicted",
+        "The page itself shows another date. Give the time of the last edit, or no lastmod.",
+    )
+    MISSING = "missing", "The page has visitors, but no entry. Add one, or mark the page noindex."
 
 
 class Finding(NamedTuple):

@@ -6,18 +6,17 @@ from urllib.parse import urlsplit
 
 from emit.core.columns import KIND, STATUS
 from emit.core.progress import Progress
-from emit.core.reasons import remedy
+from emit.core.remedies import Finding, remedy
 from emit.core.source_kinds import DESCRIPTIONS, source_of
 from emit.core.sql import literal, one_of, url_key
 from emit.core.workspace import Relation, Workspace
-from emit.decide.ids import is_random
-from emit.decide.proof import Proof
 from emit.inspect.learned import Learned
 from emit.inspect.parse.extras import Extras
 from emit.inspect.rules import decide_differently, rules_in_force
 from emit.publish.extras import ChosenExtras
 from emit.publish.folder import PartKind
 from emit.publish.site import sitemap_folder
+from emit.report.findings import with_findings
 from emit.store.damage import damaged_tables
 from emit.store.inspections import read_inspections
 from emit.store.opening import DamagedCatalog, read_catalog
@@ -31,6 +30,7 @@ from emit.tools.explain.inspections import (
     why_lastmod,
 )
 from emit.tools.explain.places import action_place, dropped_parameters, parameter_places, rule_place
+from emit.tools.explain.proof import describe_proof
 from emit.traffic.overview import Overview
 from emit.traffic.visits import stage_visits
 from logpipe.datadir import DataDir
@@ -44,16 +44,8 @@ from logpipe.settings.hosts import Hosts
 from logpipe.settings.schema import Settings, Site
 from logpipe.spelling import encode_text
 
-NEVER_SEEN = "never seen"
+NEVER_SEEN = Finding.NEVER_SEEN
 WAITING = "not decided yet"
-
-_LACKS_PROOF = (Reason.NEEDS_LINK, Reason.NEEDS_FAMILY_LINK, Reason.MAY_ACT)
-_PROOF_TEXTS = {
-    Proof.ALLOW: "an Allow line in disallow.txt",
-    Proof.SOURCE: "a source names it",
-    Proof.SITEMAP: "the site's own sitemap names it",
-    Proof.NO_LINKS: "none is needed, since the site has no links that can be read",
-}
 
 
 @dataclass(slots=True)
@@ -133,13 +125,13 @@ class Explainer:
             self._decided(result, row)
         elif isinstance(cleaned, Reason):
             result.reason = cleaned
-            result.note("Visits", "not stored: the consumer discards such requests")
+            result.note("Visits", "not counted, since such requests are never stored")
         else:
             self._undecided(result, url)
         if result.reason and result.reason not in (NEVER_SEEN, WAITING):
             config = self._work.settings.config_file
             result.note("Rule", rule_place(result.reason, url, self._rules, config))
-            result.facts.setdefault("To change", remedy(result.reason))
+            result.facts.setdefault("To change", remedy(result.reason, url))
         result.note("Parameters kept by", ", ".join(parameter_places(url, self._rules)))
         learned = self._catalog.get(Learned)
         if not (row and row["reason"] is None):  # Its canonical or hreflang has kept them.
@@ -168,8 +160,8 @@ class Explainer:
         is_overruled = is_overruled and bool(site.origin or row["proof"] or row["named_by"])
         if not is_overruled:
             result.reason = row["reason"] or self._rules.exclusion(url, row["kind"])
-        result.note("Proof", _describe_proof(site, row, is_overruled=is_overruled))
-        result.note("To change", _line_to_list(row, result.url.removeprefix(str(site.url))))
+        result.note("Proof", describe_proof(site, row, is_overruled=is_overruled))
+        result.note("To change", row["reason"] and self._remedy(row, result.url))
         status, alive_at = self._work.rows(f"""
             SELECT max({STATUS.number}) FILTER (url = {literal(url)}), max(ok_at)
             FROM (FROM {self._urls} WHERE url = {literal(url)}
@@ -203,7 +195,7 @@ class Explainer:
             if result.reason == Reason.NOINDEX and inspection["noindex_with_edit"]:
                 result.note("To change", NOINDEX_AFTER_EDIT)
         if row["held_as"]:
-            result.note("Held", "would expire with many others. See status")
+            result.note("Held", "it would expire with many others, so it stays for now. See status")
         if row["confirm_at"]:
             result.note("Announced", f"not before {moment(row['confirm_at'])}: many went at once")
         # The label is also a key in the output of --json, so it must stay.
@@ -226,7 +218,16 @@ class Explainer:
                 result.note("changefreq", f"{row['changefreq']} ({cause})")
             if site.extensions:
                 result.note("Extensions", self._extensions(url))
-            result.note("To change", f"To leave it out, add Disallow: {url}$ to disallow.txt.")
+            result.note(
+                "To change", f"To leave it out, add this line to disallow.txt: Disallow: {url}$"
+            )
+
+    def _remedy(self, row: Row, asked: str) -> str:
+        own = f"FROM {self._urls} WHERE url = {literal(row['url'])}"
+        explained = with_findings(self._work, self._catalog, self._urls, own)
+        ((finding, target),) = self._work.rows(f"SELECT finding, leads_to FROM ({explained})")
+        again = " Then visit the page again." if HASHED in row["url"] else ""
+        return remedy(finding, asked.removeprefix(str(self._site.url)), target) + again
 
     def _extensions(self, url: str) -> str:
         wanted = self._site.extensions
@@ -268,12 +269,14 @@ class Explainer:
             result.reason = result.reason or WAITING
             result.note("Visits", f"{hits:,} since the emitter last ran")
             if result.reason == WAITING:
-                result.note("To change", "Run emit, or wait for the service.")
+                result.note("To change", "Run traffic-sitemap emit, or wait for the service.")
         else:
             result.reason = result.reason or NEVER_SEEN
-            result.note("Visits", "none stored. Only anonymous GET requests are")
+            result.note("Visits", "none counted")
             if result.reason == NEVER_SEEN:
-                result.note("To change", remedy(NEVER_SEEN if page == url else Reason.DUPLICATE))
+                result.note(
+                    "To change", remedy(NEVER_SEEN if page == url else Reason.DUPLICATE, url, page)
+                )
 
     def _unread_hits(self, url: str) -> int | None:
         """Count the URL's visits that the emitter has not read yet."""
@@ -313,41 +316,3 @@ class Explainer:
             result.note(
                 "Warning", "Settings or rules differ from that generation's. See emit --dry-run."
             )
-
-
-def _describe_proof(site: Site, row: Row, *, is_overruled: bool) -> str | None:
-    """Describe the proof that a URL is public, or why it has none.
-
-    `is_overruled` says that the URL is listed although a built-in word would exclude it.
-    """
-    family, proof = row["id_family"], row["proof"]
-    if family is None and not proof:
-        if is_overruled:
-            return "a source or the site's own sitemap names it"
-        if row["reason"]:
-            return None
-        how = "a source names it" if row["named_by"] else "it was visited"
-        return f"{how}, and it has no {'id' if site.origin else 'random part'} that needs more"
-    what = "it" if is_random(family) else f"a URL like {family}"
-    if proof == Proof.LINK:
-        return f"{row['linked_from'] or 'a public page'} links to {what}"
-    if proof == Proof.CRAWLS:
-        return f"search engines crawl URLs like {family}"
-    if proof:
-        return str(_PROOF_TEXTS.get(proof, proof))
-    if row["reason"] is None:
-        return "none yet. It stays listed while the site's links are being read"
-    if row["may_act"]:
-        return "none. It has an id and names an action, so only the owner's word would count"
-    if not site.origin:
-        return f"none. Links are not read without an origin, and engines crawl too few of {family}"
-    return f"none. No public page that was read links to {what}"
-
-
-def _line_to_list(row: Row, url: str) -> str | None:
-    """Return the remedy for a URL that lacks proof, with the exact line."""
-    if row["reason"] not in _LACKS_PROOF:
-        return None
-    # The line is exact, since a broader one could open private URLs beside this.
-    again = ", which takes effect at its next visit," if HASHED in row["url"] else ""
-    return f"{Reason(row['reason']).remedy} The line{again} is: Allow: {url}$"
