@@ -9,9 +9,13 @@ from logpipe.errors import UsageError
 from logpipe.settings.sources import Options
 
 _DESCRIPTIONS = {
-    "": "Reads log lines from standard input into the ring, until the input ends.",
-    "follow": "Reads log files into the ring as they grow and rotate, each line once.",
-    "etw": "Reads IIS's logging events into the ring as they happen. Windows only.",
+    "": "Count the visits in an access log, for traffic-sitemap to make sitemaps from.\n\n"
+    "It reads the log from standard input, and is usually started by Apache.\n"
+    "To read log files, use `sitemap-logpipe follow`. For IIS, use\n`sitemap-logpipe etw`.",
+    "follow": "Count the visits in access logs as they grow, until you stop it.\n\n"
+    "It keeps reading when a log is rotated, and counts no line twice.",
+    "etw": "Count the visits to IIS as they happen, until you stop it.\n\n"
+    "It reads IIS's logging events (ETW), so it works only on Windows.",
 }
 _EXAMPLES = """examples:
   GlobalLog "|/opt/traffic-sitemap/bin/sitemap-logpipe --config /etc/traffic-sitemap/config.ini" sitemap
@@ -41,14 +45,26 @@ def parse_arguments(words: list[str], command: str = "") -> Arguments:
     )
     add = parser.add_argument
     if command == "follow":
-        add("logs", nargs="+", type=Path, metavar="LOG", help="a log file, or a folder of them")
+        add(
+            "logs", nargs="+", type=Path, metavar="LOG", help=("an access log, or a folder of them")
+        )
     add("--version", action="version", version=f"sitemap-logpipe {__version__}")
-    add("--config", type=Path, metavar="FILE", help="the config.ini to use")
-    add("--set", action="append", default=[], metavar="NAME=VALUE", help="override a setting")
-    add("--site", metavar="URL", help="SiteUrl; picks one site when there are several")
-    add("--wwwroot", type=Path, metavar="DIR", help="wwwroot")
-    add("--data", type=Path, metavar="DIR", help="DataDir")
-    add("--origin", metavar="URL", help="Origin")
+    add("--config", type=Path, metavar="FILE", help=("read the settings from this config.ini"))
+    add(
+        "--set",
+        action="append",
+        default=[],
+        metavar="NAME=VALUE",
+        help=("change a setting for this run; may be repeated"),
+    )
+    add(
+        "--site",
+        metavar="URL",
+        help=("your site's public URL (SiteUrl); if config.ini has several sites, this picks one"),
+    )
+    add("--wwwroot", type=Path, metavar="DIR", help="the folder that the sitemaps are written to")
+    add("--data", type=Path, metavar="DIR", help="the private folder for visit counts (DataDir)")
+    add("--origin", metavar="URL", help="the address of your web server (Origin)")
     if command:
         add("--log-file", type=Path, metavar="FILE", help=messagelog.HELP)
     given = parser.parse_intermixed_args(words)

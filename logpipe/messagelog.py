@@ -13,7 +13,10 @@ from typing import TextIO
 from logpipe import __version__
 from logpipe.files import MIB
 
-HELP = "Write messages to this file instead. It is rotated at 1 MiB, and one older file is kept."
+HELP = (
+    "Write messages to this file instead of printing them. It is rotated at 1 MiB, and one older "
+    "file is kept."
+)
 ROTATE_BYTES = MIB
 _STAMPED = re.compile(r"\[\d{4}-")
 

@@ -59,16 +59,27 @@ def _top(
         Option("--version", "-v", callback=_show_version, is_eager=True, help="Show the version."),
     ] = False,
 ) -> None:
-    """Sitemaps made from a web server's own traffic."""
+    """Make sitemaps from the pages that people visit on your site.
+
+    To try it on an access log, use `build`. To keep your sitemaps up to date,
+    use `install`. Add --help to any command to see its options and an example.
+    """
 
 
 @app.command(
     cls=PlainCommand, epilog="Example: traffic-sitemap validate out/trafficbasedsspsitemap.xml"
 )
 def validate(
-    name: Annotated[str, Argument(metavar="FILE", help="A sitemap or an index; may be gzip.")],
+    name: Annotated[
+        str, Argument(metavar="FILE", help=("A sitemap or a sitemap index. It may be gzipped."))
+    ],
 ) -> None:
-    """Check a sitemap, or an index and the parts beside it, against the protocol."""
+    """Check that a sitemap file follows the sitemap protocol.
+
+    For a sitemap index, the files that it names are checked too. They must be
+    in the index's folder or below it. No page is fetched: to check the pages,
+    use `audit`. Exits with 1 if a file is not valid.
+    """
     from emit.tools.validate import validate
 
     if "://" in name:
@@ -84,7 +95,7 @@ def validate(
             complain(problem)
             valid = False
         if not checked.problems:
-            entries = counted(len(checked.locs), "part" if checked.is_index else "URL")
+            entries = counted(len(checked.locs), "sitemap file" if checked.is_index else "URL")
             say(f"{checked.path}: valid, {entries}")
     raise Exit(0 if valid else 1)
 

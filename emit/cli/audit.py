@@ -34,13 +34,19 @@ from logpipe.settings.sources import Options
 def audit(
     options: Options,
     sitemap: Annotated[
-        str, Argument(metavar="SITEMAP", help="Any sitemap, index or feed: a file or a URL.")
+        str,
+        Argument(metavar="SITEMAP", help=("The file or URL of a sitemap, sitemap index or feed.")),
     ],
     logs: Annotated[list[str] | None, LOGS] = None,
-    as_csv: Annotated[bool, Option("--csv", help="Print one row for each finding.")] = False,
+    as_csv: Annotated[bool, Option("--csv", help=("Print every finding as a row of CSV."))] = False,
     now: NowOption = None,
 ) -> None:
-    """Judge a sitemap by the traffic and the origin. Publishes nothing; exits 1 on findings."""
+    """Find dead, redirected and missing pages in a sitemap made by any tool.
+
+    The sitemap is compared with the logs that you name, or else with the visits
+    stored in DataDir. If Origin is set, its pages are fetched too. Nothing is
+    published. Exits with 1 if it finds a fault.
+    """
     from emit.tools.audit.run import audited, csv_rows, for_audit, for_people
 
     place, clock = _place(sitemap), parse_now(now)

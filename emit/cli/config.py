@@ -18,7 +18,11 @@ _DERIVED = {"origin": "default, from SiteUrl", "wwwhost": "default, from SourceF
 
 @with_settings
 def config(options: Options) -> None:
-    """Check the settings and rule files, and print each value with where it came from."""
+    """Show every setting and where it was set, and check for mistakes.
+
+    Rule files such as disallow.txt are checked too. Exits with 2 if something
+    is wrong.
+    """
     from emit.run.health.settings import check_sites
 
     settings, entries = settings_from(options), entries_by_site(options)

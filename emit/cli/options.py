@@ -26,20 +26,47 @@ def _option(kind: object, flag: str, metavar: str, text: str) -> object:
 
 
 _SETTING_OPTIONS = {
-    "config": _option(Path | None, "--config", "FILE", "The config.ini to use."),
-    "assignments": _option(list[str] | None, "--set", "NAME=VALUE", "Override a setting."),
-    "site": _option(str | None, "--site", "URL", "SiteUrl; picks one site of several."),
-    "wwwroot": _option(Path | None, "--wwwroot", "DIR", "Where the sitemaps go."),
-    "data": _option(Path | None, "--data", "DIR", "DataDir: the ring and the catalog."),
+    "config": _option(Path | None, "--config", "FILE", "Read the settings from this config.ini."),
+    "assignments": _option(
+        list[str] | None, "--set", "NAME=VALUE", "Change a setting for this run. May be repeated."
+    ),
+    "site": _option(
+        str | None,
+        "--site",
+        "URL",
+        "Your site's public URL (SiteUrl). If config.ini has several sites, this picks one.",
+    ),
+    "wwwroot": _option(
+        Path | None,
+        "--wwwroot",
+        "DIR",
+        "The folder to write the sitemaps to, usually the site's document root.",
+    ),
+    "data": _option(
+        Path | None, "--data", "DIR", "The private folder for visit counts and reports (DataDir)."
+    ),
     "origin": _option(
-        str | None, "--origin", "URL|none", "Origin: where pages are fetched; none for nowhere."
+        str | None,
+        "--origin",
+        "URL|none",
+        "The address of your web server, from which pages are fetched to check them "
+        "(Origin). Write none to fetch nothing.",
     ),
 }
 NowOption = Annotated[
     str | None,
-    Option("--now", metavar="TIME|latest", help="The clock: ISO 8601, or the newest visit."),
+    Option(
+        "--now",
+        metavar="TIME|latest",
+        help=(
+            "Act as if it were this time, such as 2025-03-10T12:00:00Z. For an old log, write latest "
+            "to use the time of its last visit."
+        ),
+    ),
 ]
-Quiet = Annotated[bool, Option("--quiet", "-q", help="Print only problems, as suits cron.")]
+Quiet = Annotated[
+    bool, Option("--quiet", "-q", help=("Print only problems. Useful in a cron job."))
+]
 
 
 class PlainCommand(TyperCommand):
@@ -126,7 +153,8 @@ def existing_data_dir(settings: Settings) -> DataDir:
     data = require_data_dir(settings)
     if not data.root.is_dir():
         raise Failure(
-            f"DataDir {data.root} does not exist yet. Start the consumer, or ingest a log."
+            f"DataDir {data.root} does not exist yet, so no visits are stored. Check the path, or "
+            "read a log with `traffic-sitemap ingest LOG`."
         )
     if not os.access(data.root, os.R_OK | os.X_OK):
         raise Failure(f"DataDir {data.root} is closed to this user. Run this with sudo.")

@@ -42,10 +42,20 @@ if TYPE_CHECKING:
     from logpipe.sources.logfile import LogObject
 
 _URL = re.compile(r"[A-Za-z][A-Za-z0-9+]+://")
-LOGS = Argument(metavar="LOG", help="Log files, folders, s3://BUCKET/PREFIX/, or - for stdin.")
+LOGS = Argument(
+    metavar="LOG",
+    help=("Access logs: files, folders or s3://BUCKET/PREFIX/. Write - for standard input."),
+)
 Logs = Annotated[list[str], LOGS]
 Force = Annotated[
-    bool, Option("--force", help="Accept an outage, or the expiry of many URLs, now.")
+    bool,
+    Option(
+        "--force",
+        help=(
+            "Publish even if the whole site is failing, or many URLs would be removed for lack of "
+            "visits."
+        ),
+    ),
 ]
 
 
@@ -55,7 +65,10 @@ def _source(metavar: str, text: str) -> object:
 
 @with_settings
 def ingest(options: Options, logs: Logs, now: NowOption = None, quiet: Quiet = False) -> None:
-    """Add log files to the ring, each line once."""
+    """Read access logs and store their visits, for `emit` to make sitemaps from.
+
+    It is safe to read a log again, since no line is counted twice.
+    """
     settings = settings_from(options)
     data, clock = require_data_dir(settings), parse_now(now)
     with quiet_output(quiet), found_logs(logs) as (files, objects):
@@ -73,11 +86,18 @@ def emit(
     now: NowOption = None,
     force: Force = False,
     dry_run: Annotated[
-        bool, Option("--dry-run", help="List what would be added, removed and changed.")
+        bool,
+        Option(
+            "--dry-run",
+            help=("Show which URLs would be added, removed or changed, and publish nothing."),
+        ),
     ] = False,
     quiet: Quiet = False,
 ) -> None:
-    """Write the sitemaps from the ring, once."""
+    """Write the sitemaps now, from the visits that are already stored.
+
+    It reads no logs. To add a log first, use `ingest` or `build`.
+    """
     settings = settings_from(options)
     data = require_data_dir(settings)
     if dry_run:
@@ -92,19 +112,50 @@ def emit(
 def build(
     options: Options,
     logs: Annotated[list[str] | None, LOGS] = None,
-    folder: Annotated[Path | None, _source("DIR", "SourceFolder: static pages to list.")] = None,
-    urls: Annotated[str | None, _source("FILE", "UrlList: one URL a line; - for stdin.")] = None,
-    sitemap: Annotated[
-        list[str] | None, _source("FILE|URL", "ImportSitemaps: a sitemap or feed; repeatable.")
+    folder: Annotated[
+        Path | None, _source("DIR", "Also list the static pages in this folder (SourceFolder).")
     ] = None,
-    solr: Annotated[str | None, _source("URL", "SolrQuery: a query with a facet field.")] = None,
-    solr_template: Annotated[str | None, _source("URL", "SolrTemplate: /brand/{value}")] = None,
-    links: Annotated[int | None, _source("DEPTH", "LinkDepth: follow links this far.")] = None,
+    urls: Annotated[
+        str | None,
+        _source(
+            "FILE",
+            "Also list the URLs in this file, one on each line (UrlList). Write - for standard input.",
+        ),
+    ] = None,
+    sitemap: Annotated[
+        list[str] | None,
+        _source(
+            "FILE|URL",
+            "Also list the URLs in this sitemap or feed (ImportSitemaps). May be repeated.",
+        ),
+    ] = None,
+    solr: Annotated[
+        str | None,
+        _source(
+            "URL", "Also list a page for each facet value that this Solr query returns (SolrQuery)."
+        ),
+    ] = None,
+    solr_template: Annotated[
+        str | None,
+        _source("URL", "The URL of each Solr page, such as /brand/{value} (SolrTemplate)."),
+    ] = None,
+    links: Annotated[
+        int | None,
+        _source(
+            "DEPTH",
+            "Also list pages that are found by following links, up to this many clicks away "
+            "(LinkDepth).",
+        ),
+    ] = None,
     now: NowOption = None,
     force: Force = False,
     quiet: Quiet = False,
 ) -> None:
-    """Read logs and write the sitemaps. Logs are optional with --folder, --urls or --sitemap."""
+    """Read access logs and write the sitemaps, in one step.
+
+    You need no config file if you give --site and --wwwroot. Logs are optional
+    if you give a source such as --folder, --urls or --sitemap.
+    """
     sources = {
         "SourceFolder": folder,
         "UrlList": urls,

@@ -31,25 +31,35 @@ from logpipe.settings.sources import Options
 if TYPE_CHECKING:
     from emit.tools.explain.url import Explanation
 
-Json = Annotated[bool, Option("--json", help="Answer in JSON.")]
+Json = Annotated[bool, Option("--json", help=("Print the result as JSON."))]
 _ORDER = {"Spelled": -2, "Rule": -1, "To change": 1, "Warning": 2}
 _FOUND = ("Inspected", "Stands for", "Redirects to", "lastmod", "Because", "Last edit", "Next look")
 # Why a URL was not read, by whether its site has an Origin.
 _NOT_READ = {
-    True: "Only a URL that a visit or a source has named, and no rule excludes, is fetched, "
-    "and only while the origin answers.",
-    False: "Without Origin, only a known URL with a static file in wwwhost is read.",
+    True: (
+        "A page is fetched only if it is known from a visit or a source, no rule excludes it, "
+        "and your web server answers. `traffic-sitemap explain URL` tells you more."
+    ),
+    False: (
+        "Origin is not set, so a page can be read only if it is already known and has a static "
+        "file in the wwwhost folder. Set Origin to your web server's address."
+    ),
 }
 
 
 @with_settings
 def explain(
     options: Options,
-    url: Annotated[str, Argument(metavar="URL", help="A URL, or with one site a path.")],
+    url: Annotated[
+        str,
+        Argument(
+            metavar="URL", help=("The page's URL. If you have only one site, its path is enough.")
+        ),
+    ],
     now: Annotated[str | None, Option("--now", hidden=True)] = None,  # The generation's applies.
     as_json: Json = False,
 ) -> None:
-    """Say why a URL is in the sitemap or not, and how to change that."""
+    """Show why a URL is in the sitemap or left out, and how to change that."""
     from emit.core.workspace import side_workspace
     from emit.tools.explain.url import Explainer, locate, other_host
 
@@ -75,10 +85,20 @@ def _say_explanation(found: "Explanation", labels: Collection[str]) -> None:
 @with_settings
 def recheck(
     options: Options,
-    urls: Annotated[list[str], Argument(metavar="URL", help="URLs, or with one site paths.")],
+    urls: Annotated[
+        list[str],
+        Argument(
+            metavar="URL",
+            help=("The pages' URLs. If you have only one site, their paths are enough."),
+        ),
+    ],
     now: NowOption = None,
 ) -> None:
-    """Look at pages now, and publish what has changed. Exits with 1 if one could not be read."""
+    """Fetch pages now and update the sitemaps, for example after you edit them.
+
+    It fetches only URLs that are already known from a visit or a source, and
+    that no rule excludes. Exits with 1 if a page could not be read.
+    """
     from emit.core.workspace import side_workspace
     from emit.run.recheck import recheck
     from emit.tools.explain.url import Explainer, locate
@@ -115,12 +135,19 @@ def status(
     options: Options,
     as_json: Json = False,
     prometheus: Annotated[
-        Path | None, Option(metavar="FILE", help="Also write a textfile for node_exporter.")
+        Path | None,
+        Option(
+            metavar="FILE", help=("Also write Prometheus metrics to this file, for node_exporter.")
+        ),
     ] = None,
     now: NowOption = None,
     quiet: Quiet = False,
 ) -> None:
-    """Show the processes, the ring and each site. Exits with 1 if anything needs attention."""
+    """Show whether visits are arriving and the sitemaps are up to date.
+
+    Each problem comes with the step that fixes it. Exits with 1 if there is a
+    problem, so you can use it for monitoring.
+    """
     from emit.tools.status import text
     from emit.tools.status.read import read_status
 
@@ -145,7 +172,12 @@ def status(
 
 @with_settings
 def doctor(options: Options, now: NowOption = None) -> None:
-    """Check the installation, from the log to the served sitemap. Changes nothing."""
+    """Find out which step of the installation is broken, and how to fix it.
+
+    It checks everything from the access log to the sitemap that your server
+    sends, and changes nothing. Run it with sudo, so that it can check
+    permissions too. Exits with 1 if a check fails.
+    """
     from emit.core.problem import Problem, Severity
     from emit.tools.doctor.check import Check, as_line
     from emit.tools.doctor.examine import examine

@@ -19,13 +19,20 @@ from logpipe.rules.agents import CRAWLERS
 from logpipe.settings.sources import Options
 
 Uncrawled = Annotated[
-    str | None, Option(metavar="CRAWLER", help="Print the listed pages that it has not fetched.")
+    str | None,
+    Option(
+        metavar="CRAWLER", help=("Print the URLs in the sitemap that this crawler has not fetched.")
+    ),
 ]
 
 
 Out = Annotated[
     Path | None,
-    Option("--out", metavar="DIR", help="Where to write, instead of DataDir/reports/HOST."),
+    Option(
+        "--out",
+        metavar="DIR",
+        help=("Write the report to this folder instead of DataDir/reports/HOST."),
+    ),
 ]
 
 
@@ -89,7 +96,11 @@ def _crawler_named(text: str) -> str:
 
 @with_settings
 def report(options: Options, out: Out = None, now: NowOption = None) -> None:
-    """Write a page on what to do, what is listed and what was crawled, with CSV files."""
+    """Write an HTML report on what to fix, what is listed and what was crawled.
+
+    It prints the path of the report, which you can open in a browser. CSV files
+    with the full lists are written beside it.
+    """
     from emit.core.workspace import side_workspace
     from emit.report.build import build_report
     from emit.report.write import PAGE_NAME, report_folder, updating_verdict_on_error, write_report

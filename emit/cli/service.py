@@ -38,11 +38,20 @@ _STOP_SEC = 5
 @with_settings
 def run(
     options: Options,
-    logs: Annotated[list[Path] | None, Argument(metavar="LOG", help="Files or folders.")] = None,
-    follow: Annotated[bool, Option("--follow", help="Also read these logs as they grow.")] = False,
+    logs: Annotated[
+        list[Path] | None,
+        Argument(metavar="LOG", help=("The access logs for --follow: files or folders.")),
+    ] = None,
+    follow: Annotated[bool, Option("--follow", help=("Read the LOG files as they grow."))] = False,
     log_file: Annotated[Path | None, Option(metavar="FILE", help=messagelog.HELP)] = None,
 ) -> None:
-    """Run as a service: a generation every SitemapGenerationPeriodHours, the delta in between."""
+    """Keep the sitemaps up to date until you stop it. This is the service.
+
+    It updates all sitemaps once a day (SitemapGenerationPeriodHours). In
+    between, it adds new and edited pages to the delta sitemap. It reads no logs
+    unless you give --follow, so the visits must otherwise come from
+    sitemap-logpipe or `ingest`.
+    """
     from emit.run.service.heartbeat import beating
     from emit.run.service.loop import Service
 

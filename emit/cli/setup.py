@@ -33,18 +33,53 @@ def _value(metavar: str, text: str) -> Any:
 
 
 Sites = Annotated[
-    list[str] | None, _value("URL", "A site's public URL; repeatable. Default: every site found.")
+    list[str] | None,
+    _value(
+        "URL",
+        "Set up only the site with this public URL. May be repeated. By default, every site is "
+        "set up.",
+    ),
 ]
-Config = Annotated[Path, _value("FILE", "Where config.ini is kept.")]
-Data = Annotated[Path | None, _value("DIR", "DataDir.")]
-User = Annotated[str | None, _value("NAME", "The account to run as.")]
-Robots = Annotated[bool, _flag("--write-to-robots", "Switch on WriteToRobots.")]
-Ping = Annotated[bool, _flag("--ping-search-engines", "Switch on PingSearchEngines.")]
-NoCheck = Annotated[bool, _flag("--no-check", "Do not end by trying the sites.")]
-NoService = Annotated[bool, _flag("--no-service", "Add no service; print the command to run.")]
-Root = Annotated[Path | None, _value("DIR", "Write the files below DIR, and change nothing else.")]
-DryRun = Annotated[bool, _flag("--dry-run", "Show every change, and make none.")]
-Purge = Annotated[bool, _flag("--purge", "Also remove the settings, data, sitemaps and user.")]
+Config = Annotated[Path, _value("FILE", "The path of the installation's config.ini.")]
+Data = Annotated[
+    Path | None, _value("DIR", "The private folder for visit counts and reports (DataDir).")
+]
+User = Annotated[str | None, _value("NAME", "The user account that the service runs as.")]
+Robots = Annotated[
+    bool,
+    _flag(
+        "--write-to-robots",
+        "Add a Sitemap line to robots.txt, so that search engines find it (WriteToRobots).",
+    ),
+]
+Ping = Annotated[
+    bool,
+    _flag("--ping-search-engines", "Notify search engines when pages change (PingSearchEngines)."),
+]
+NoCheck = Annotated[
+    bool,
+    _flag("--no-check", "Skip the final check that visits are counted and the sitemap is served."),
+]
+NoService = Annotated[
+    bool,
+    _flag("--no-service", "Do not set up the service. Print the command for you to run instead."),
+]
+Root = Annotated[
+    Path | None,
+    _value(
+        "DIR",
+        "Write the files into this folder instead of installing them, and change nothing else.",
+    ),
+]
+DryRun = Annotated[bool, _flag("--dry-run", "Show what would be changed, and change nothing.")]
+Purge = Annotated[
+    bool,
+    _flag(
+        "--purge",
+        "Also remove the settings, the data, the sitemaps and the user account that `install` "
+        "created.",
+    ),
+]
 
 
 @install.callback(
@@ -56,11 +91,21 @@ Purge = Annotated[bool, _flag("--purge", "Also remove the settings, data, sitema
 def install_follow(
     context: Context,
     follow: Annotated[
-        list[Path] | None, _value("LOG", "Another server's log, or its folder; repeatable.")
+        list[Path] | None, _value("LOG", "The access log to read, or its folder. May be repeated.")
     ] = None,
     site: Annotated[list[str] | None, _value("URL", "The site's public URL.")] = None,
-    wwwroot: Annotated[Path | None, _value("DIR", "The folder that is served there.")] = None,
-    origin: Annotated[str | None, _value("URL", "Where to fetch pages. Default: --site.")] = None,
+    wwwroot: Annotated[
+        Path | None,
+        _value("DIR", "The folder to write the sitemaps to, usually the site's document root."),
+    ] = None,
+    origin: Annotated[
+        str | None,
+        _value(
+            "URL",
+            "The address of your web server, from which pages are fetched. By default, the same as "
+            "--site.",
+        ),
+    ] = None,
     config: Config = SYSTEM_CONFIG,
     data: Data = None,
     user: User = None,
@@ -71,7 +116,14 @@ def install_follow(
     root: Root = None,
     dry_run: DryRun = False,
 ) -> None:
-    """Set up beside a web server: Apache, nginx, or any other with --follow."""
+    """Set up automatic sitemaps for the sites on this machine.
+
+    Use `install apache` or `install nginx`. For any other web server, name its
+    access log with --follow, and give --site and --wwwroot.
+
+    If a step fails, the changes are undone. Run it with sudo, and add --dry-run
+    to see the changes first.
+    """
     if _has_subcommand(context):
         return
     if not follow:
@@ -92,9 +144,18 @@ def install_apache(
     site: Sites = None,
     config: Config = SYSTEM_CONFIG,
     data: Data = None,
-    prefix: Annotated[Path | None, _value("DIR", "Run the programs through DIR/bin.")] = None,
+    prefix: Annotated[
+        Path | None,
+        _value(
+            "DIR",
+            "Have Apache and the service start the programs from DIR/bin, a link that survives "
+            "upgrades.",
+        ),
+    ] = None,
     user: User = None,
-    apachectl: Annotated[str | None, _value("COMMAND", "Apache's, if it is not found.")] = None,
+    apachectl: Annotated[
+        str | None, _value("COMMAND", "The path of apachectl, if it is not found automatically.")
+    ] = None,
     write_to_robots: Robots = False,
     ping_search_engines: Ping = False,
     no_check: NoCheck = False,
@@ -102,7 +163,14 @@ def install_apache(
     root: Root = None,
     dry_run: DryRun = False,
 ) -> None:
-    """Write the settings, import the logs, add the log pipe and the service, and check them."""
+    """Set up automatic sitemaps for the sites that Apache serves.
+
+    It writes config.ini, imports your old logs, has Apache send its log to
+    sitemap-logpipe, starts the service, and checks that it all works.
+
+    If a step fails, the changes are undone. Run it with sudo, and add --dry-run
+    to see the changes first.
+    """
     _install("apache", locals(), command=apachectl, prefix=prefix and prefix.absolute())
 
 
@@ -114,7 +182,10 @@ def install_nginx(
     config: Config = SYSTEM_CONFIG,
     data: Data = None,
     user: User = None,
-    nginx: Annotated[str | None, _value("COMMAND", "nginx's, with any -c or -p.")] = None,
+    nginx: Annotated[
+        str | None,
+        _value("COMMAND", "The command that starts nginx, with any -c or -p option that it needs."),
+    ] = None,
     write_to_robots: Robots = False,
     ping_search_engines: Ping = False,
     no_check: NoCheck = False,
@@ -122,7 +193,14 @@ def install_nginx(
     root: Root = None,
     dry_run: DryRun = False,
 ) -> None:
-    """Write the settings, add a log and the service, import the old logs, and check them."""
+    """Set up automatic sitemaps for the sites that nginx serves.
+
+    It writes config.ini, adds an access log to nginx, imports your old logs,
+    starts the service, and checks that it all works.
+
+    If a step fails, the changes are undone. Run it with sudo, and add --dry-run
+    to see the changes first.
+    """
     _install("nginx", locals(), command=nginx)
 
 
@@ -138,7 +216,10 @@ def uninstall_follow(
     purge: Purge = False,
     dry_run: DryRun = False,
 ) -> None:
-    """Undo an installation."""
+    """Stop updating the sitemaps, and undo what `install` set up.
+
+    Your settings, data and sitemaps are kept unless you add --purge.
+    """
     if _has_subcommand(context):
         return
     if not follow:
@@ -152,7 +233,11 @@ def uninstall_follow(
 def uninstall_apache(
     config: Config = SYSTEM_CONFIG, purge: Purge = False, dry_run: DryRun = False
 ) -> None:
-    """Remove the log pipe, the service and the programs. Keeps the data."""
+    """Disconnect from Apache, and remove the service.
+
+    Programs that install-apache.py installed are removed too. Your settings,
+    data and sitemaps are kept unless you add --purge.
+    """
     _uninstall("apache", config, purge=purge, dry_run=dry_run)
 
 
@@ -162,7 +247,11 @@ def uninstall_apache(
 def uninstall_nginx(
     config: Config = SYSTEM_CONFIG, purge: Purge = False, dry_run: DryRun = False
 ) -> None:
-    """Remove our lines from nginx's configuration, our log and the service. Keeps the data."""
+    """Disconnect from nginx, and remove the service.
+
+    The configuration lines and the access log that `install nginx` added are
+    removed. Your settings, data and sitemaps are kept unless you add --purge.
+    """
     _uninstall("nginx", config, purge=purge, dry_run=dry_run)
 
 
@@ -215,7 +304,10 @@ def _changes(*, dry_run: bool, root: Path | None = None) -> "MachineChanges":
     if sys.platform != "linux":
         raise UsageError("This command is for Linux. For IIS, run install/install-iis.ps1.")
     if os.geteuid() != 0 and not root:
-        raise UsageError("The server's settings are root's. Run this with sudo.")
+        raise UsageError(
+            "This changes the web server's configuration, which only root may do. Run this with "
+            "sudo."
+        )
     if root and root.resolve() == Path("/"):
         raise UsageError("--root is for another folder than /. To install here, leave it out.")
     from emit.tools.install.changes import STOP_SIGNALS, MachineChanges
