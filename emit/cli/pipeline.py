@@ -137,7 +137,7 @@ def build(
     ] = None,
     solr_template: Annotated[
         str | None,
-        _source("URL", "The URL of each Solr page, such as /brand/{value} (SolrTemplate)."),
+        _source("URL", "The URL for each value, such as /brand/{value} (SolrTemplate)."),
     ] = None,
     links: Annotated[
         int | None,
@@ -358,7 +358,7 @@ def _dry_run(settings: Settings, now: Now, *, force: bool) -> bool:
 def report_generation(generation: "Generation", ingested: "Ingest | None" = None) -> None:
     lines = generation.lines
     if ingested is None and lines.total:
-        for line in summary.lines_summary("Lines read into the ring", lines.total, lines.discarded):
+        for line in summary.lines_summary("Log lines read so far", lines.total, lines.discarded):
             say(line)
     for result in generation.sites:
         for line in summary.site_summary(result):

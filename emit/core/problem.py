@@ -32,4 +32,4 @@ def split_message(message: str) -> tuple[str, str]:
 def stored_failure(subject: str, message: str, since: int) -> Problem:
     """Make a failure from the error message that an earlier run stored."""
     cause, remedy = split_message(message)
-    return Problem(subject, cause, remedy or "For details, run emit.", since)
+    return Problem(subject, cause, remedy or ("For details, run `traffic-sitemap emit`."), since)

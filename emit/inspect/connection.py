@@ -17,12 +17,13 @@ _ORIGIN_CHECK_SEC, _ORIGIN_CHECK_SEC_PER_SITE = 30, 3
 MAX_PAUSE_SEC = 3600
 _UNREACHABLE = "cannot be reached"
 _VANISHED = (
-    "The robots.txt of {} has vanished. Its last rules stand for now. "
-    "To drop them at once, serve an empty robots.txt."
+    "The robots.txt of {} has vanished. Its last rules still apply for now, in case that was an "
+    "accident. To drop them at once, serve an empty robots.txt."
 )
 ORIGIN_REMEDY = (
-    "Check that the server is up. If this machine reaches it at another address, name that, as in "
-    "--origin http://127.0.0.1, or trust the log alone with --origin none (Origin=none)."
+    "Check that the server is up. If this machine reaches it at another address, set Origin to "
+    "that, as in --origin http://127.0.0.1. To list pages from the log without checking them, "
+    "use --origin none (Origin=none)."
 )
 
 
@@ -62,7 +63,10 @@ def connected(job: SiteRun, *, robots_max_age_sec: int) -> Iterator["Origin | No
         return
     if 0 < catalog.origin.origin_paused_until - time.time() <= MAX_PAUSE_SEC:
         until = time.strftime("%H:%M:%S UTC", time.gmtime(catalog.origin.origin_paused_until))
-        warn(f"{site.origin} asked to be left alone until {until}. What was known stands.")
+        warn(
+            f"{site.origin} asked to be left alone until {until}, so no page is fetched before "
+            "then. Listed pages stay in the sitemap."
+        )
         yield None
         return
     from emit.inspect.origin import Origin, Unreachable  # httpx is slow to import.
@@ -89,8 +93,8 @@ def connected(job: SiteRun, *, robots_max_age_sec: int) -> Iterator["Origin | No
         except Unreachable as error:
             problem = f"{_UNREACHABLE} ({error})"
             warn(
-                f"{origin.address} {problem}. What was known stands, and nothing new is listed. "
-                + ORIGIN_REMEDY
+                f"{origin.address} {problem}. Listed pages stay in the sitemap, but no new page "
+                f"is added. {ORIGIN_REMEDY}" + ORIGIN_REMEDY
             )
         # Any other problem stands until a page has been answered.
         is_over = is_due and _UNREACHABLE in str(catalog.troubles.origin_problem)

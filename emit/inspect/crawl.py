@@ -65,8 +65,10 @@ class Crawl:
                 continue
             if not self._urls_left:
                 self._progress.warn(
-                    f"{rules.site.base_url} links to more than MaxLinkedUrls="
-                    f"{rules.site.max_linked_urls} unvisited URLs. Raise it, or run suggest."
+                    f"{rules.site.base_url} links to more than "
+                    f"MaxLinkedUrls={rules.site.max_linked_urls} unvisited URLs, so some are not "
+                    "followed. Raise that setting, or run `traffic-sitemap suggest` to find URLs "
+                    "to exclude."
                 )
                 return
             self._urls_left -= 1

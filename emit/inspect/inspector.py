@@ -204,7 +204,7 @@ class Inspector:
             elif self._files:
                 this_round.on_files(in_order, count, self._files, self._deadline)
         except OriginStopped as stop:
-            job.run.progress.warn(f"{job.site.origin} {stop}. What was known stands.")
+            job.run.progress.warn(f"{job.site.origin} {stop}. Listed pages stay in the sitemap.")
             until = int(time.time()) + min(MAX_PAUSE_SEC, stop.retry_after_sec)
             job.catalog.change(OriginState, origin_paused_until=until)
             job.catalog.note(job.now, origin_problem=str(stop))

@@ -98,8 +98,8 @@ def fetch_robots(
     if status in (0, 408, 429) or status >= 500 or (status == 200 and body is None):
         answer = f"answers {status}" if status not in (0, 200) else "gives no readable answer"
         progress.warn(
-            f"{origin.address} {answer} for robots.txt. What was known of it stands; "
-            "while nothing is, no page is fetched."
+            f"{origin.address} {answer} for robots.txt. Its last known rules apply. If it has "
+            "never been read, no page is fetched until it can be. Check the server's error log."
         )
         return ServedRobots(last, failure=answer)
     if 300 <= status < 400 or status in (401, 403):

@@ -72,15 +72,16 @@ class InspectionStats:
             )
         if 2 * self.all_ignored > self.pages:
             yield (
-                f"IgnoreSelectors leaves nothing of {self.all_ignored:,} {read}, "
-                "so their edits are missed. Name smaller parts."
+                f"IgnoreSelectors leaves nothing of {self.all_ignored:,} {read}, so their edits "
+                "are missed. Change it to match less of each page."
             )
         if self.partial:
             yield (
-                f"{self.partial:,} of the pages that were read, such as {site.url}"
-                f"{self.partial_example}, are too large or too intricate to be measured whole, so "
-                "an edit or a noindex near their end is missed. Split them; explain tells which "
-                "they are."
+                f"{self.partial:,} of the pages that were read, such as "
+                f"{site.url}{self.partial_example}, are too large or too complex to be read to "
+                "the end, so an edit or a noindex near their end is missed. If that matters, "
+                "split them into smaller pages. `traffic-sitemap explain URL` says whether a "
+                "page is affected."
             )
 
 

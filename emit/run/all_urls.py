@@ -179,8 +179,9 @@ class AllUrls(Scope):
         if has_run_out and (waiting := result.left_out[Reason.UNCONFIRMED]):
             job.run.progress.warn(
                 f"MaxInspectionSec={site.max_inspection_sec} ran out with {waiting:,} of "
-                f"{site.url}'s URLs not yet confirmed. With a DataDir the next run goes on from "
-                "there; or raise that setting or InspectionsPerSecond."
+                f"{site.url}'s URLs not yet confirmed as public. If DataDir is set, the next run "
+                "continues with them. To check more in one run, raise MaxInspectionSec or "
+                "InspectionsPerSecond."
             )
 
     def commit(self, outcome: Outcome | None) -> None:
@@ -214,7 +215,9 @@ class AllUrls(Scope):
             changes = compare(work, catalog.current_rows(work), rows.urls)
             written = bool(result.published and result.published.written)
             announce(job, rows.urls, changes, sitemap_changed=written)
-        with warning_only(job.run, f"The report on {job.site.url} misses this generation."):
+        with warning_only(
+            job.run, f"The report on {job.site.url} will not include this generation."
+        ):
             _record_history(job, result, rows.urls)
         catalog.drop(Table.REFUSED)
         catalog.drop(Table.RECENT)

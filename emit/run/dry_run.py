@@ -67,7 +67,7 @@ def stage_unlocked(run: Run, work: Workspace) -> Visits:
         visits = stage_visits(work, present_segments(run), run.progress)
         if visits.offsets.keys() <= {segment.id for segment in live_segments(run.data.ring)}:
             return visits
-    raise Failure("The ring keeps being compacted while it is read. Try again.")
+    raise Failure("The stored visits kept changing while they were read. Try again.")
 
 
 def _published_rows(job: SiteRun, folder: SitemapFolder) -> Relation:
@@ -90,8 +90,8 @@ def _lines(job: SiteRun, changes: Changes) -> Iterator[str]:
         if change == Change.ADDED:
             yield f"+ {loc}"
         elif change == Change.WITHDRAWN:
-            yield f"- {loc}  ({reason or 'no longer in the ring'})"
+            yield f"- {loc}  ({reason or 'its visits are no longer stored'})"
         elif was == becomes:
-            yield f"~ {loc}  (enters the delta)"
+            yield f"~ {loc}  (enters the delta sitemap)"
         else:
             yield f"~ {loc}  (lastmod {was or 'none'} to {becomes or 'none'})"

@@ -71,7 +71,8 @@ def _generate_site(job: SiteRun, visits: Visits, overview: Overview) -> SiteResu
     result = scope.result
     if result.published and result.problem:
         run.progress.warn(
-            f"{job.site.url} was published, but not recorded or announced. {result.problem}"
+            f"The sitemaps of {job.site.url} were published, but that was not saved in DataDir, "
+            f"and search engines were not notified. {result.problem}"
         )
     elif not result.published:
         with suppress(Failure):

@@ -25,7 +25,8 @@ def repair_catalog(job: SiteRun, *, thorough: bool = False) -> bool:
         if (is_lost or Table.INSPECTIONS in damaged) and not catalog.file(Table.INSPECTIONS):
             _recover_inspections(job)
         problems = [
-            f"{one} What it held is recovered as far as possible; check the disk." for one in found
+            f"{one} Its contents are recovered as far as possible. Check the disk for errors."
+            for one in found
         ]
         catalog.note(
             job.now, damage=[*catalog.troubles.damage, *problems] if thorough else problems

@@ -34,5 +34,5 @@ def repair_wwwroot(job: SiteRun) -> None:
         names = ", ".join(path.name for path in disturbed[:5])
         run.progress.warn(
             f"{folder.folder}: put back what was removed or replaced ({names}). "
-            "Have the deploy leave these files alone."
+            "Change your deployment so that it leaves these files alone."
         )

@@ -2,7 +2,7 @@
 # A task that is Running proves neither: the bridge keeps running when its trace has ended.
 
 function Assert-Working([hashtable] $Plan) {
-    $what = 'Check that a request reaches the ring, and that the index is served'
+    $what = 'Check that visits are counted, and that the sitemap index is served'
     if ($Previewing) { return Write-Host "What if: $what" }
     if ((Find-Task $BridgeTask).State -eq 'Disabled') {
         return Write-Warning "Nothing was checked, since the task $BridgeTask is disabled."

@@ -206,4 +206,4 @@ def test_a_generation_that_is_published_but_cannot_be_recorded_says_so(tmp_path,
 
     monkeypatch.setattr("emit.store.catalog.Catalog.save", full)
     done = Project(tmp_path).build([line("/a")], exit_code=1)
-    assert "was published, but not recorded or announced. No space left" in done.stderr
+    assert "engines were not notified. No space left" in done.stderr

@@ -53,7 +53,7 @@ def test_status_follows_the_processes_and_the_ring_while_the_emitter_is_busy(tmp
     assert (found["lines"], found["discarded"], found["last_line_at"]) == (4, {"asset": 2}, now)
     (site,) = found["sites"]
     assert (site["listed"], site["next_generation_at"] - site["generated_at"]) == (1, DAY)
-    assert "No line has arrived" in overdue["problems"][0]
+    assert "No log line has arrived" in overdue["problems"][0]
     assert "overdue" in overdue["sites"][0]["problems"][0]
 
     families = text_string_to_metric_families((tmp_path / "sitemap.prom").read_text())

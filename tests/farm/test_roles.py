@@ -143,7 +143,7 @@ def test_status_on_a_node_asks_for_no_generation(published, node):
     assert "3 URLs listed" in shown.stdout
     assert "generation" not in shown.stdout
     node.now += 3600
-    assert "Shipping is overdue" in node.command("status").stdout
+    assert "late in sending its visits" in node.command("status").stdout
 
 
 def test_a_nodes_lag_outlasts_compaction(published, store, node):
@@ -171,7 +171,7 @@ def test_doctor_checks_the_store(published, store, node):
 
 @pytest.mark.parametrize("words", ["explain /a", "emit --dry-run", "report", "suggest"])
 def test_a_node_sends_questions_to_the_merger(node, words):
-    with pytest.raises(UsageError, match="Ask the one with Merger=1"):
+    with pytest.raises(UsageError, match="on the machine with Merger=1"):
         in_process.run(node.config, *words.split())
 
 

@@ -150,7 +150,7 @@ def test_a_failing_origin_is_left_alone_and_what_was_known_stands(tmp_path, orig
 
     origin.pages, origin.fallback = {}, reply(503, html("Back soon"))
     site.generate(now=NOON + DAY)
-    assert len(origin.asked()) == 6 and "answers 503. What was known" in site.warnings[-1]
+    assert len(origin.asked()) == 6 and "answers 503. Listed pages stay" in site.warnings[-1]
     assert origin.requests[-1].at - origin.requests[-2].at >= 0.16
     assert snapshot(site.www) == before
 

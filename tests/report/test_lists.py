@@ -52,7 +52,7 @@ def test_a_report_that_cannot_be_made_still_gets_the_verdict(tmp_path, monkeypat
     site.start("/a.html")
     monkeypatch.setattr("emit.run.reporting.build_report", lambda *_: 1 / 0)
     site.generate(after=3 * DAY)
-    assert "No line has arrived for two days." in Report(site).section("verdict")
+    assert "No log line has arrived for two days." in Report(site).section("verdict")
 
 
 def test_a_visited_page_that_the_first_build_finds_gone_is_named(tmp_path):

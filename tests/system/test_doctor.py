@@ -95,7 +95,7 @@ def test_no_traffic_is_named_and_no_data_dir_is_made(new):
     new.apache.start()
     new.apache.request("/")
     traffic, generation = new.failures()
-    assert "traffic: No line has arrived yet" in traffic
+    assert "traffic: No log line has arrived yet" in traffic
     assert "GlobalLog" in traffic
     assert "There has been no generation" in generation
     assert not new.data.exists()
@@ -105,7 +105,7 @@ def test_a_wrong_host_is_named(new):
     new.visit(host="www.example.org")
     _generation, traffic = new.failures()
     assert "Correct SiteUrl" in traffic
-    assert "seen but not configured: www.example.org" in "\n".join(new.doctor())
+    assert "hosts that are not configured: www.example.org" in "\n".join(new.doctor())
 
 
 def test_permissions_are_those_of_the_configured_user(new):

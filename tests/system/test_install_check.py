@@ -42,7 +42,7 @@ def check(apache, *names, wait_sec=20, **options):
 
 def test_a_site_with_no_visits_passes_and_gains_neither_a_file_nor_a_url(apache, capsys):
     assert check(apache, "plain.test") == 0
-    assert "A test file works" in capsys.readouterr().out
+    assert "A test file was served correctly" in capsys.readouterr().out
     assert not any((apache.root / "www/plain.test").iterdir())
     assert not any(row.status for row in read_rows(apache.root / "data/ring", print))
 
@@ -59,7 +59,7 @@ def test_a_request_that_never_reaches_the_ring_fails_with_the_consumers_words(ap
     (apache.root / "bridge.log").write_text("the trace has ended.\n")
     assert check(apache, "plain.test", data="unfed", wait_sec=0.3) == 1
     said = capsys.readouterr().out
-    assert "did not reach the ring" in said and "says: the trace has ended." in said
+    assert "was not counted from the log" in said and "says: the trace has ended." in said
 
 
 def test_a_site_that_is_logged_under_another_name_is_told_that_name(apache, capsys):

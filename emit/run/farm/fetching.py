@@ -164,8 +164,8 @@ class SegmentFetcher:
         self._ledger.mark(day, batch, Mark.SETTLED)
         if self._room.evicted_bytes:
             self._run.progress.warn(
-                "Unexpired visits were retired to make room for other machines'. "
-                "Raise MaxSnapshotFileMB on the merger."
+                "Visits that had not yet expired were deleted to make room for those of other "
+                "machines. Raise MaxSnapshotFileMB on the merger."
             )
 
 

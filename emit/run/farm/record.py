@@ -118,7 +118,10 @@ def farm_problems(settings: Settings, record: FarmRecord, now: int) -> Iterator[
     if settings.merger:
         yield from node_warnings(settings, record)
     elif now - record.round_at > _max_lag_sec(settings):
-        yield "Shipping is overdue. Check the service or the cron job."
+        yield (
+            "This machine is late in sending its visits to the store. Check the service or the "
+            "cron job."
+        )
     elif not record.failures:
         for name, merger in record.merger.items():
             if merger.read_at - merger.changed_at > _max_lag_sec(settings):

@@ -17,5 +17,6 @@ def require_decisions(settings: Settings) -> None:
     """Refuse a command that needs the catalog, which only the merger keeps."""
     if only_ships(settings):
         raise UsageError(
-            "This machine only ships its visits, and decides nothing. Ask the one with Merger=1."
+            "This machine only sends its visits to the merger, which makes the sitemaps. Run "
+            "this command on the machine with Merger=1."
         )

@@ -8,7 +8,6 @@ from emit.core.problem import Problem
 from emit.core.workspace import Relation, Workspace
 from emit.decide.hold import is_over_limit
 from emit.store.catalog import Catalog
-from logpipe.reasons import Reason
 from logpipe.rules.agents import OWN_NAME
 from logpipe.settings.schema import Site
 
@@ -18,12 +17,12 @@ def hold_alerts(work: Workspace, catalog: Catalog, site: Site, urls: Relation) -
     if outage := catalog.origin.open_outage:
         cause = (
             f"The home page and the site's other main pages all fail ('{outage.trouble}'), so the "
-            "sitemap stays as it was published."
+            "sitemap is left as it was before this outage."
         )
         what = (
-            f"the site, and that it lets the user agent {OWN_NAME} in"
+            f"that the site is up, and that it does not block the user agent {OWN_NAME}"
             if site.origin
-            else "the site"
+            else ("that the site is up")
         )
         until = outage.since + site.incident_hold_sec
         yield Problem("hold", cause, _remedy(what, until), outage.since)
@@ -34,12 +33,17 @@ def hold_alerts(work: Workspace, catalog: Catalog, site: Site, urls: Relation) -
         is_over = is_over_limit(site.max_loss_percent, listed, listed - count)
         limit = f", a loss of more than MaxLossPercent={site.max_loss_percent}" if is_over else ""
         cause = (
-            f"The sitemap would fall from {listed:,} URLs to {listed - count:,}{limit}, "
-            f"so the pages left out as '{Reason.EXPIRED}' stay."
+            f"The sitemap would fall from {listed:,} URLs to {listed - count:,}{limit}, because "
+            "many pages have had no recent visit. They stay listed for now."
         )
-        yield Problem("hold", cause, _remedy("that traffic still reaches the ring", until), since)
+        yield Problem(
+            "hold", cause, _remedy("that your access log is still being read", until), since
+        )
 
 
 def _remedy(what: str, until: int) -> str:
     when = time.strftime("%Y-%m-%d %H:%M UTC", time.gmtime(until))
-    return f"Check {what}. If the change is meant, run emit --force, or wait until {when}."
+    return (
+        f"Check {what}. If the pages should really be removed, run `traffic-sitemap emit "
+        f"--force`, or wait until {when}."
+    )

@@ -25,8 +25,16 @@ def machine_problems(
     yield from log_problems(settings, overview, now)
     for folder, spare in spare_by_disk(settings, data).items():
         if spare < MIB:  # Writes stop just above the limit, so it may never be crossed.
-            cause = f"The disk of {folder} is down to DiskMinFreeMB, so nothing more is stored."
-            yield Problem("disk", cause, "Free some space, or lower the setting.", last_line_at)
+            cause = (
+                f"The disk of {folder} has no more free space than DiskMinFreeMB, so nothing more "
+                "is stored."
+            )
+            yield Problem(
+                "disk",
+                cause,
+                "Free some space, or lower DiskMinFreeMB in config.ini.",
+                last_line_at,
+            )
     if in_farm(settings):
         record = read_record(data)
         for text in farm_problems(settings, record, now):

@@ -7,7 +7,7 @@ from emit.core.problem import Problem, stored_failure
 from logpipe.datadir import DataDir
 from logpipe.presence import Heartbeat, consumer_locks, read_heartbeat
 
-_SILENT = "{} does not report on its work. It is of an older release, or it hangs. {}"
+_SILENT = "{} is running, but does not report on its work. It is stuck, or of an older release. {}"
 
 
 def process_problems(data: DataDir, last_line_at: int, now: int) -> Iterator[Problem]:
@@ -15,16 +15,32 @@ def process_problems(data: DataDir, last_line_at: int, now: int) -> Iterator[Pro
     locks = consumer_locks(data)
     consumers = list(map(read_heartbeat, locks))
     if consumers and not any(one.is_running for one in consumers):
-        remedy = f"Check the web server; if that is meant, delete {', '.join(map(str, locks))}."
+        remedy = (
+            "Start the web server if it pipes its log to sitemap-logpipe, or else the service "
+            "that follows the log. If you stopped it for good, delete "
+            f"{', '.join(map(str, locks))} to clear this alert."
+        )
         stopped_at = max(one.at or last_line_at for one in consumers)
-        yield Problem("consumer", "No consumer is running.", remedy, min(now, stopped_at))
+        yield Problem(
+            "consumer",
+            "No consumer is running, so new visits are not being counted.",
+            remedy,
+            min(now, stopped_at),
+        )
     for one in consumers:
-        silent = _SILENT.format("A consumer", "Reload the web server, or restart `follow`.")
+        silent = _SILENT.format(
+            "The consumer that reads your access log",
+            "Reload the web server, or restart the service that follows the log.",
+        )
         yield from _reported("consumer", one, silent, now)
     if (lock := data.lock("service")).exists():
         service = read_heartbeat(lock)
         if not service.is_running:
-            remedy = f"Start it; if cron has taken over, delete {lock}."
+            remedy = (
+                "The sitemaps are not updated without it. Start it again (with systemd: `sudo "
+                f"systemctl start traffic-sitemap`). If you now use cron instead, delete {lock} "
+                "to clear this alert."
+            )
             yield Problem(
                 "service", "The service has stopped.", remedy, min(now, service.at or now)
             )

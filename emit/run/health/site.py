@@ -52,7 +52,7 @@ def _sitemap_problems(work: Workspace, data: DataDir, site: Site, now: int) -> I
         return
     catalog = read_catalog(data.catalog(site.key))
     if damaged := damaged_files(work, catalog):
-        remedy = "Run emit, or wait for the service: it is set aside and rebuilt."
+        remedy = "Run `traffic-sitemap emit` to rebuild it, or wait for the service to do so."
         yield from (Problem("catalog", describe_damage(path), remedy, now) for path in damaged)
         return
     yield from _generation_problems(site, catalog, now)
@@ -72,10 +72,13 @@ def _generation_problems(site: Site, catalog: Catalog, now: int) -> Iterator[Pro
         found = stored_failure(subject, troubles.problem, troubles.since.get("problem", now))
         yield replace(found, cause=f"The last generation published nothing. {found.cause}")
     elif generated_at is None:
-        remedy = "Run emit, or start the service."
+        remedy = "Run `traffic-sitemap emit` to write the first sitemap, or start the service."
         yield Problem(subject, "There has been no generation.", remedy, now)
     elif now > (due_at := generated_at + int(2 * site.period_hours * 3600)) + _GRACE_SEC:
-        remedy = "Check the service or the cron job."
+        remedy = (
+            "The sitemaps are getting out of date. Check that the service or your cron job runs, "
+            "or update them now with `traffic-sitemap emit`."
+        )
         yield Problem(subject, "Generations are overdue.", remedy, due_at)
 
 
@@ -94,7 +97,10 @@ def _file_problems(
         return
     if catalog is None or not catalog.last.generated_at:
         return
-    remedy = "Run emit; the service does it within a minute."
+    remedy = (
+        "The service puts it back within a minute. If you do not use the service, run "
+        "`traffic-sitemap emit`."
+    )
     if not folder.has_index:
         yield Problem("files", f"{folder.index} is missing.", remedy, since)
     elif disturbed := disturbed_files(catalog, site, folder.folder):
@@ -112,7 +118,9 @@ def _stored_problems(site: Site, catalog: Catalog, now: int) -> Iterator[Problem
         yield stored_failure("upload", problem, catalog.last.generated_at or now)
     if site.origin and troubles.origin_problem:
         cause = f"The origin {troubles.origin_problem}."
-        remedy = f"What was known stands. {ORIGIN_REMEDY}"
+        remedy = (
+            f"Listed pages stay in the sitemap, but cannot be checked for changes. {ORIGIN_REMEDY}"
+        )
         yield Problem("inspection", cause, remedy, since.get("origin_problem", now))
     elif site.origin and catalog.robots.failure:
         cause = f"The origin {catalog.robots.failure} for robots.txt."

@@ -18,10 +18,10 @@ _UNREADABLE_LINES = 10
 _UNREADABLE_SEC = 600
 _SHOWN_HOSTS = 5
 _PIPE_REMEDY = (
-    "Check that the server writes to the log that is followed, or pipes its log to "
-    "sitemap-logpipe with this config.ini (in Apache, with GlobalLog). Its error log may say why "
-    "not, and running the installer again repairs either. "
-    "Or add a log: traffic-sitemap ingest LOG"
+    "Check that the web server writes to the log that you follow, or pipes its log to "
+    "sitemap-logpipe with this config.ini (in Apache, with GlobalLog). The server's error log "
+    "may say what is wrong. To repair the setup, run the installer again. To read a log by hand, "
+    "run `traffic-sitemap ingest LOG`."
 )
 
 
@@ -29,15 +29,25 @@ def log_problems(settings: Settings, overview: Overview, now: int) -> Iterator[P
     if problem := _no_requests(settings, overview, now):
         yield problem
     if (shed_at := overview.last_seen(Reason.SHED) or 0) >= now - now % DAY_SEC - DAY_SEC:
-        cause = "Lines were shed today or yesterday."
-        yield Problem("consumer", cause, "See the web server's error log.", shed_at)
+        cause = (
+            "Some log lines were dropped today or yesterday, because their visits could not be "
+            "stored."
+        )
+        yield Problem(
+            "consumer",
+            cause,
+            "Check that DataDir is writable and its disk has room. The consumer's messages, "
+            "usually in the web server's error log, give the cause.",
+            shed_at,
+        )
     # Scanners send any Host. If one is a site's real name, that site fails for lack of visits.
     if others := overview.lines().other_hosts.most_common(_SHOWN_HOSTS):
         hosts = ", ".join(f"{host} ({count:,})" for host, count in others)
         remedy = (
-            "If one is yours, correct SiteUrl, add it to Aliases, or give it a section of its own."
+            "You can ignore names that are not yours. If one is yours, correct SiteUrl in "
+            "config.ini, add the name to Aliases, or give it a section of its own."
         )
-        cause = f"Hosts seen but not configured: {hosts}."
+        cause = f"The log has requests for hosts that are not configured: {hosts}."
         yield Problem("hosts", cause, remedy, severity=Severity.WARNING)
 
 
@@ -50,9 +60,8 @@ def visit_problems(
     if overview.lacks_sizes(site):
         cause = "The log has no response sizes, so edits may be noticed later."
         remedy = (
-            "If Apache still logs version 1 of the tagged format, or IIS lacks the field "
-            "BytesSent, run the installer again. "
-            "In a format of your own, log %B or $body_bytes_sent."
+            "If you used the installer for Apache or IIS, run the installer again to add them. "
+            "If you wrote the log format yourself, add %B (Apache) or $body_bytes_sent (nginx)."
         )
         yield Problem("sizes", cause, remedy, severity=Severity.WARNING)
 
@@ -63,17 +72,21 @@ def _no_requests(settings: Settings, overview: Overview, now: int) -> Problem | 
     if line_at is None:
         if all(site.has_sources for site in settings.sites):
             return None
-        return Problem("traffic", "No line has arrived yet.", _PIPE_REMEDY, now)
+        return Problem("traffic", "No log line has arrived yet.", _PIPE_REMEDY, now)
     if line_at < now - _SILENCE_SEC:
-        return Problem("traffic", "No line has arrived for two days.", _PIPE_REMEDY, line_at)
+        return Problem("traffic", "No log line has arrived for two days.", _PIPE_REMEDY, line_at)
     read_at, unreadable_at = overview.last_understood(), overview.last_seen(Reason.UNREADABLE)
     since = min(now, read_at or now)
     is_many = overview.lines().discarded[Reason.UNREADABLE] >= _UNREADABLE_LINES
     if unreadable_at and (not read_at or (is_many and unreadable_at > read_at + _UNREADABLE_SEC)):
-        remedy = "Set LogFormat or JsonKeys. The consumer's messages quote a line."
-        return Problem("traffic", "Lines arrive, but none fits a known format.", remedy, since)
+        remedy = (
+            "Set LogFormat in config.ini to your server's log format, or JsonKeys for a JSON "
+            "log. The consumer quotes one such line in its messages, usually in the server's "
+            "error log."
+        )
+        return Problem("traffic", "Log lines arrive, but none fits a known format.", remedy, since)
     if (read_at or 0) < now - _SILENCE_SEC:
-        cause = "Lines arrive, but none is a request."
+        cause = "Log lines arrive, but none is a request."
         return Problem("traffic", cause, Reason.SERVER_MESSAGE.remedy, since)
     return None
 

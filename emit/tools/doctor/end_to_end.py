@@ -99,7 +99,10 @@ def _ring_faults(sites: Sequence[Site], data: DataDir, route: LogRoute) -> Itera
     if not waiting:
         return
     names = ", ".join(site.base_url for site in waiting.values())
-    yield f"A request for {names} did not reach the ring within {route.wait_sec:g} seconds."
+    yield (
+        f"A test request for {names} was not counted from the log within {route.wait_sec:g} "
+        "seconds."
+    )
     if other_hosts:
         logged = ", ".join(sorted(other_hosts)[:5])
         yield f"Requests were logged for {logged}. If that is the site, add it to Aliases."
@@ -146,7 +149,10 @@ def _serving_fault(site: Site, data: DataDir, say: Callable[[str], None]) -> str
             with _test_file(site.wwwroot, site.sitemap_name) as path:
                 if fault := not_served(site, origin, path):
                     return fault
-            say(f"Note: {site.base_url} has no index until pages are visited. A test file works.")
+            say(
+                f"Note: {site.base_url} gets its first sitemap after its first visits. A test "
+                "file was served correctly in its place."
+            )
             return None
         # A rule that spares the index may still hide its parts.
         for path in (folder.index, *(part.path for part in folder.parts(PartKind.PAGES)[:1])):

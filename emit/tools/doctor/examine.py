@@ -120,7 +120,9 @@ def _check_health(settings: Settings, data: DataDir, clock: Now) -> Iterator[Che
             yield ok("hosts", "no request for a host that is not configured")
         if "disk" not in subjects:
             for folder, spare in spare_by_disk(settings, data).items():
-                yield ok("disk", f"{spare // MIB:,} MB above DiskMinFreeMB at {folder}")
+                yield ok(
+                    "disk", f"{spare // MIB:,} MB free above the DiskMinFreeMB reserve at {folder}"
+                )
         if in_farm(settings) and "farm" not in subjects:
             when = relative(read_record(data).round_at, now)
             yield ok("farm", f"the last round with the store was {when}")

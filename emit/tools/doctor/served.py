@@ -26,7 +26,7 @@ from logpipe.rules.agents import OWN_NAME
 from logpipe.rules.robots import RobotsRules
 from logpipe.settings.schema import Site
 
-_NOT_ASKED = "not asked for, since no Origin answers. See the line on the origin."
+_NOT_ASKED = "not checked, since no Origin answers. See the line about the origin above."
 
 
 class _WarningCollector(Progress):
@@ -111,7 +111,9 @@ def _index(site: Site, folder: SitemapFolder, origin: Origin | None) -> Check:
     if not site.publish:
         return warning(subject, f"kept in {folder.folder}. To publish it, set PublishSitemap=1.")
     if not folder.has_index:  # The health model says why.
-        return warning(subject, f"not asked for, since {folder.folder} has no index of ours.")
+        return warning(
+            subject, f"not checked, since no sitemap index has been written to {folder.folder}."
+        )
     if origin is None:
         return warning(subject, _NOT_ASKED)
     # A rule that spares the index may still hide its parts.

@@ -192,7 +192,7 @@ class MachineChanges:
             try:
                 self._undo_steps.pop()()
             except (Failure, OSError) as error:
-                say(f"Could not undo one: {describe(error)}")
+                say(f"One change could not be undone: {describe(error)}")
         for number, handler in handlers.items():
             signal.signal(number, handler)
 

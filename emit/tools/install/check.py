@@ -23,7 +23,7 @@ _FOR_APACHE = re.compile(r" In Apache, .*?(?: - \[END\]|'Deny from all'\.)")
 def check_installation(job: Job, server: Adapter, *, is_followed: bool) -> None:
     """Unless `is_followed`, no service reads the server's log yet, so the check reads it."""
     plan, changes = job.plan, job.changes
-    what = "that a request reaches the ring, and that the index is served"
+    what = "that visits are counted, and that the sitemap index is served"
     changes.say(f"Would check {what}" if changes.dry_run else f"Check {what}")
     if changes.dry_run:
         return

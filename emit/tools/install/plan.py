@@ -196,8 +196,9 @@ def _grants(
             host.uses_suexec and host.wwwroot == site.wwwroot for host in hosts
         ):
             notes.append(
-                f"{site.base_url} cannot be published: write access to {folder} would upset "
-                "suEXEC or SSH. Install with --user naming its owner, or set PublishSitemap=0."
+                f"{site.base_url} cannot be published: suEXEC or SSH would stop working if "
+                f"another user could write to {folder}. Install with --user naming the folder's "
+                "owner, or set PublishSitemap=0."
             )
             continue
         wanted = dict.fromkeys(folder.parents, ENTER) | wanted | {folder: READ | WRITE | ENTER}

@@ -61,7 +61,7 @@ def uninstall(kind: type[Adapter], config: Path, changes: MachineChanges, *, pur
     else:
         if changes.is_real:
             changes.write(receipt_file(config), replace(receipt, is_removed=True).text())
-        changes.say("The settings, the data, its user and the sitemaps are kept.")
+        changes.say("The settings, the data, the sitemaps and the user account are kept.")
     if receipt.prefix:
         _remove_programs(Path(receipt.prefix), changes)
 

@@ -26,14 +26,15 @@ def _span(seconds: int) -> str:
 
 def for_people(status: Status) -> Iterator[str]:
     now = status.at
-    yield f"Consumers running: {status.consumers}; last line: {relative(status.last_line_at, now)}"
+    last_line = relative(status.last_line_at, now)
+    yield f"Consumers running: {status.consumers}; last log line: {last_line}"
     yield f"Service: {'running' if status.service_running else 'not running'}"
     yield (
-        f"Ring: {status.ring_bytes / MIB:,.1f} of {status.ring_cap_bytes / MIB:,g} MB, from "
-        f"{counted(status.lines, 'line')}"
+        f"Stored visits: {status.ring_bytes / MIB:,.1f} of {status.ring_cap_bytes / MIB:,g} MB, "
+        f"from {counted(status.lines, 'log line')}"
     )
     yield from by_reason("Lines discarded", Counter(status.discarded))
-    yield f"Disk: {status.disk_spare_bytes // MIB:,} MB above DiskMinFreeMB"
+    yield (f"Disk: {status.disk_spare_bytes // MIB:,} MB free above the DiskMinFreeMB reserve")
     if status.farm:
         yield from _farm_lines(status.farm, now)
     for site in status.sites:
@@ -47,7 +48,10 @@ def for_people(status: Status) -> Iterator[str]:
             else "now"
         )
         yield f"  Last generation: {relative(site.generated_at, now)}; next due: {due}"
-        yield f"  To inspect: {site.inspection_backlog:,}; to notify: {site.notifications_queued:,}"
+        yield (
+            f"Pages to inspect: {site.inspection_backlog:,}; to notify: "
+            f"{site.notifications_queued:,}"
+        )
         if site.never_inspected:
             yield f"  First inspection: {_progress(site)}"
     yield from [f"Problem: {line}" for line in alert_lines(status)] or ["All is well."]

@@ -100,8 +100,9 @@ class Nginx(Adapter):
             choose_imports(control, blocks, DataDir(plan.data)) if owes_import else ({}, [])
         )
         self.notes += notes + [
-            f"In {site.key}, {place} goes by the visitor's address. If this machine may see "
-            "pages there that the public may not, add their paths to disallow.txt."
+            f"In {site.key}, {place} allows or denies visitors by their IP address. If this "
+            "machine may see pages there that the public may not, add their paths to "
+            "disallow.txt."
             for site, own in blocks.items()
             for block in own
             for place in block.restricted()[1]
