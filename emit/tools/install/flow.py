@@ -7,6 +7,7 @@ from functools import partial
 from pathlib import Path
 
 from emit.publish.site import sitemap_folder
+from emit.run.farm.roles import in_farm
 from emit.tools.install import access
 from emit.tools.install.adapter import Adapter, Job
 from emit.tools.install.changes import MachineChanges
@@ -18,6 +19,7 @@ from emit.tools.install.request import Request
 from emit.tools.install.service import add_service
 from logpipe.datadir import DataDir
 from logpipe.errors import Failure
+from logpipe.ring.segments import list_segments
 
 # Limits the first inspection. The service inspects the remaining pages later.
 _FIRST_INSPECTION_SEC = 30
@@ -104,6 +106,11 @@ def _prepare_account(plan: Plan, changes: MachineChanges) -> None:
 
 def _first_sitemaps(job: Job) -> None:
     data, sites = DataDir(job.plan.data), job.plan.settings.sites
+    has_other_urls = in_farm(job.plan.settings) or any(site.has_sources for site in sites)
+    if job.changes.is_real and not has_other_urls and not list_segments(data.ring):
+        # `emit` would report an error, though nothing is wrong.
+        job.changes.say("No old visits were imported. The first sitemap follows the first visits.")
+        return
     fresh = [s for s in sites if job.changes.is_real and not sitemap_folder(data, s).has_index]
     job.changes.do(
         "write the first sitemaps",
