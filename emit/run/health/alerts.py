@@ -24,10 +24,18 @@ def find_alerts(
     problems = [one for one in machine_problems(settings, data, overview, now) if one.site in urls]
     for site in sites:
         problems += site_problems(work, data, overview, now, site)
-    # The consumer, the service and this check may all meet the same broken file.
-    alerts: dict[str, list[Problem]] = {}
-    for problem in filter(lambda one: one.severity is Severity.FAILURE, problems):
-        same = alerts.setdefault(problem.text, [])
-        if all(one.site not in (None, problem.site) for one in same):
-            same.append(problem)
-    return [alert for same in alerts.values() for alert in same]
+    repeats = RepeatFilter()
+    return [one for one in problems if one.severity is Severity.FAILURE and repeats.is_new(one)]
+
+
+class RepeatFilter:
+    """Lets each alert through once, since several checks may meet the same broken file."""
+
+    def __init__(self) -> None:
+        self._seen: set[tuple[str, str | None]] = set()
+
+    def is_new(self, alert: Problem) -> bool:
+        """A site's alert is also a repeat if the whole machine has one with the same text."""
+        is_new = self._seen.isdisjoint({(alert.text, None), (alert.text, alert.site)})
+        self._seen.add((alert.text, alert.site))
+        return is_new

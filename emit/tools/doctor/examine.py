@@ -1,7 +1,9 @@
 """Runs `doctor`: all that the health model finds, and the probes that only `doctor` makes."""
 
 from collections.abc import Callable, Iterator
+from dataclasses import replace
 
+from emit.core.problem import Problem, Severity
 from emit.core.workspace import Workspace, side_workspace
 from emit.job import Now
 from emit.publish.remote.folder import RemoteError, open_remote
@@ -9,6 +11,7 @@ from emit.report.summary import counted
 from emit.run.farm.record import read_record
 from emit.run.farm.roles import in_farm, only_ships
 from emit.run.farm.store import Damaged, Store
+from emit.run.health.alerts import RepeatFilter
 from emit.run.health.machine import machine_problems, spare_by_disk
 from emit.run.health.permissions import Acting, acting_as, permission_problems
 from emit.run.health.settings import check_sites
@@ -27,19 +30,19 @@ from logpipe.settings.schema import Settings, Site
 from logpipe.settings.sources import Options
 
 _SAMPLE_URLS = 1000
-_MAY_REPEAT = ("settings", "consumer", "service", "DataDir", "wwwroot", "upload")
 
 
 def examine(options: Options, clock: Now, show: Callable[[Check], None]) -> None:
     """Make every check, and pass each result to `show` as soon as it is known."""
+    repeats = RepeatFilter()
 
-    failed: set[str] = set()  # The consumer, the service and a check may meet the same error.
-
-    def run(subject: str, checks: Iterator[Check]) -> None:
+    def run(subject: str, checks: Iterator[Check], site: Site | None = None) -> None:
         for check in _error_as_failure(subject, checks):
-            if check.text not in failed or check.subject.split()[-1] not in _MAY_REPEAT:
-                show(check)
-            failed.add(check.text)
+            if isinstance(check, Problem) and check.severity is Severity.FAILURE:
+                alert = replace(check, site=site.base_url) if site else check
+                if not repeats.is_new(alert):
+                    continue
+            show(check)
 
     try:
         settings = load_settings(options)
@@ -50,8 +53,8 @@ def examine(options: Options, clock: Now, show: Callable[[Check], None]) -> None
             run("status", _check_health(settings, data, clock))
             run("store", _check_store(settings, data))
             for site in settings.sites:
-                run(f"{site.key} upload", _check_upload(data, site))
-                run(site.key, _check_served(settings, data, site))
+                run(f"{site.key} upload", _check_upload(data, site), site)
+                run(site.key, _check_served(settings, data, site), site)
     except (Failure, OSError) as error:
         show(failure("settings", describe(error)))
 
