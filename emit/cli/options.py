@@ -59,8 +59,8 @@ NowOption = Annotated[
         "--now",
         metavar="TIME|latest",
         help=(
-            "Act as if it were this time, such as 2025-03-10T12:00:00Z. For an old log, write latest "
-            "to use the time of its last visit."
+            "Act as if it were this time, such as 2025-03-10T12:00:00Z. For an old log, write "
+            "latest to use the time of its last visit."
         ),
     ),
 ]

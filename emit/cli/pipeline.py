@@ -119,7 +119,7 @@ def build(
         str | None,
         _source(
             "FILE",
-            "Also list the URLs in this file, one on each line (UrlList). Write - for standard input.",
+            "Also list the URLs in this file, one on each line (UrlList). Write - for stdin.",
         ),
     ] = None,
     sitemap: Annotated[
