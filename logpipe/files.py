@@ -112,8 +112,8 @@ class Busy(Failure):
 
 
 def open_lock(path: Path) -> IO[bytes]:
-    """Closed to others, since whoever can open it can hold it."""
-    return open(path, "r+b", 0, opener=lambda name, flags: os.open(name, flags | os.O_CREAT, 0o600))
+    """Open it without emptying it. Others may not, since whoever can open it can hold it."""
+    return open(path, "wb", 0, opener=lambda name, flags: os.open(name, flags & ~os.O_TRUNC, 0o600))
 
 
 @contextmanager

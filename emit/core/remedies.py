@@ -228,7 +228,7 @@ REMEDIES: dict[str, Remedy] = {
         "linked to, set LinkDepth=3 in config.ini.",
     ),
     Finding.MOVED: Remedy(
-        "Its content is now at {target}, but visitors still come here and see an error.",
+        "The page is now at {target}, but visitors still ask for the old URL and see an error.",
         "Redirect it. For the lines to paste, run traffic-sitemap suggest --redirects apache, "
         "or the same with nginx or iis.",
     ),

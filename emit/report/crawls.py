@@ -1,4 +1,4 @@
-"""Measures each crawler's coverage, delays and waste. docs/fix/crawls.md defines them."""
+"""Measures each crawler's coverage, delays and waste. docs/internals/monitoring.md defines them."""
 
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass, field

@@ -85,7 +85,10 @@ def why_empty(result: "SiteResult", lines: "Lines", first_unreadable: str | None
     if result.site.has_sources and result.left_out:
         return _most_left_out(result)
     if not lines.total:
-        return "The ring is empty. Ingest a log, or check that the log pipe uses this DataDir."
+        return (
+            "No visit has been counted yet. Read a log with traffic-sitemap ingest LOG, or check "
+            "that the consumer uses this DataDir."
+        )
     if result.newest_visit_at is None or not result.left_out:
         return why_no_visits(lines, first_unreadable) or "No request for this site was logged."
     age_sec = result.now - result.newest_visit_at

@@ -83,7 +83,7 @@ def url_sheet(rows: Relation, size: int, lists: Sequence[Listing]) -> Sheet:
 
 def page_lists(site: Site, now: int) -> Iterator[Listing]:
     pages = partial(Listing, group=Group.PAGES, shows=OF_PAGES)
-    explain = "For all that is known of one, run traffic-sitemap explain URL."
+    explain = "To learn more about a URL, run traffic-sitemap explain URL."
     shows = (*OF_OTHERS, "priority", "lastmod")
     yield pages("all", "All URLs", "true", explain, shows=shows, in_csv="any row")
     yield pages("listed", "Listed pages", LISTED, explain, in_csv="listed is true")

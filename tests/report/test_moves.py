@@ -47,7 +47,7 @@ def test_only_content_shows_where_a_page_went(tmp_path):
         assert "Moved pages that need a redirect 2 pages" in Report(site).section("todo")
         assert not {"/rye", "/oats"} & set(Report(site).urls("lost"))
         assert "#   /rye is now at /grain/rye\n" in site.run("suggest").stdout
-        assert "Its content is now at /grain/rye" in site.run("explain", "/rye").stdout
+        assert "The page is now at /grain/rye" in site.run("explain", "/rye").stdout
 
         origin.pages["/rye"] = redirect("/grain/rye")
         site.visit("/rye", status=301)
