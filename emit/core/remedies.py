@@ -18,6 +18,8 @@ class Finding(StrEnum):
     MISSING_FILE = "missing file"
     NOT_THERE = "not there"
     KNOWN_REDIRECT = "redirect to a known URL"
+    BROKEN_REDIRECT = "redirect to a missing page"
+    UNSEEN_VARIANT = "never seen with these parameters"
 
 
 class Remedy(NamedTuple):
@@ -28,7 +30,10 @@ class Remedy(NamedTuple):
 _ANY_URL, _ANY_TARGET = "/its/path", "another URL"
 _LINE = "add this line to disallow.txt: Allow: {url}$"
 _ALLOW = f"Nothing to do, unless it is a public page. If so, {_LINE}"
-_ALLOW_ANEW = f"Nothing to do, unless it is a public page. If so, visit it again after you {_LINE}"
+_ALLOW_ANEW = (
+    "Nothing to do, unless it is a public page. If so, it needs a new visit and this line in "
+    "disallow.txt: Allow: {url}$"
+)
 _LINK_OR_ALLOW = "Nothing to do if it is private. If it is public, link to {} from a page, or "
 _NAME_IT = (
     "Nothing to do, unless that parameter chooses a public page. "
@@ -148,7 +153,7 @@ REMEDIES: dict[str, Remedy] = {
     ),
     Reason.REDIRECT: Remedy(
         "It redirects to another address, and only that address belongs in a sitemap.",
-        "Nothing to do. A log does not record where a redirect leads, so open it to see that.",
+        "Nothing to do. To see where it leads, open it in a browser.",
     ),
     Reason.INSIDE: Remedy(
         "Only visitors from your own network have opened it, so it may be closed to the public.",
@@ -233,7 +238,7 @@ REMEDIES: dict[str, Remedy] = {
         "or the same with nginx or iis.",
     ),
     Finding.NEVER_THERE: Remedy(
-        "People or search engines ask for it, but it has never been a page.",
+        "People or search engines ask for it, but the log shows only errors for it.",
         "Correct the link that leads to it, or redirect it to the page that was meant.",
     ),
     Finding.MISSING_FILE: Remedy(
@@ -245,6 +250,15 @@ REMEDIES: dict[str, Remedy] = {
     ),
     Finding.KNOWN_REDIRECT: Remedy(
         "It redirects to {target}, and only that address belongs in a sitemap."
+    ),
+    Finding.BROKEN_REDIRECT: Remedy(
+        "It redirects to {target}, which is gone, so its visitors see an error.",
+        "Point the redirect at a page that exists.",
+    ),
+    Finding.UNSEEN_VARIANT: Remedy(
+        "No visit with these parameters was counted. Unless they choose another page, it would "
+        "count as {target}.",
+        "Nothing to do, unless it is a page of its own. If so, open it once while logged out.",
     ),
 }
 _UNKNOWN = Remedy("A later release of traffic-sitemap left it out.", "Run traffic-sitemap emit.")

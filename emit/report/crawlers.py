@@ -1,5 +1,6 @@
 """Declares the report's lists for each crawler, from the figures of the `crawls` command."""
 
+import time
 from collections.abc import Iterator, Sequence
 from functools import partial
 from typing import NamedTuple
@@ -22,6 +23,7 @@ from emit.report.urls import OF_PAGES
 from logpipe.settings.schema import Settings
 
 _MAX_CRAWLERS = 60  # Each is a bit of one integer.
+_MIN_PAGES_FOR_WASTE = 10_000  # Engines crawl a smaller site whole, whatever else they try.
 _WASTED = (
     Field("url", "URL", Kind.URL),
     Field("crawler", "Crawler", Kind.TEXT, "regexp_replace(crawler, '^\\W+', '')"),
@@ -75,14 +77,15 @@ def crawler_lists(crawls: Crawls, crawlers: Sequence[Crawler]) -> Iterator[Listi
     """Yield lists for the sheet of URLs."""
     caveat = "Crawls that an earlier release stored have no name." if crawls.unnamed else ""
     pages = partial(Listing, group=Group.CRAWLERS, shows=OF_PAGES, noun="page", caveat=caveat)
+    since = time.strftime("%Y-%m-%d", time.gmtime(max(0, crawls.since)))
     for one in crawlers:
         title, has_fetched = one.figures.title, f"coalesce(fetched, 0) & {one.bit} > 0"
         yield pages(
             f"uncrawled-{one.id}",
             f"Not crawled by {title}",
             f"{LISTED} AND NOT {has_fetched}",
-            f"{title} has not fetched these pages, so it cannot show them. "
-            "Submit the sitemap to it, and link to them from pages that it does fetch.",
+            f"The log shows no visit by {title} to these pages since {since}. If that search "
+            "engine matters to you, submit the sitemap to it, and link to them from other pages.",
             is_task=one.is_main,
             in_csv=f"listed is true and crawled_by lacks {one.id}",
         )
@@ -96,7 +99,8 @@ def crawler_lists(crawls: Crawls, crawlers: Sequence[Crawler]) -> Iterator[Listi
         yield pages(
             f"waiting-{one.id}",
             f"Changed since {title} last came",
-            f"coalesce(waiting, 0) & {one.bit} > 0",
+            # A page's first date is no news, so it must have entered the delta sitemap.
+            f"coalesce(waiting, 0) & {one.bit} > 0 AND changed_at IS NOT NULL",
             "These pages are new or were edited, and it has not fetched them since. That can take "
             "days. For an urgent one, ask for a crawl in the search engine's webmaster tools.",
             # If it never came, the list of pages not crawled says so already.
@@ -115,7 +119,7 @@ def wasted_sheet(crawls: Crawls, crawlers: Sequence[Crawler]) -> Sheet:
             "a large site. Correct the links that lead there, or disallow them in robots.txt.",
             group=Group.CRAWLERS,
             shows=[field.name for field in _WASTED if field.name != "crawler"],
-            is_task=one.is_main,
+            is_task=one.is_main and crawls.listed >= _MIN_PAGES_FOR_WASTE,
             in_csv=f"crawler is {one.figures.name}",
         )
         for one in wasteful

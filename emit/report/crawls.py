@@ -168,17 +168,13 @@ def _by_url(work: Workspace, crawls: Relation, urls: Relation) -> Relation:
 
 
 def _changes(work: Workspace, urls: Relation, since: int) -> Relation:
-    """Return the listed pages that are new or edited since `since`. Older crawls have expired.
-
-    A page's first date is no news: only one that has entered the delta counts.
-    """
+    """Return the listed pages that are new or edited since `since`. Older crawls have expired."""
     return work.on_disk(
         "changed_pages",
         [
             f"""SELECT url, found_at >= coalesce(lastmod, 0) AS is_new,
                 greatest(found_at, lastmod) AS changed_at
-            FROM (SELECT url, lastmod, coalesce(found_at, 0) AS found_at FROM {urls}
-                WHERE {LISTED} AND changed_at IS NOT NULL)
+            FROM (SELECT url, lastmod, coalesce(found_at, 0) AS found_at FROM {urls} WHERE {LISTED})
             WHERE greatest(found_at, lastmod) >= {max(1, since)}"""
         ],
     )

@@ -5,8 +5,8 @@ from emit.core.facts import SiteFacts
 from emit.core.remedies import Finding
 from emit.core.sql import PATH, one_of
 from emit.core.workspace import Relation, Workspace
-from emit.decide.ids import MAY_BE_RANDOM
 from emit.decide.missing import MANGLED, outside_scans
+from emit.decide.proof import UNPROVEN
 from emit.report.moves import IS_ASKED_IN_VAIN, find_moves
 from emit.store.catalog import Catalog
 from emit.store.inspections import read_inspections
@@ -40,10 +40,9 @@ def with_findings(work: Workspace, catalog: Catalog, urls: Relation, rows: str) 
     """
     targets = _find_targets(work, catalog, urls, rows)
     is_gone = f"reason = '{Reason.GONE}'"
-    return f"""SELECT * EXCLUDE (target), coalesce(target, page) AS leads_to, CASE
+    return f"""SELECT * EXCLUDE (target, how), coalesce(target, page) AS leads_to, CASE
             WHEN {LISTED} THEN NULL
-            WHEN target IS NOT NULL
-                THEN if({is_gone}, '{Finding.MOVED}', '{Finding.KNOWN_REDIRECT}')
+            WHEN target IS NOT NULL THEN how
             WHEN {_is_missing_file(catalog.get(SiteFacts))} THEN '{Finding.MISSING_FILE}'
             WHEN {is_gone} AND {_WAS_A_PAGE} THEN reason
             WHEN in_404 THEN '{Finding.NEVER_THERE}'
@@ -54,20 +53,21 @@ def with_findings(work: Workspace, catalog: Catalog, urls: Relation, rows: str) 
 
 
 def _find_targets(work: Workspace, catalog: Catalog, urls: Relation, rows: str) -> str:
-    """Query (url, target) for the pages that have moved, and for redirects that were fetched."""
+    """Query (url, target, how) for moved pages and fetched redirects. `how` is a Finding."""
     is_redirect = f"reason = '{Reason.REDIRECT}'"
     if not work.value(f"SELECT count(*) FROM ({rows}) WHERE {is_redirect} OR {IS_ASKED_IN_VAIN}"):
-        return "SELECT NULL::VARCHAR AS url, NULL::VARCHAR AS target"
+        return "SELECT NULL::VARCHAR AS url, NULL::VARCHAR AS target, NULL::VARCHAR AS how"
     inspected = read_inspections(work, catalog)
-    # A redirect may carry a secret, so of an unlisted target only a plain path is shown.
-    redirects = f"""SELECT source AS url, CASE
-            WHEN url IN (SELECT url FROM {urls} WHERE {LISTED}) THEN url
-            WHEN NOT {MAY_BE_RANDOM} THEN {PATH} END AS target
+    # A redirect may carry a secret, so its target is named only if the report shows that anyway.
+    redirects = f"""SELECT source AS url, url AS target,
+            if(reason = '{Reason.GONE}', '{Finding.BROKEN_REDIRECT}', '{Finding.KNOWN_REDIRECT}')
+                AS how
         FROM (
             SELECT url AS source, location AS url FROM {inspected}
-            SEMI JOIN (FROM {urls} WHERE {is_redirect}) USING (url) WHERE location IS NOT NULL)"""
-    moves = find_moves(work, urls, inspected)
-    return f"FROM {work.table('targets', f'{redirects} UNION ALL FROM {moves}')}"
+            SEMI JOIN (FROM {urls} WHERE {is_redirect}) USING (url)
+        ) JOIN {urls} USING (url) WHERE NOT {UNPROVEN}"""
+    moves = f"SELECT *, '{Finding.MOVED}' FROM {find_moves(work, urls, inspected)}"
+    return f"FROM {work.table('targets', f'{redirects} UNION ALL {moves}')}"
 
 
 def _is_missing_file(facts: SiteFacts) -> str:

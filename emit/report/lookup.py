@@ -33,7 +33,8 @@ def lookup_data(work: Workspace, report: Report) -> dict[str, Any]:
         "remedies": {key: template(key) for key in REMEDIES},
         "removedNames": REMOVED_NAMES.expression,
         "fileExtensions": sorted(ASSET_EXTENSIONS),
-        "builtIn": _built_in_folders(),
+        "firstWords": _built_in_words("/{}/any"),
+        "lastWords": _built_in_words("/any/{}/"),
         "isRefused": bool(report.catalog.file(Table.REFUSED)),
         "knowsAll": knows_all,
         "checksums": _checksums(work, report) if knows_all and not everything.is_whole else {},
@@ -41,9 +42,9 @@ def lookup_data(work: Workspace, report: Report) -> dict[str, Any]:
 
 
 @cache
-def _built_in_folders() -> dict[str, str]:
-    """Return the top folders whose every URL a built-in rule leaves out, each with the reason."""
-    found = ((word, excluded_by_path(f"/{word}/any")) for word in sorted(ALL_WORDS))
+def _built_in_words(path: str) -> dict[str, str]:
+    """Return the words that get such a path left out by a built-in rule, each with the reason."""
+    found = ((word, excluded_by_path(path.format(word))) for word in sorted(ALL_WORDS))
     return {word: exclusion[0] for word, exclusion in found if exclusion}
 
 

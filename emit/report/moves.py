@@ -25,8 +25,8 @@ def find_moves(work: Workspace, urls: Relation, inspected: Relation) -> Relation
     same_page = f"""SELECT old.url, min(new.url) AS by_page
         FROM {old} AS old JOIN {inspected} AS new USING (signature)
         WHERE {is_listed} GROUP BY old.url HAVING count(*) = 1"""
-    # A long text may be one that a template puts on many pages. So without the rest of the page,
-    # it counts only if no third page has it, and the new page came after the old.
+    # Pages may differ in nothing but their titles. So under another title, the same text counts
+    # only if no third page has it, and the new page came after the old.
     same_text = f"""SELECT old.url, min(new.url) AS by_text
         FROM {old} AS old JOIN {inspected} AS new USING (body_key)
         WHERE new.url <> old.url AND coalesce(duplicate_of, canonical, new.url) = new.url

@@ -52,7 +52,7 @@ class PageRecord(NamedTuple):
     # Its content and its dates: inspect/lastmod.py.
     signature: str | None = None  # how the page was measured, then its hash
     fingerprint: str | None = None
-    body_key: str | None = None  # a hash of its longest text, to find the page if it moves
+    body_key: str | None = None  # a hash of its text without its name, to find the page if it moves
     layout: int | None = None  # the slot of its main text
     epoch: int | None = None  # of the site model, when the page was measured
     unsteady_fetches: int = 0  # how many more fetches will ignore its unsteady features

@@ -10,15 +10,16 @@ from enum import StrEnum
 from typing import NamedTuple
 from urllib.parse import quote
 
-from emit.core.columns import LISTED
-from emit.core.sql import PATH
+from emit.core.sql import PATH, one_of
 from emit.core.workspace import Relation, Workspace
 from emit.publish.formats.xml import escaped
 from emit.report.moves import find_moves
+from logpipe.rules.content import SCRIPT_EXTENSIONS
 
 # The server tries each rule on every request.
 MAX_REDIRECTS = 1000
 _MAX_PATTERN_CHARS = 3000  # nginx refuses a longer word than 4,096 bytes.
+_EXTENSION = r"lower(regexp_extract(url, '\.(\w+)$', 1))"
 _PIECE = re.compile("%[0-9A-Fa-f]{2}|[^A-Za-z0-9_/=-]")
 
 
@@ -32,13 +33,14 @@ class Move(NamedTuple):
     old: str
     new: str
     requests: int  # that have failed lately
-    is_script: bool  # other pages have its path with a query
+    is_script: bool  # with a query, its path may be another page
 
 
 def moved_pages(work: Workspace, urls: Relation, inspected: Relation) -> list[Move]:
     """Return the moves, the most requested first."""
-    scripts = f"SELECT {PATH} FROM {urls} WHERE {LISTED} AND contains(url, '?')"
-    rows = work.rows(f"""SELECT url, moved_to, failures, url IN ({scripts})
+    with_query = f"SELECT {PATH} FROM {urls} WHERE contains(url, '?')"
+    is_script = f"url IN ({with_query}) OR {one_of(_EXTENSION, SCRIPT_EXTENSIONS)}"
+    rows = work.rows(f"""SELECT url, moved_to, failures, {is_script}
         FROM {find_moves(work, urls, inspected)} JOIN {urls} USING (url) ORDER BY 3 DESC, 1""")
     return list(map(Move._make, rows))
 

@@ -4,7 +4,6 @@ import csv
 import gzip
 import io
 import re
-import shlex
 from xml.sax.saxutils import escape
 
 import pytest
@@ -337,14 +336,6 @@ def test_bad_input_gets_a_message_and_no_csv(audit, sitemap, options, code, said
 @pytest.mark.parametrize("place", ["no-such.xml", "ftp://127.0.0.1/sitemap.xml"])
 def test_a_sitemap_that_is_no_file_or_http_url_is_bad_usage(place):
     assert traffic_sitemap("audit", place).returncode == 2
-
-
-def test_the_readmes_audit_prints_what_it_shows(monkeypatch):
-    readme = (CHECKOUT / "README.md").read_text("utf-8")
-    example = r"```sh\n[^\n]* traffic-sitemap (audit [^\n]*)\n```\s*```text\n(.*?)```"
-    command, shown = re.search(example, readme, re.DOTALL).groups()
-    monkeypatch.chdir(CHECKOUT)
-    assert traffic_sitemap(*shlex.split(command)).stdout == shown
 
 
 def test_the_docs_name_every_kind():

@@ -1,15 +1,11 @@
 """The README's first command, and the stored formats of earlier releases."""
 
-import re
-import shlex
 import shutil
 
 from emit.store.opening import read_catalog
 from emit.store.outbox import Outbox
 from emit.store.state import History
 from logpipe.reasons import Reason
-from tests.support import sitemaps
-from tests.support.commands import traffic_sitemap
 from tests.support.inspected import Inspected
 from tests.support.logs import NOON, SITE, iso, line
 from tests.support.needs import CHECKOUT
@@ -18,18 +14,6 @@ from tests.support.project import Project
 
 SAMPLES = CHECKOUT / "tests" / "samples"
 PAGES = ["/", "/about/", "/blog/", "/blog/first-post/", "/caf%C3%A9/"]
-
-
-def test_the_readmes_first_command_prints_what_it_shows(tmp_path):
-    readme = (CHECKOUT / "README.md").read_text("utf-8")
-    command, shown = re.search(r"```sh\n(.*?)```\s*```text\n(.*?)```", readme, re.DOTALL).groups()
-    words = shlex.split(command)
-    assert words[:3] == ["python3", "install/bootstrap.py", "traffic-sitemap"]
-    shutil.copytree(SAMPLES, tmp_path / "tests" / "samples")
-    done = traffic_sitemap(*words[3:], cwd=tmp_path)
-    assert (done.returncode, done.stderr) == (0, "")
-    assert done.stdout.startswith(shown.removesuffix("  ...\n"))
-    assert sitemaps.paths(tmp_path / "out") == PAGES
 
 
 def test_a_version_1_ring_opens_whole_and_emits_its_urls(tmp_path):

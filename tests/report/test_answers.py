@@ -26,7 +26,9 @@ def report(tmp_path_factory):
         "/": article("home", links(*POSTS, "/only-linked", "/also-only-linked")),
         "/dated": article("dated", head=DATED),
         "/old": redirect("/blog/aa"),
-        "/secret-hop": redirect(f"/share/{UUID}?key=1"),
+        "/dead-end": redirect("/lost"),
+        "/secret-hop": redirect(f"/share/{UUID}"),
+        "/mine": redirect("/u/jane@example.com/"),
     }
     with Origin(pages) as origin:
         folder = tmp_path_factory.mktemp("site")
@@ -77,19 +79,24 @@ def test_the_first_screen_agrees_with_itself(browser, report, viewport):
 def test_any_url_gets_a_true_answer(browser, report, viewport):
     with opened(browser, report.page, viewport=viewport) as page:
         assert answer(page, f"{SITE}/blog/aa?utm_source=x#top").startswith("Listed: /blog/aa It is")
-        assert answer(page, "/only-linked") == f"Not listed: /only-linked {remedy('never seen')}"
+        assert answer(page, "/only-linked").startswith(
+            f"Not listed: /only-linked {remedy('never seen')}"
+        )
+        assert "it would count as /blog/aa." in answer(page, "/blog/aa?sort=up")
+        assert answer(page, "/blog/aa/feed/").endswith(remedy(Reason.FEED, "/blog/aa/feed/"))
         assert answer(page, "/wp-admin/").endswith(remedy(Reason.ADMIN, "/wp-admin/"))
         assert answer(page, "/logo.png").endswith(remedy(Reason.ASSET, "/logo.png"))
         assert answer(page, "/lost").endswith(remedy(Reason.GONE))
         assert answer(page, "/.env").endswith("on every site. Nothing to do.")
         assert "It redirects to /blog/aa," in answer(page, "/old")
-        assert answer(page, f"/share/{UUID}").endswith(f"Allow: /share/{UUID}$")
-        assert UUID not in report.text
+        assert "It redirects to /lost, which is gone" in answer(page, "/dead-end")
+        assert "one of the URLs like /share/{random}" in answer(page, f"/share/{UUID}")
+        assert UUID not in report.text and "jane@" not in report.text
         for text in ("/?p=123", f"{SITE}/blog/a", "/BLOG/AA", "blog/a", "/blog%2Faa"):
             assert answer(page, text).startswith("Not listed")
             assert page.locator("tbody .badge.good").count() == 0
             assert page.locator("tbody .similar").count() == len(column(page)) > 0
-        for text in ("https://example.org/blog/aa", "example.org/"):
+        for text in ("https://example.org/blog/aa", "example.com/blog/aa"):
             assert answer(page, text) == f"Not listed: {text} {remedy(Reason.OTHER_HOST)}"
             assert column(page) == []
         assert fits(page, viewport)

@@ -112,7 +112,6 @@ def test_a_pasted_url_is_found_however_it_is_spelt_and_the_host_matches_nothing(
             f"http://{HOST}/blog/02",
             f"{HOST}/blog/02",
             "/blog/02?utm_source=x#part",
-            f"{HOST.removeprefix('www.')}/blog/02",
             f"{SITE}/blog/02/",
             "/blog/02/index.html",
         ):

@@ -16,7 +16,7 @@ from tests.support.nginx import Nginx
 from tests.support.origin import Origin, redirect
 from tests.support.report import Report
 
-TERMS = f"<p>{prose('terms', 60)}</p>"
+TERMS, SHIPPING = (f"<p>{prose(name, 60)}</p>" for name in ("terms", "shipping"))
 
 
 def moves(site) -> dict[str, str]:
@@ -26,6 +26,7 @@ def moves(site) -> dict[str, str]:
 def test_only_content_shows_where_a_page_went(tmp_path):
     pages = {url: article(url) for url in ("/", "/rye", "/oats", "/spelt", "/barley", "/quiet")}
     pages |= {f"/{name}": framed(name, TERMS) for name in ("red-mug", "blue-mug")}
+    pages["/kettle"] = framed("Kettle", f"<div>The kettle boils fast.</div>{SHIPPING}")
     with Origin(pages) as origin:
         site = ClockedSite(tmp_path, Origin=origin.url, InspectionsPerSecond=0)
         site.visit(*pages)
@@ -38,10 +39,11 @@ def test_only_content_shows_where_a_page_went(tmp_path):
             "/porridge": framed("Another title", f"<p>{prose('/oats text', 60)}</p>"),
             "/grain/spelt": article("a like name, and other content"),
             "/green-mug": framed("green-mug", TERMS),
+            "/dog-bed": framed("Dog bed", f"<div>The dog bed is soft.</div>{SHIPPING}"),
             "/still-quiet": old["/quiet"],
         }
         site.visit(*origin.pages)
-        site.visit("/rye", "/rye", "/oats", "/spelt", "/red-mug", status=404)
+        site.visit("/rye", "/rye", "/oats", "/spelt", "/red-mug", "/kettle", status=404)
         site.generate()
         assert moves(site) == {"/rye": "/grain/rye", "/oats": "/porridge"}
         assert "Moved pages that need a redirect 2 pages" in Report(site).section("todo")
@@ -65,6 +67,18 @@ def test_a_static_file_that_was_renamed_is_found_without_an_origin(tmp_path):
     site.visit("/a.html", status=404)
     site.generate()
     assert moves(site) == {"/a.html": "/c.html"}
+
+
+def test_a_moved_script_does_not_take_its_other_pages_along(tmp_path):
+    with Origin({"/": article("home"), "/news.php": article("news")}) as origin:
+        site = ClockedSite(tmp_path, Origin=origin.url, InspectionsPerSecond=0)
+        site.visit(*origin.pages)
+        site.generate()
+        origin.pages["/articles.php"] = origin.pages.pop("/news.php")
+        site.visit("/articles.php")
+        site.visit("/news.php", status=404)
+        site.generate()
+    assert r'~ "^/news\.php$")' in site.run("suggest", "--redirects", "NGINX").stdout
 
 
 ODD = [

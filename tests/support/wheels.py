@@ -43,7 +43,8 @@ def fetch() -> None:
     if not lacking:
         return
     with tempfile.TemporaryDirectory() as tools:
-        venv.create(tools, with_pip=True, symlinks=True)
+        # An old pip does not run under a newer Python.
+        venv.create(tools, with_pip=True, symlinks=True, upgrade_deps=True)
         for done, python in lacking.items():
             pip = [Path(tools, "bin", "python"), "-m", "pip", "--python", python]
             # `wheel`, not `download`: pyinotify comes only as source, and needs tools to build.

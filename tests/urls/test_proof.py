@@ -60,7 +60,7 @@ def test_a_random_url_needs_a_visit_and_its_own_link_and_a_counted_id_its_family
     assert not [row for row in site.visits() if TOKEN in row]
     assert "Proof: / links to it" in said(site, "explain", f"/l/{TOKEN}")
     assert "links to a URL like /thread/{id}/" in said(site, "explain", "/thread/52/other-words")
-    assert f"is: Allow: {products[3]}$" in said(site, "explain", products[3])
+    assert f"disallow.txt: Allow: {products[3]}$" in said(site, "explain", products[3])
     rows = next(site.data.rglob("urls.csv")).read_text().splitlines()
     assert [row.split('"')[1] for row in rows if "unlinked" in row] == [
         f"{SITE}/thread/52/other-words"

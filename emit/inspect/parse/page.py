@@ -150,7 +150,7 @@ def read_html(
         misses_selector=bool(options.content) and not content.matches_selector,
         is_all_ignored=bool(options.ignored) and measured <= {TITLE_SLOT, DATE_SLOT},
         is_partial=is_cut or fingerprinter.is_full,
-        body_key=body_key(texts),
+        body_key=body_key(texts, fingerprint, url),
     )
     if options.is_served:
         has_form = any(map(_has_form, content.roots))

@@ -75,10 +75,21 @@ def _longest_slot(texts: Sequence[Text]) -> tuple[int, int]:
     return max(chars.items(), key=lambda item: item[1], default=(0, 0))
 
 
-def body_key(texts: Sequence[Text]) -> str | None:
-    """Hash the longest text alone, which stays the same when a page gets a new title."""
+def body_key(texts: Sequence[Text], fingerprint: Fingerprint, url: str) -> str | None:
+    """Hash what stays of a page when it gets another title and URL. None if that is too little.
+
+    The longest text alone would not do, since it may be a shop's note on shipping.
+    """
     slot, length = _longest_slot(texts)
-    return _key(one.text for one in texts if one.slot == slot) if length > _MAX_STUB_CHARS else None
+    if length <= _MAX_STUB_CHARS:
+        return None
+    aside = set(map(slot_of, fingerprint.minor | fingerprint.outside))
+    # Around the longest text, a template may repeat the page's name, or print a date.
+    name = {*_words(unquote_plus(url)), *(w for t in texts if t.is_heading for w in _words(t.text))}
+    others = " ".join(t.text for t in texts if not (t.slot == slot or t.slot in aside or t.is_link))
+    words = {word for word in _words(" ".join(set(others.split()))) if word.isalpha()} - name
+    prices = (str(v) for key, v in fingerprint.values.items() if measure_of(key) == Measure.PRICE)
+    return _key([*(one.text for one in texts if one.slot == slot), *words, *prices])
 
 
 def measure_similarity(

@@ -1,5 +1,7 @@
 // Says whether one URL is listed, and if not, why and what to do. Pure. lookup.py makes its data.
 
+const ASK_EXPLAIN = "To find out, run traffic-sitemap explain URL.";
+
 // What two spellings of one URL have in common. An escaped "/" is no "/".
 function comparable(url, { ignoresCase }) {
   const text = decoded(url.replace(/%(2F|3F|26|3D|25)/gi, (_, code) => `%25${code.toUpperCase()}`)).normalize("NFC");
@@ -35,8 +37,10 @@ function unvisited(url, data) {
   const path = parts(folded(url)).path;
   if (!`${path}/`.startsWith(decoded(data.basePath).toLowerCase())) return "outside SiteUrl's path";
   if (data.fileExtensions.includes(path.match(/\.(\w+)$/)?.[1])) return "asset";
-  const folder = path.slice(decoded(data.basePath).length).split("/")[0].replace(/\.(php|aspx?)$/, "");
-  return Object.hasOwn(data.builtIn, folder) ? data.builtIn[folder] : "never seen";
+  if (path.includes("/.")) return "scanner probe";
+  const words = path.slice(decoded(data.basePath).length).split("/").filter(Boolean).map((word) => word.replace(/\.(php|aspx?)$/, ""));
+  if (Object.hasOwn(data.firstWords, words[0])) return data.firstWords[words[0]];
+  return words.length > 1 && Object.hasOwn(data.lastWords, words.at(-1)) ? data.lastWords[words.at(-1)] : "never seen";
 }
 
 // `records` are the rows of all URLs that the page holds. Return the answer's tone and its texts.
@@ -44,10 +48,8 @@ function answerFor(asked, records, data) {
   const notListed = (text) => ({ tone: "warn", title: "Not listed", text });
   if (asked.isElsewhere) return notListed(remedyFor("other host", asked.url, null, data));
   const wanted = comparable(asked.url, data);
-  const found =
-    records.find((one) => one.key === wanted) ??
-    byChecksum(wanted, data) ??
-    (data.knowsAll ? records.find((one) => one.url.includes("{") && fitsMask(one.key, wanted)) : undefined);
+  const find = (key) => records.find((one) => one.key === key) ?? byChecksum(key, data);
+  const found = find(wanted);
   const url = asked.url.replaceAll(" ", "%20");
   if (found?.finding === null) {
     const unread = found.was_read === false ? " The page itself has not been read, so a noindex or a login on it would go unseen." : "";
@@ -55,6 +57,16 @@ function answerFor(asked, records, data) {
     return { tone: "good", title, text: (data.isRefused ? "The last run published nothing: see the top of this page." : "It is in the sitemap. Nothing to do.") + unread };
   }
   if (found) return notListed(remedyFor(found.finding, found.key === wanted ? found.url : url, found.leads_to, data));
-  if (data.knowsAll) return notListed(remedyFor(unvisited(asked.url, data), url, null, data));
-  return { tone: "warn", title: "Not in this report", text: "The site has too many URLs for one page. For this one, run traffic-sitemap explain URL." };
+  if (!data.knowsAll) {
+    return { tone: "warn", title: "Not in this report", text: `The site has too many URLs for one page. ${ASK_EXPLAIN}` };
+  }
+  const reason = unvisited(asked.url, data);
+  if (reason !== "never seen") return notListed(remedyFor(reason, url, null, data));
+  const mask = records.find((one) => one.url.includes("{") && fitsMask(one.key, wanted));
+  if (mask) {
+    return notListed(`Either nobody has visited it, or it is one of the URLs like ${readable(mask.url)}, which this report hides because they may be private. ${ASK_EXPLAIN}`);
+  }
+  const { path } = parts(url);
+  const isVariant = path !== url && find(comparable(path, data))?.finding === null;
+  return notListed(`${remedyFor(isVariant ? "never seen with these parameters" : reason, url, path, data)} If it stays missing, a rule may keep it out. ${ASK_EXPLAIN}`);
 }

@@ -27,7 +27,7 @@ function parts(url) {
   return { path, pairs: query.join("?").split("&").filter(Boolean) };
 }
 
-const withoutWww = (host) => host.toLowerCase().replace(/^www\./, "").replace(/:(80|443)$/, "");
+const plainHost = (host) => host.toLowerCase().replace(/:(80|443)$/, "");
 // A folder's own page, be that /docs, /docs/ or /docs/index.html.
 const bare = (path) => path.replace(/\/((index|default)\.\w+)?$/, "");
 const nameOf = (pair) => pair.split("=")[0].toLowerCase();
@@ -36,7 +36,7 @@ const nameOf = (pair) => pair.split("=")[0].toLowerCase();
 function asUrl(typed, { hosts, removedNames }) {
   const text = typed.trim();
   const [, scheme, start, rest] = text.match(/^((?:https?:)?\/\/)?([^/?#]*)(.*)$/is);
-  const isOwn = hosts.map(withoutWww).includes(withoutWww(start));
+  const isOwn = hosts.map(plainHost).includes(plainHost(start));
   const isHost = Boolean(scheme) || isOwn || (/^[\w-]+(\.[\w-]+)+$/.test(start) && /^\//.test(rest) && !/\.(php|aspx?)$/i.test(start));
   if (!isHost && !rest) return null;
   const { path, pairs } = parts((isHost ? rest : text).replace(/#.*/s, "").replace(/^\/?/, "/"));

@@ -46,7 +46,9 @@ def _source_of_lastmod(site: Site, row: Row, inspection: Row | None) -> str | No
     if not (inspection and inspection["signature"]):
         if row["lastmod"]:
             return None
-        return "the page has not been read" + ("" if site.origin else ". Set Origin, so that it is")
+        return "the page has not been read" + (
+            "" if site.origin else ". Set Origin to have it read"
+        )
     if row["lastmod"] != inspection["lastmod"]:
         return "its source names a later date than any change that was seen"
     if inspection["edits"]:

@@ -25,7 +25,7 @@ def describe_proof(site: Site, row: Row, *, is_overruled: bool) -> str | None:
         if row["reason"]:
             return None
         how = "a source names it" if row["named_by"] else "it was visited"
-        return f"{how}, and it has no {'id' if site.origin else 'random part'} that needs more"
+        return f"{how}, and its URL does not look private"
     what = "it" if is_random(family) else f"a URL like {family}"
     if proof == Proof.LINK:
         return f"{row['linked_from'] or 'a public page'} links to {what}"

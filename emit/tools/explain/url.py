@@ -125,7 +125,7 @@ class Explainer:
             self._decided(result, row)
         elif isinstance(cleaned, Reason):
             result.reason = cleaned
-            result.note("Visits", "not counted, since such requests are never stored")
+            result.note("Visits", "not stored, since the rule applies as the log is read")
         else:
             self._undecided(result, url)
         if result.reason and result.reason not in (NEVER_SEEN, WAITING):
@@ -275,7 +275,8 @@ class Explainer:
             result.note("Visits", "none counted")
             if result.reason == NEVER_SEEN:
                 result.note(
-                    "To change", remedy(NEVER_SEEN if page == url else Reason.DUPLICATE, url, page)
+                    "To change",
+                    remedy(NEVER_SEEN if page == url else Finding.UNSEEN_VARIANT, url, page),
                 )
 
     def _unread_hits(self, url: str) -> int | None:
