@@ -10,6 +10,7 @@ from typing import Annotated
 
 from typer import Argument, Exit, Option
 
+from emit.cli.logs import LOGS, found_logs, read_logs
 from emit.cli.options import (
     NowOption,
     existing_data_dir,
@@ -18,7 +19,6 @@ from emit.cli.options import (
     with_settings,
     without_default_origin,
 )
-from emit.cli.pipeline import LOGS, found_logs, read_logs
 from emit.cli.terminal import complain, say, showing_progress
 from emit.job import Run
 from emit.run.farm.roles import require_decisions

@@ -127,6 +127,10 @@ def test_every_suite_runs_at_a_tiny_size(capsys, monkeypatch):
         "build, no inspection",
         "of 5,000 rules",
         "twelve tables, from files",
+        "twelve tables, from Apache",
+        "release 2f5f046",
+        "ingest, ALB",
+        "ingest, Caddy",
     )
     alike += tuple(f", {shape}" for shape in SHAPES.keys() - {"queries", "uuids"})
     monkeypatch.setattr(
@@ -134,8 +138,9 @@ def test_every_suite_runs_at_a_tiny_size(capsys, monkeypatch):
         lambda cases, **how: compare([c for c in cases if not c.name.endswith(alike)], **how),
     )
     # A checkout may come without its history.
-    for suite in ("release", "suites.sites"):
-        monkeypatch.setattr(f"tests.benchmark.{suite}.release_command", lambda _: [TRAFFIC_SITEMAP])
+    for name in ("release", "suites.sites"):
+        module = sys.modules[f"tests.benchmark.{name}"]
+        monkeypatch.setattr(module, "release_command", lambda _: [TRAFFIC_SITEMAP])
     main(["--lines", "1000", "--repeats", "1"])
     printed = capsys.readouterr().out
     for name in suites.SUITES:

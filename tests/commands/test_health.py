@@ -51,7 +51,7 @@ class Published(Project):
         causes = self.agreed_causes()
         assert self.ask("report").exit_code == 0
         verdict = Report(self).section("verdict")
-        assert (f"{len(causes)} problem" if causes else "All is well") in verdict
+        assert (f"{len(causes)} problem" if causes else "is published") in verdict
         assert all(cause in verdict for cause in causes)
         return causes
 

@@ -113,7 +113,7 @@ def test_the_reports_verdict_follows_the_alerts_between_generations(site):
     site.start("/a.html")
     assert "The service has stopped." in Report(site).section("verdict")
     with running(site) as service:
-        service.wait_until(lambda: "All is well" in Report(site).section("verdict"))
+        service.wait_until(lambda: "is published" in Report(site).section("verdict"))
         service.stop()
         assert "URL listed" not in service.output()
 

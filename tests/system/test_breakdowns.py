@@ -61,10 +61,11 @@ class Installation(Project):
     def wait_for(self, text):
         """Wait for the report, which the service rewrites. Then the other three must agree."""
         deadline = time.monotonic() + PATIENCE_SEC
-        while text not in self.verdict() and time.monotonic() < deadline:
-            time.sleep(0.2)
-        assert text in self.verdict(), (self.folder / "messages.log").read_text()
         is_red, metrics = text != "All is well", self.folder / "metrics.prom"
+        shown = text if is_red else "is published"  # The report may have things to do.
+        while shown not in self.verdict() and time.monotonic() < deadline:
+            time.sleep(0.2)
+        assert shown in self.verdict(), (self.folder / "messages.log").read_text()
         assert text in self.run("status", "--prometheus", metrics, exit_code=is_red).stdout
         assert ("traffic_sitemap_problem{" in metrics.read_text()) == is_red
         assert ("traffic_sitemap_problems 0.0" in metrics.read_text()) != is_red

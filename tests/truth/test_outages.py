@@ -67,7 +67,9 @@ def test_outages_change_no_url_or_lastmod_and_announce_nothing(monkeypatch):
                         wiki.visit(target)
                     product.wait_for_ring()
                     said = product.run("emit")
-                    assert ("stand" in said or "stay" in said) == (change is begin), said
+                    assert ("stay in" in said or "left as it was" in said) == (change is begin), (
+                        said
+                    )
                     assert (product.lastmods(), product.lastmods("delta")) == (published, {})
         assert len(published) >= 15
         assert not engines.requests

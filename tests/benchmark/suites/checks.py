@@ -45,5 +45,5 @@ def check_ring(log, folder) -> None:
     summary = emit_untimed(write_config(folder))
     check_sitemaps(log, folder)
     # Most pages would still be listed if some lines had been dropped.
-    counted = re.search(r"Lines read.*: ([\d,]+)", summary)
+    counted = re.search(r"lines read.*: ([\d,]+)", summary)
     expect("lines counted", int(counted[1].replace(",", "")) if counted else 0, log.lines)
