@@ -94,7 +94,7 @@ def connected(job: SiteRun, *, robots_max_age_sec: int) -> Iterator["Origin | No
             problem = f"{_UNREACHABLE} ({error})"
             warn(
                 f"{origin.address} {problem}. Listed pages stay in the sitemap, but no new page "
-                f"is added. {ORIGIN_REMEDY}" + ORIGIN_REMEDY
+                f"is added. {ORIGIN_REMEDY}"
             )
         # Any other problem stands until a page has been answered.
         is_over = is_due and _UNREACHABLE in str(catalog.troubles.origin_problem)
