@@ -33,6 +33,7 @@ class Proof(StrEnum):
 
 IS_RANDOM = f"contains(id_family, '{RANDOM}')"
 UNPROVEN = "(id_family IS NOT NULL AND proof IS NULL)"
+MAY_BE_SECRET = f"({IS_RANDOM} AND proof IS NULL)"
 NEEDS_LINK = f"reason IN ('{Reason.NEEDS_LINK}', '{Reason.NEEDS_FAMILY_LINK}')"
 # Visitors can see such a page, so its links count once it has its own proof.
 _SHOWS_LINKS = f"""coalesce({NEEDS_LINK} OR reason IN ('{Reason.DUPLICATE}', '{Reason.FEW_VISITS}',

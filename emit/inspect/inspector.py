@@ -280,8 +280,9 @@ class Inspector:
         Return whether the first or the last changed a record.
         """
         job, work, model = self._job, self._job.work, self._model
-        has_pages = self.stats.fetches or work.count(found.inspected)
-        if not (has_pages and (has_edits or may_date or job.site.origin)):
+        if not (has_edits or may_date or job.site.origin):
+            return False
+        if not (self.stats.fetches or work.count(found.inspected)):
             return False
         inspected = read_inspections(work, job.catalog)
         if has_dated := may_date and self._give_first_dates(inspected):

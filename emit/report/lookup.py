@@ -10,7 +10,7 @@ from urllib.parse import unquote
 
 from emit.core.remedies import REMEDIES, template
 from emit.core.workspace import Workspace
-from emit.decide.proof import IS_RANDOM
+from emit.decide.proof import MAY_BE_SECRET
 from emit.report.build import Report
 from emit.store.catalog import Table
 from logpipe.rules.content import ASSET_EXTENSIONS
@@ -55,7 +55,7 @@ def _checksums(work: Workspace, report: Report) -> dict[str, str]:
     """
     found, ignores_case = defaultdict(list), report.catalog.log.ignore_case
     query = f"""SELECT url, coalesce(finding, '') FROM {report.lists["all"].sheet.rows}
-        WHERE ({IS_RANDOM} AND proof IS NULL) IS NOT true"""
+        WHERE {MAY_BE_SECRET} IS NOT true"""
     for url, finding in work.stream(query):
         text = normalize("NFC", unquote(_SEPARATOR.sub(r"%25\1", url)))  # As lookup.js does.
         text = text.lower() if ignores_case else text

@@ -7,7 +7,7 @@ from emit.core.columns import LISTED
 from emit.core.sql import literal
 from emit.core.workspace import Relation, Workspace
 from emit.decide.ids import MAY_BE_RANDOM, family_of, is_random
-from emit.decide.proof import IS_RANDOM, NEEDS_LINK, link_hash_sql
+from emit.decide.proof import MAY_BE_SECRET, NEEDS_LINK, link_hash_sql
 from emit.report.lists import Group, Kind, Listing, Sheet
 from emit.report.summary import counted
 from emit.report.urls import OF_OTHERS, OF_PAGES
@@ -70,7 +70,7 @@ def masked(work: Workspace, urls: Relation, sheets: Iterable[Sheet], week: Sheet
     secrets = work.table(
         "secrets",
         f"""SELECT url AS secret, id_family AS mask FROM {urls}
-        WHERE {IS_RANDOM} AND proof IS NULL""",
+        WHERE {MAY_BE_SECRET}""",
     )
     if week.rows:  # A URL that was withdrawn may have no row any more.
         gone = work.rows(f"""SELECT DISTINCT url FROM {week.rows} ANTI JOIN {urls} USING (url)

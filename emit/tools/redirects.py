@@ -10,16 +10,15 @@ from enum import StrEnum
 from typing import NamedTuple
 from urllib.parse import quote
 
-from emit.core.sql import PATH, one_of
+from emit.core.sql import PATH
 from emit.core.workspace import Relation, Workspace
 from emit.publish.formats.xml import escaped
 from emit.report.moves import find_moves
-from logpipe.rules.content import SCRIPT_EXTENSIONS
+from logpipe.rules.content import SCRIPT_EXTENSIONS, extension
 
 # The server tries each rule on every request.
 MAX_REDIRECTS = 1000
 _MAX_PATTERN_CHARS = 3000  # nginx refuses a longer word than 4,096 bytes.
-_EXTENSION = r"lower(regexp_extract(url, '\.(\w+)$', 1))"
 _PIECE = re.compile("%[0-9A-Fa-f]{2}|[^A-Za-z0-9_/=-]")
 
 
@@ -39,10 +38,12 @@ class Move(NamedTuple):
 def moved_pages(work: Workspace, urls: Relation, inspected: Relation) -> list[Move]:
     """Return the moves, the most requested first."""
     with_query = f"SELECT {PATH} FROM {urls} WHERE contains(url, '?')"
-    is_script = f"url IN ({with_query}) OR {one_of(_EXTENSION, SCRIPT_EXTENSIONS)}"
-    rows = work.rows(f"""SELECT url, moved_to, failures, {is_script}
+    rows = work.rows(f"""SELECT url, moved_to, failures, url IN ({with_query})
         FROM {find_moves(work, urls, inspected)} JOIN {urls} USING (url) ORDER BY 3 DESC, 1""")
-    return list(map(Move._make, rows))
+    return [
+        Move(old, new, requests, has_queries or extension(old) in SCRIPT_EXTENSIONS)
+        for old, new, requests, has_queries in rows
+    ]
 
 
 def redirects(server: Server, root: str, moves: Sequence[Move]) -> Iterator[str]:

@@ -74,7 +74,7 @@ class Slots:
     def ancestors(self, slot: int) -> list[int]:
         """Return the slot and those around it, out to the root."""
         found = [slot]
-        while slot:  # A parent is always with_structure before its child, so this ends.
+        while slot:  # A parent is always entered before its child, so this ends.
             found.append(slot := self.parents.get(slot, 0))
         return found
 

@@ -86,8 +86,8 @@ def body_key(texts: Sequence[Text], fingerprint: Fingerprint, url: str) -> str |
     aside = set(map(slot_of, fingerprint.minor | fingerprint.outside))
     # Around the longest text, a template may repeat the page's name, or print a date.
     name = {*_words(unquote_plus(url)), *(w for t in texts if t.is_heading for w in _words(t.text))}
-    others = " ".join(t.text for t in texts if not (t.slot == slot or t.slot in aside or t.is_link))
-    words = {word for word in _words(" ".join(set(others.split()))) if word.isalpha()} - name
+    others = [one for one in texts if not (one.slot == slot or one.slot in aside or one.is_link)]
+    words = set(filter(str.isalpha, _distinct_words(others))) - name
     prices = (str(v) for key, v in fingerprint.values.items() if measure_of(key) == Measure.PRICE)
     return _key([*(one.text for one in texts if one.slot == slot), *words, *prices])
 
